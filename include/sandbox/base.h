@@ -12,12 +12,12 @@ extern "C" {
 
 /* The version of these headers. */
 #define SBX_VERSION_MAJOR 0
-#define SBX_VERSION_MINOR 1
+#define SBX_VERSION_MINOR 2
 #define SBX_VERSION_PATCH 0
 #define SBX_VERSION_AT_LEAST(major, minor)                                                         \
     (SBX_VERSION_MAJOR > (major) || (SBX_VERSION_MAJOR == (major) && SBX_VERSION_MINOR >= (minor)))
 
-/* The version of the library that was loaded, such as "0.1.0". */
+/* The version of the library that was loaded, such as "0.2.0". */
 /* The result is borrowed. Cannot fail. Any thread. */
 const char *sbx_version(void);
 
