@@ -65,7 +65,7 @@ customize() {
     printf '%s\n' 'agent ALL=(ALL:ALL) NOPASSWD: ALL' 'Defaults !use_pty, !fqdn' >"$1/etc/sudoers.d/agent"
     chmod 440 "$1/etc/sudoers.d/agent"
     # Shared files all belong to uid 1000, which root's git would refuse.
-    printf '[safe]\n\tdirectory = *\n' >"$1/etc/gitconfig"
+    printf '[safe]\n\tdirectory = *\n' >>"$1/etc/gitconfig"
     # A login shell keeps the PATH that every other command gets.
     # shellcheck disable=SC2016 # written to the file as it stands
     sed -i 's/^\( *\)PATH="\(.*\)"$/\1PATH="${PATH:-\2}"/' "$1/etc/profile"
