@@ -3,8 +3,9 @@ configure_file(output: 'config.h', configuration: {
   'SBX_VERSION': '"@0@"'.format(meson.project_version()),
   'SBX_HELPERS_FROM_LIBDIR': '"libsandbox"',
 })
-configure_file(input: 'data/apparmor/libsandbox-bwrap', output: '@PLAINNAME@', copy: true,
-               install_dir: helper_dir)
+foreach name : ['libsandbox-bwrap', 'sbx-apparmor']
+  import('fs').copyfile('data/apparmor' / name, install: true, install_dir: helper_dir)
+endforeach
 resources = import('gnome').compile_resources(
   'resources', 'data/resources.xml',
   source_dir: 'data', c_name: 'sbx_data',
@@ -67,7 +68,8 @@ internal = static_library(
   'secret/secret.c', 'secret/service.c', 'secret/shelf.c', 'secret/variables.c',
   'vm/accel.c', 'vm/bootstrap.c', 'vm/disk.c', 'vm/domain.c', 'vm/host-apt.c', 'vm/kernel.c',
   'vm/machine.c', 'vm/share.c',
-  'proxy/audit-read.c', 'proxy/audit.c', 'proxy/authority.c', 'proxy/dial.c', 'proxy/way.c',
+  'proxy/audit-read.c', 'proxy/audit.c',
+  'proxy/authority.c', 'proxy/dial.c', 'proxy/way.c',
   'sandbox/agent.c', 'sandbox/builder.c', 'sandbox/compose.c', 'sandbox/consent.c',
   'sandbox/host-offer.c', 'sandbox/images.c', 'sandbox/kits.c', 'sandbox/loader.c',
   'sandbox/recompose.c', 'sandbox/storage.c', 'sandbox/volumes.c',

@@ -8,6 +8,7 @@
 #include "core/file.h"
 #include "core/json.h"
 #include "core/log.h"
+#include "core/paths.h"
 #include "core/text.h"
 
 enum {
@@ -64,9 +65,16 @@ const char *const *sbx_jail_list_kernel_controls(void)
     return paths;
 }
 
+char *sbx_bwrap_find(GError **error)
+{
+    return access(SBX_PROFILED_BWRAP, X_OK) == 0 ? g_strdup(SBX_PROFILED_BWRAP)
+                                                 : sbx_find_program("bwrap", "bubblewrap", error);
+}
+
 static SbxLaunch *new_namespaces(SbxSeccompProfile profile, GError **error)
 {
-    g_autoptr(SbxLaunch) launch = sbx_launch_new_tool("bwrap", "bubblewrap", error);
+    g_autofree char *bwrap = sbx_bwrap_find(error);
+    g_autoptr(SbxLaunch) launch = bwrap ? sbx_launch_new(bwrap) : NULL;
     int filter = launch ? sbx_seccomp_compile(profile, error) : -1;
     if (filter < 0)
         return NULL;

@@ -7,6 +7,12 @@
 /* The uid and gid that the host user has in a jail, which are those of a guest's agent. */
 #define SBX_JAIL_ID "1000"
 
+/* The copy that our AppArmor profile attaches to. lib/data/apparmor/sbx-apparmor makes it. */
+#define SBX_PROFILED_BWRAP "/usr/libexec/libsandbox/bwrap"
+
+/* The path of bubblewrap: that copy where it exists, and else the system's. */
+char *sbx_bwrap_find(GError **error);
+
 /* New user, mount, pid, IPC, UTS and network namespaces with no capabilities. It holds the host's
  * programs and libraries, read-only, and empty /tmp and /run. It dies with the calling thread. */
 SbxLaunch *sbx_bwrap_new(SbxSeccompProfile profile, const char *const *hidden, GError **error);

@@ -19,7 +19,8 @@
 #include "vm/machine.h"
 
 #define INSTALL "sudo apt-get install "
-#define APPARMOR_PROFILE "libsandbox-bwrap"
+#define APPARMOR_PROFILE "/etc/apparmor.d/libsandbox-bwrap"
+#define APPARMOR_SCRIPT "sbx-apparmor"
 
 enum {
     CHECK_TIMEOUT_MS = 60000,
@@ -120,17 +121,37 @@ static gboolean sysctl_is(const char *name, const char *value)
     return text && g_str_equal(g_strchomp(text), value);
 }
 
+static char *apparmor_fix(void)
+{
+    g_autofree char *script = sbx_find_helper(APPARMOR_SCRIPT, NULL);
+    g_autofree char *quoted = g_shell_quote(script ? script : APPARMOR_SCRIPT);
+    return g_strdup_printf("sudo %s install", quoted);
+}
+
+/* An outdated profile can break the system's bubblewrap, and an outdated copy lacks its fixes. */
+static void check_apparmor(Report *report)
+{
+    if (access(APPARMOR_PROFILE, F_OK) < 0 && access(SBX_PROFILED_BWRAP, F_OK) < 0)
+        return;
+    g_autoptr(GError) error = NULL;
+    g_autofree char *script = sbx_find_helper(APPARMOR_SCRIPT, &error);
+    g_autofree char *fix = apparmor_fix();
+    if (script) {
+        g_autoptr(SbxLaunch) launch = sbx_launch_new(script);
+        sbx_strings_add(launch->argv, "check", NULL);
+        if (!sbx_launch_run(launch, "", NULL, NULL, check_wait(report), NULL))
+            sbx_error_set(&error, SBX_ERROR_HOST, "%s or %s is out of date", APPARMOR_PROFILE,
+                          SBX_PROFILED_BWRAP);
+    }
+    judge(report, "AppArmor profile", &error, "it attaches to " SBX_PROFILED_BWRAP, fix);
+}
+
 static char *namespace_fix(const GError *error)
 {
     if (error && strstr(error->message, "Unknown option"))
         return g_strdup("sudo apt-get update && " INSTALL "--only-upgrade bubblewrap");
-    if (sysctl_is("kernel/apparmor_restrict_unprivileged_userns", "1")) {
-        g_autofree char *profile = sbx_find_helper(APPARMOR_PROFILE, NULL);
-        g_autofree char *quoted = g_shell_quote(profile ? profile : APPARMOR_PROFILE);
-        return g_strdup_printf("sudo install -m 644 %s /etc/apparmor.d/ && sudo apparmor_parser -r "
-                               "/etc/apparmor.d/" APPARMOR_PROFILE,
-                               quoted);
-    }
+    if (sysctl_is("kernel/apparmor_restrict_unprivileged_userns", "1"))
+        return apparmor_fix();
     return g_strdup(sysctl_is("kernel/unprivileged_userns_clone", "0")
                         ? "sudo sysctl -w kernel.unprivileged_userns_clone=1"
                         : "sudo sysctl -w user.max_user_namespaces=15000");
@@ -142,7 +163,8 @@ static gboolean check_namespaces(Report *report)
     g_autoptr(SbxLaunch) launch = sbx_bwrap_new(SBX_SECCOMP_JAIL, (const char *[]){NULL}, &error);
     if (!launch)
         return judge(report, "user namespaces", &error, NULL, INSTALL "bubblewrap");
-    sbx_strings_add(launch->argv, "true", NULL);
+    /* Ubuntu's own profile lets bubblewrap make a jail, and denies it every capability inside. */
+    sbx_strings_add(launch->argv, "--cap-add", "CAP_SYS_CHROOT", "chroot", "/", "true", NULL);
     sbx_launch_run(launch, "bubblewrap cannot make a jail", NULL, NULL, check_wait(report), &error);
     g_autofree char *fix = namespace_fix(error);
     return judge(report, "user namespaces", &error, "a jail can be made", fix);
@@ -304,6 +326,7 @@ char *sbx_client_diagnose(SbxClient *client, SbxCancel *cancel, SbxError **out)
     Report report = {client, cancel, rows, FALSE};
     gboolean kvm_required = FALSE;
     check_dependencies(&report);
+    check_apparmor(&report);
     gboolean has_tun = check_tun(&report);
     if (check_namespaces(&report) && has_tun)
         check_gateway(&report);

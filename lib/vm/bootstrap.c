@@ -10,6 +10,7 @@
 #include "core/file.h"
 #include "core/scratch.h"
 #include "core/text.h"
+#include "jail/bwrap.h"
 #include "oci/root.h"
 #include "vm/host-apt.h"
 #include "vm/kernel.h"
@@ -123,10 +124,10 @@ static gboolean run_script(const SbxScratch *scratch, JsonObject *recipe,
 {
     g_autofree char *mmdebstrap = sbx_find_program("mmdebstrap", "mmdebstrap", error);
     g_autofree char *fakeroot = mmdebstrap ? sbx_find_program("fakeroot", "fakeroot", error) : NULL;
-    g_autoptr(SbxLaunch) launch =
-        fakeroot ? sbx_launch_new_tool("bwrap", "bubblewrap", error) : NULL;
-    if (!launch)
+    g_autofree char *bwrap = fakeroot ? sbx_bwrap_find(error) : NULL;
+    if (!bwrap)
         return FALSE;
+    g_autoptr(SbxLaunch) launch = sbx_launch_new(bwrap);
     describe_recipe(launch->environment, recipe);
     sbx_strings_add(launch->argv, "--unshare-user", "--unshare-pid", "--unshare-ipc",
                     "--die-with-parent", "--uid", "0", "--gid", "0", "--cap-add", "ALL",
