@@ -28,51 +28,45 @@ quietly() {
     return "$status"
 }
 
-apt_get() {
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
-        -o Dpkg::Use-Pty=0 "$@" </dev/null >&2
+apt_install() {
+    say "installing $*"
+    as_root "$root/tools/apt-install" "$@" </dev/null >&2 && return
+    say "cannot install $*. Set-up removes no package, so if apt names a conflict, install them by hand"
+    return 1
 }
 
 # Arguments are groups in tools/packages.
 install_packages() {
-    local group package installed missing=()
+    local group choices installed missing=()
     if ! command -v dpkg-query >/dev/null; then
         say "set-up needs Debian or Ubuntu; tools/packages lists what to install elsewhere"
         return 1
     fi
     installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
     for group; do
-        while read -r package; do
-            grep -qxF "$package" <<<"$installed" || missing+=("$package")
+        while read -r choices; do
+            grep -qxF "${choices//|/$'\n'}" <<<"$installed" || missing+=("${choices%%|*}")
         done < <(sed -n "s/^$group: *//p" "$root/tools/packages" | tr ' ' '\n')
     done
-    if [ ${#missing[@]} -gt 0 ]; then
-        say "installing ${missing[*]}"
-        # The tests start their own sshd. This keeps Debian from starting one for the machine.
-        if [[ " ${missing[*]} " == *" openssh-server "* ]]; then
-            as_root install -D -m 644 /dev/null /etc/ssh/sshd_not_to_be_run
-        fi
-        # One broken source of the host's should not stop us if ours answer.
-        apt_get update || true
-        apt_get install -y --no-install-recommends "${missing[@]}"
-    fi
+    [ ${#missing[@]} -eq 0 ] || apt_install "${missing[@]}"
     # It came with QEMU up to Debian 12, and has its own package since.
     if [ ! -x /usr/lib/qemu/virtiofsd ] && [ ! -x /usr/libexec/virtiofsd ]; then
-        apt_get install -y --no-install-recommends virtiofsd
+        apt_install virtiofsd
     fi
     # It fetches the agents. Node's own packages bring it, and conflict with Debian's.
     if [[ " $* " =~ \ (run|test|bench)\  && ! -x /usr/bin/npm && ! -x /usr/local/bin/npm ]]; then
-        apt_get install -y --no-install-recommends npm
+        apt_install npm
     fi
 }
 
+# An installed profile is kept current even where the host does not restrict user namespaces.
 allow_user_namespaces() {
-    local profile=/etc/apparmor.d/libsandbox-bwrap
-    if [ "$(cat /proc/sys/kernel/apparmor_restrict_unprivileged_userns 2>/dev/null)" = 1 ] &&
-        [ ! -e "$profile" ]; then
-        say "installing $profile, which lets bubblewrap make user namespaces"
-        as_root install -m 644 "$root/lib/data/apparmor/libsandbox-bwrap" "$profile"
-        as_root apparmor_parser -r "$profile"
+    local manage=$root/lib/data/apparmor/sbx-apparmor profile=/etc/apparmor.d/libsandbox-bwrap
+    if [ "$(cat /proc/sys/kernel/apparmor_restrict_unprivileged_userns 2>/dev/null)" = 1 ] ||
+        [ -e "$profile" ]; then
+        "$manage" check && return
+        say "installing $profile, which lets our copy of bubblewrap make user namespaces"
+        as_root "$manage" install
     fi
 }
 
@@ -98,8 +92,39 @@ build() {
 
 # Runs a command where loopback is the whole network, in place of this shell.
 run_apart() {
-    local namespaces=(--net --mount --pid --fork --kill-child --mount-proc)
-    [ "$(id -u)" -eq 0 ] || namespaces+=(--map-root-user)
+    local bwrap=/usr/libexec/libsandbox/bwrap as_mapped_root=()
+    [ -x "$bwrap" ] || bwrap=bwrap
+    # On Ubuntu, only the program that our AppArmor profile names can make a user namespace.
+    [ "$(id -u)" -eq 0 ] ||
+        as_mapped_root=("$bwrap" --unshare-user --uid 0 --gid 0 --cap-add ALL --dev-bind / / --die-with-parent)
     # The shell is the namespace's first process: it reaps orphans, and nothing outlives it.
-    exec unshare "${namespaces[@]}" bash -c 'ip link set lo up && "$@"; exit' bash "$@"
+    exec "${as_mapped_root[@]}" unshare --net --mount --pid --fork --kill-child --mount-proc \
+        bash -c 'ip link set lo up && "$@"; exit' bash "$@"
+}
+
+# unpack_from_debian_13 FOLDER PACKAGE...: unpacks packages from the host's Debian mirror, if it
+# has one, and installs none.
+unpack_from_debian_13() {
+    local folder=$root/$1 mirror
+    shift
+    [ ! -e "$folder" ] || return 0
+    # shellcheck disable=SC2016 # apt expands it
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p)
+    [ -n "$mirror" ] || return 0
+    say "fetching Debian 13's $1"
+    rm -rf "$folder.new"
+    mkdir -p "$folder.new/apt/lists/partial"
+    (
+        cd "$folder.new/apt"
+        echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >sources.list
+        local apt=(apt-get -o "Dir::Etc::sourcelist=$PWD/sources.list" -o Dir::Etc::sourceparts=/dev/null
+            -o "Dir::State::lists=$PWD/lists" -o Dir::State::status=/dev/null -o "Dir::Cache=$PWD")
+        quietly "${apt[@]}" update
+        quietly "${apt[@]}" download "$@"
+        for package in ./*.deb; do
+            dpkg-deb -x "$package" ..
+        done
+    )
+    rm -r "$folder.new/apt"
+    mv "$folder.new" "$folder"
 }
