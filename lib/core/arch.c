@@ -20,6 +20,7 @@ const SbxArch sbx_arch = {
     .tcg_kernel_arguments = "tsc=reliable noreplace-smp lpj=10000000",
     /* With the first, copies go byte by byte. The second lengthens each walk of the page tables. */
     .tcg_slow_features = (const char *const[]){"erms", "la57", NULL},
+    .nesting_features = (const char *const[]){"vmx", "svm", NULL},
 };
 #else
 #error "libsandbox has no entry for this architecture"

@@ -13,7 +13,8 @@ typedef struct {
     const char *console;
     const char *kernel_arguments;
     const char *tcg_kernel_arguments;
-    const char *const *tcg_slow_features; /* of the CPU; ends with NULL */
+    const char *const *tcg_slow_features; /* of the CPU; each list ends with NULL */
+    const char *const *nesting_features;
 } SbxArch;
 
 extern const SbxArch sbx_arch;

@@ -146,7 +146,7 @@ static const struct {
     const char *description;
 } table[SBX_SETTING_COUNT] = {
     [SBX_SETTING_AUDIT_SIZE] = {"audit.max_size", "32m", parse_audit_size,
-                                "Size of an audit record, past which the oldest part goes"},
+                                "What a sandbox may add to its audit record in a day"},
     [SBX_SETTING_REQUIRE_ENFORCED] = {"files.require_enforced", "false", parse_switch,
                                       "Refuse to start if a file rule can only be watched"},
     [SBX_SETTING_IMAGE_MIRROR] = {"image.mirror", "auto", parse_mirror,
@@ -164,7 +164,7 @@ static const struct {
     [SBX_SETTING_PROXY] = {"proxy", "system", parse_proxy,
                            "Upstream proxy: a URL, direct, or system for HTTPS_PROXY"},
     [SBX_SETTING_CPUS] = {"sandbox.cpus", "auto", parse_cpus,
-                          "CPUs of a new sandbox; auto is all of the host's"},
+                          "CPUs of a new sandbox; auto is the host's, or 1 under emulation"},
     [SBX_SETTING_DISK] = {"sandbox.disk", "20g", parse_disk, "Disk size of a new sandbox"},
     [SBX_SETTING_MEMORY] = {"sandbox.memory", "auto", parse_memory,
                             "Memory of a new sandbox; auto is half the host's"},
@@ -198,6 +198,8 @@ static const struct {
     [SBX_SETTING_SKILLS_MODE] = {"skills.defaultMode", "readonly", parse_access,
                                  "What a sandbox gets of your skills: off, readonly, readwrite"},
     [SBX_SETTING_ACCEL] = {"vm.accel", "auto", parse_accel, "Accelerator: auto, kvm or tcg"},
+    [SBX_SETTING_NESTING] = {"vm.nested_virtualization", "false", parse_switch,
+                             "Let a guest run VMs of its own, which exposes more of KVM"},
 };
 
 typedef enum {

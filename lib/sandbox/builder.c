@@ -111,23 +111,6 @@ static gboolean set_linger(SbxSpec *spec, const void *unused, gboolean *changed,
     return TRUE;
 }
 
-/* Containers that come and go have the kernel patch its code, which several emulated CPUs may not
- * survive. */
-static gboolean choose_cpus(Build *build, SbxSpec *spec, GError **error)
-{
-    SbxClient *client = build->client;
-    SbxCancel *cancel = build->loader->job.wait.cancel;
-    SbxAccel accel = SBX_ACCEL_TCG;
-    g_autoptr(SbxSettings) settings = sbx_settings_load(client->paths, error);
-    g_autoptr(SbxBootImage) image =
-        settings ? sbx_client_prepare_image(client, settings, spec->image, cancel, &accel, error)
-                 : NULL;
-    if (!image)
-        return FALSE;
-    spec->cpus = accel == SBX_ACCEL_KVM ? MIN(g_get_num_processors(), SBX_CPUS_MAX) : 1;
-    return TRUE;
-}
-
 static gboolean open_sandbox(Build *build, GError **error)
 {
     g_autoptr(SbxSpec) spec = sbx_spec_new_unchecked("shell");
@@ -136,9 +119,9 @@ static gboolean open_sandbox(Build *build, GError **error)
     spec->ssh_agent = SBX_SSH_AGENT_OFF;
     spec->mode = SBX_NETWORK_STRICT;
     if (!(build->sandbox = sbx_handle_open(build->client, NAME, NULL))) {
+        /* The setting sandbox.cpus is for the user's own sandboxes. */
+        spec->has_default_cpus = TRUE;
         spec->memory_mib = MIN(MEMORY_MIB, sbx_host_memory_mib() / 2);
-        if (!choose_cpus(build, spec, error))
-            return FALSE;
         build->sandbox =
             sbx_handle_create(build->client, spec, 0, build->loader->job.wait.cancel, error);
     }

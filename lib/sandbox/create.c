@@ -16,6 +16,7 @@
 #include "sandbox/handle.h"
 #include "sandbox/name.h"
 #include "sandbox/volumes.h"
+#include "vm/accel.h"
 #include "vm/bootstrap.h"
 #include "vm/stack.h"
 #include "workspace/mounts.h"
@@ -37,10 +38,19 @@ static SbxIsolation isolation_of(const SbxSpec *spec)
     return spec->isolation ? spec->isolation : SBX_ISOLATION_VM;
 }
 
-void sbx_spec_size_machine(SbxSpec *spec, const SbxSettings *settings)
+/* With several emulated CPUs, QEMU 7.2 can crash a guest kernel that patches its own code. */
+guint sbx_spec_count_cpus(const SbxSpec *spec, SbxAccel accel)
 {
-    spec->cpus = (guint)first_set(spec->cpus, sbx_settings_get_number(settings, SBX_SETTING_CPUS),
-                                  MIN(g_get_num_processors(), SBX_CPUS_MAX));
+    return spec->has_default_cpus && accel == SBX_ACCEL_TCG ? 1 : spec->cpus;
+}
+
+void sbx_spec_size_machine(SbxSpec *spec, const SbxSettings *settings, SbxAccel accel)
+{
+    guint64 setting = sbx_settings_get_number(settings, SBX_SETTING_CPUS);
+    guint64 chosen = spec->has_default_cpus ? 0 : first_set(spec->cpus, setting, 0);
+    spec->has_default_cpus = chosen == 0;
+    spec->cpus = chosen ? (guint)chosen : MIN(g_get_num_processors(), SBX_CPUS_MAX);
+    spec->cpus = sbx_spec_count_cpus(spec, accel);
     spec->memory_mib =
         first_set(spec->memory_mib, sbx_settings_get_number(settings, SBX_SETTING_MEMORY),
                   CLAMP(sbx_host_memory_mib() / 2, AUTO_MEMORY_MIN_MIB, AUTO_MEMORY_MAX_MIB));
@@ -56,6 +66,7 @@ static SbxSpec *copy_spec(const SbxSpec *given, const char *name)
     spec->isolation = isolation_of(given);
     spec->wraps = given->wraps;
     spec->cpus = given->cpus;
+    spec->has_default_cpus = given->has_default_cpus;
     spec->memory_mib = given->memory_mib;
     spec->disk_mib = given->disk_mib;
     spec->image = g_strdup(given->image);
@@ -92,9 +103,12 @@ static gboolean plan(const SbxLoader *loader, SbxRecord *record, const SbxSettin
         record->search_path = g_utf8_make_valid(search_path ? search_path : SBX_SYSTEM_PATH, -1);
         return record->spec->wraps || sbx_built_in_plan_process(record, settings, wait, error);
     }
-    if (!sbx_compose(loader, record, NULL, NULL, error))
+    SbxAccel accel = SBX_ACCEL_TCG;
+    if (!sbx_compose(loader, record, NULL, NULL, error) ||
+        !sbx_accel_choose(loader->client->paths, settings, record->kernel, loader->job.reporter,
+                          wait.cancel, &accel, error))
         return FALSE;
-    sbx_spec_size_machine(record->spec, loader->settings);
+    sbx_spec_size_machine(record->spec, loader->settings, accel);
     return TRUE;
 }
 

@@ -39,7 +39,7 @@ static JsonObject *read_pool(const SbxPaths *paths, GError **error)
 
 /* All that a spare has fixed. It dials and sees files from the namespaces that it started in. */
 static char *dup_shape(const SbxPaths *paths, const SbxSpec *spec, const char *kernel,
-                       SbxAccel accel)
+                       const SbxSettings *settings, SbxAccel accel)
 {
     g_autofree char *network = g_file_read_link("/proc/self/ns/net", NULL);
     g_autofree char *mounts = g_file_read_link("/proc/self/ns/mnt", NULL);
@@ -48,8 +48,10 @@ static char *dup_shape(const SbxPaths *paths, const SbxSpec *spec, const char *k
     stat(program ? program : "", &built);
     g_autoptr(GPtrArray) parts = sbx_strings_new();
     sbx_paths_to_arguments(paths, parts);
-    sbx_strings_add_printf(parts, "%u %lu %d %s %lu %ld", spec->cpus, spec->memory_mib, accel,
-                           kernel, built.st_ino, built.st_mtime);
+    sbx_strings_add_printf(parts, "%u %lu %d %lu %s %lu %ld", sbx_spec_count_cpus(spec, accel),
+                           spec->memory_mib, accel,
+                           sbx_settings_get_number(settings, SBX_SETTING_NESTING), kernel,
+                           built.st_ino, built.st_mtime);
     sbx_strings_add(parts, network, mounts, NULL);
     g_autofree char *text = g_strjoinv("\n", (char **)parts->pdata);
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
@@ -59,8 +61,10 @@ static char *dup_shape(const SbxPaths *paths, const SbxSpec *spec, const char *k
 static JsonObject *read_fitting(const SbxPaths *paths, const SbxRecord *record, SbxAccel accel)
 {
     g_autoptr(JsonObject) pool = record->kernel ? read_pool(paths, NULL) : NULL;
+    g_autoptr(SbxSettings) settings =
+        sbx_json_get(pool, "shape") ? sbx_settings_load(paths, NULL) : NULL;
     g_autofree char *shape =
-        sbx_json_get(pool, "shape") ? dup_shape(paths, record->spec, record->kernel, accel) : NULL;
+        settings ? dup_shape(paths, record->spec, record->kernel, settings, accel) : NULL;
     return shape && g_strcmp0(shape, sbx_json_get_string(pool, "shape")) == 0
                ? g_steal_pointer(&pool)
                : NULL;
@@ -248,14 +252,16 @@ static JsonObject *plan(SbxClient *client, SbxSpec *spec, const SbxSettings *set
         sbx_client_prepare_image(client, settings, SBX_DEFAULT_IMAGE, cancel, &accel, error);
     if (!image)
         return NULL;
-    sbx_spec_size_machine(spec, settings);
-    g_autofree char *shape = dup_shape(client->paths, spec, image->kernel, accel);
+    sbx_spec_size_machine(spec, settings, accel);
+    g_autofree char *shape = dup_shape(client->paths, spec, image->kernel, settings, accel);
     JsonObject *pool = json_object_new();
     json_object_set_int_member(pool, "version", FORMAT_VERSION);
     json_object_set_int_member(pool, "cpus", spec->cpus);
     json_object_set_int_member(pool, "memory_mib", (gint64)spec->memory_mib);
     json_object_set_string_member(pool, "kernel", image->kernel);
     json_object_set_string_member(pool, "accel", sbx_accel_name(accel));
+    json_object_set_boolean_member(pool, "nests",
+                                   sbx_settings_get_number(settings, SBX_SETTING_NESTING) != 0);
     json_object_set_string_member(pool, "shape", shape);
     json_object_set_int_member(pool, "boot_ms",
                                (gint64)sbx_settings_get_number(settings, SBX_SETTING_TIMEOUT_BOOT));

@@ -116,12 +116,12 @@ static gboolean commit(const SbxLoader *loader, SbxSandbox *sandbox, const SbxRe
     spec.image = composed->spec->image;
     spec.plan = composed->spec->plan;
     spec.mounts = composed->spec->mounts;
+    spec.has_default_cpus &= composed->spec->cpus == 0;
     spec.cpus = MAX(spec.cpus, composed->spec->cpus);
     spec.memory_mib = MAX(spec.memory_mib, composed->spec->memory_mib);
-    if (flags & SBX_KITS_FRESH_DISK && sbx_json_count(current->spec->plan, "install") > 0)
-        sbx_report_notice(loader->job.reporter, "install hooks that have run do not run again, so "
-                                                "what they wrote outside volumes is gone");
     return sbx_volumes_allocate(loader, &record, sandbox->folder, error) &&
+           sbx_installed_carry_over(sandbox->folder, current->spec->plan,
+                                    !(flags & SBX_KITS_FRESH_DISK), error) &&
            (!(flags & SBX_KITS_FRESH_DISK) || replace_disk(loader, sandbox, &spec, error)) &&
            sbx_record_save(&record, sandbox->folder, error);
 }

@@ -49,6 +49,11 @@ static gboolean read_strings(JsonObject *object, const char *name, GPtrArray *in
     return strings != NULL;
 }
 
+static gboolean read_optional_strings(JsonObject *object, const char *name, GPtrArray *into)
+{
+    return !sbx_json_get(object, name) || read_strings(object, name, into);
+}
+
 static gboolean read_ssh_agent(JsonObject *ssh, SbxSpec *spec)
 {
     if (sbx_json_get_bool(ssh, "forward", FALSE))
@@ -69,6 +74,7 @@ static gboolean read_spec(JsonObject *file, SbxSpec *spec)
 {
     JsonObject *network = sbx_json_get_object(file, "network");
     spec->cpus = (guint)CLAMP(sbx_json_get_int(file, "cpus", 0), 0, SBX_CPUS_MAX);
+    spec->has_default_cpus = sbx_json_get_bool(file, "default_cpus", FALSE);
     spec->memory_mib = (guint64)MAX(sbx_json_get_int(file, "memory_mib", 0), 0);
     spec->disk_mib = (guint64)MAX(sbx_json_get_int(file, "disk_mib", 0), 0);
     spec->preset = g_strdup(sbx_json_get_string(network, "preset"));
@@ -83,16 +89,15 @@ static gboolean read_spec(JsonObject *file, SbxSpec *spec)
     spec->clones = sbx_json_get_bool(file, "clone", FALSE);
     spec->skills =
         (SbxSkillsMode)CLAMP(sbx_json_get_int(file, "skills", 0), 0, SBX_SKILLS_WRITABLE);
-    read_strings(file, "publish", spec->ports);
-    read_strings(file, "mcp", spec->mcp_servers);
-    read_strings(file, "guest_dirs", spec->guest_dirs);
     spec->wraps = sbx_json_get_bool(file, "wraps", FALSE);
     g_free(spec->user_home);
     spec->user_home = g_strdup(sbx_json_get_string(file, "user_home"));
     for (SbxIsolation each = SBX_ISOLATION_VM; each <= SBX_ISOLATION_PROCESS; each++)
         if (g_strcmp0(sbx_json_get_string(file, "isolation"), sbx_isolation_get_name(each)) == 0)
             spec->isolation = each;
-    return spec->agent && spec->isolation &&
+    return spec->agent && spec->isolation && read_optional_strings(file, "publish", spec->ports) &&
+           read_optional_strings(file, "mcp", spec->mcp_servers) &&
+           read_optional_strings(file, "guest_dirs", spec->guest_dirs) &&
            read_ssh_agent(sbx_json_get_object(file, "ssh_agent"), spec) && spec->user_home &&
            *spec->user_home == '/' && sbx_rules_load(spec->rules, file, "rules") &&
            read_mounts(file, spec->mounts) && read_strings(file, "env", spec->variables) &&
@@ -197,6 +202,7 @@ static gboolean save(const SbxRecord *record, const char *folder, gboolean first
         json_object_set_string_member(file, "image", record->image);
         json_object_set_string_member(file, "kernel", record->kernel);
         json_object_set_string_member(file, "template", record->spec->image);
+        json_object_set_boolean_member(file, "default_cpus", record->spec->has_default_cpus);
         sbx_json_set_strings(file, "disks", sbx_strv(record->disks));
         if (record->kits)
             json_object_set_object_member(file, "kits", json_object_ref(record->kits));

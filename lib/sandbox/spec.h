@@ -6,6 +6,7 @@
 
 #include "core/settings.h"
 #include "policy/scopes.h"
+#include "vm/domain.h"
 #include "workspace/survey.h"
 
 typedef enum {
@@ -20,6 +21,7 @@ struct SbxSpec {
     SbxIsolation isolation;
     gboolean wraps;
     guint cpus;
+    gboolean has_default_cpus; /* nobody chose their number */
     guint64 memory_mib;
     guint64 disk_mib;
     GPtrArray *mounts; /* of SbxMount */
@@ -64,7 +66,9 @@ char *sbx_agent_dup_title(const char *agent);
 gboolean sbx_spec_merge(SbxSpec *spec, const SbxSpec *later);
 
 /* In create.c: gives the CPUs, the memory and the disk their defaults. */
-void sbx_spec_size_machine(SbxSpec *spec, const SbxSettings *settings);
+void sbx_spec_size_machine(SbxSpec *spec, const SbxSettings *settings, SbxAccel accel);
+/* The CPUs that it boots with. The accelerator may be another than at its creation. */
+guint sbx_spec_count_cpus(const SbxSpec *spec, SbxAccel accel);
 
 /* Borrows from the spec. */
 SbxRuleSet sbx_spec_get_rule_set(const SbxSpec *spec);

@@ -189,7 +189,8 @@ gboolean sbx_vm_boot(SbxAccel accel, const SbxClaim *spare, GError **error)
     sbx_storage_enrol(supervisor.paths);
     SbxMachineConfig config = {
         .paths = supervisor.paths,
-        .domain = {accel, spec->cpus, spec->memory_mib,
+        .domain = {accel, sbx_spec_count_cpus(spec, accel), spec->memory_mib,
+                   .nests = sbx_settings_get_number(supervisor.settings, SBX_SETTING_NESTING) != 0,
                    .share = spec->mounts->len + vm.mounts->extras->entries->len > 0,
                    .disks = disks},
         .kernel = supervisor.record->kernel,

@@ -56,6 +56,9 @@ static void put_cpu(GString *xml, const SbxDomain *domain)
     put(xml, "    <topology sockets='1' cores='%u' threads='1'/>", domain->cpus);
     for (const char *const *name = sbx_arch.tcg_slow_features; !kvm && *name; name++)
         put(xml, "    <feature policy='disable' name='%s'/>", *name);
+    /* With these, a guest reaches code of the host's kernel that no jail stands before. */
+    for (const char *const *name = sbx_arch.nesting_features; !domain->nests && *name; name++)
+        put(xml, "    <feature policy='disable' name='%s'/>", *name);
     put(xml, "  </cpu>");
 }
 

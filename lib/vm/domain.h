@@ -42,6 +42,7 @@ typedef struct {
     gboolean bare;     /* no network, for a probe */
     gboolean share;    /* a virtiofs device */
     gboolean is_spare; /* its disks come later */
+    gboolean nests;    /* the guest may run VMs of its own */
     GPtrArray *disks;  /* may be NULL */
 } SbxDomain;
 
