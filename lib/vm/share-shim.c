@@ -1,4 +1,6 @@
-/* Preloaded into virtiofsd, for two things that neither of its versions can be told to do.
+/* Preloaded into virtiofsd, for three things that it cannot be told to do.
+ *
+ * It claims to be root. The server in Rust enters a chroot and drops its capabilities only then.
  *
  * It strips setuid and setgid bits. The seccomp filter refuses them, so without this a guest's
  * `chmod 4755` or `tar -x` would fail; nothing unsafe depends on it.
@@ -38,6 +40,11 @@ __attribute__((constructor)) static void set_up(void)
         return;
     alarm_fd = (int)strtol(fd, NULL, 10);
     alarm_level = (int)(limit.rlim_cur < DESCRIPTORS_MAX ? limit.rlim_cur : DESCRIPTORS_MAX) / 2;
+}
+
+uid_t geteuid(void)
+{
+    return 0;
 }
 
 static mode_t strip(mode_t mode)

@@ -10,6 +10,8 @@
 #include "core/text.h"
 
 #define SHIM "/run/sbx-share-shim.so"
+/* Of what the servers keep by default, this leaves CAP_DAC_OVERRIDE, which a guest's root needs. */
+#define DROPPED_CAPABILITIES "-chown:-fowner:-fsetid:-setgid:-setuid:-mknod:-setfcap"
 
 /* Neither server may let the guest cache names or attributes: with caching, the guest misses the
  * host's changes, and concurrent git commits are lost. */
@@ -19,7 +21,8 @@ static gboolean add_options(GPtrArray *command, const char *program, SbxWait wai
     /* The server in C came with QEMU up to 7.2. */
     if (g_str_has_prefix(program, "/usr/lib/qemu/")) {
         sbx_strings_add(command, "-o", "source=" SBX_SHARE_ROOT, "-o",
-                        "sandbox=chroot,cache=auto,timeout=0,log_level=warn", NULL);
+                        "sandbox=chroot,cache=auto,timeout=0,log_level=warn", "-o",
+                        "modcaps=" DROPPED_CAPABILITIES, NULL);
         return TRUE;
     }
     g_autoptr(SbxLaunch) query = sbx_launch_new(program);
@@ -28,8 +31,9 @@ static gboolean add_options(GPtrArray *command, const char *program, SbxWait wai
     if (!lines)
         return FALSE;
     g_autofree char *help = g_strjoinv("\n", (char **)lines->pdata);
-    /* Its own sandbox needs uid 0, and the jail does that job. */
-    sbx_strings_add(command, "--shared-dir=" SBX_SHARE_ROOT, "--sandbox=none", "--cache=never",
+    /* The server in Rust does not check a guest's names, so only a chroot keeps it in the share. */
+    sbx_strings_add(command, "--shared-dir=" SBX_SHARE_ROOT, "--sandbox=chroot",
+                    "--modcaps=" DROPPED_CAPABILITIES, "--cache=never",
                     "--inode-file-handles=never", "--log-level=error", NULL);
     static const char *const newer[] = {"--allow-mmap", "--no-announce-submounts"};
     for (gsize i = 0; i < G_N_ELEMENTS(newer); i++)
@@ -70,8 +74,9 @@ SbxShare *sbx_share_start(const char *const *hidden, int listener, guint uid, gu
     sbx_strings_add_printf(command, "--fd=%d", sbx_launch_take_fd(launch, g_steal_fd(&socket)));
     /* The host's user appears as these. */
     sbx_bwrap_set_user(launch, uid, gid);
-    /* Within its user namespace only. It needs them to chroot, and then drops most. */
-    sbx_strings_add(launch->argv, "--cap-add", "ALL", "--tmpfs", SBX_SHARE_ROOT, NULL);
+    /* Within its user namespace only. The server drops the first two once it has its chroot. */
+    sbx_strings_add(launch->argv, "--cap-add", "CAP_SYS_CHROOT", "--cap-add", "CAP_SETPCAP",
+                    "--cap-add", "CAP_DAC_OVERRIDE", "--tmpfs", SBX_SHARE_ROOT, NULL);
     if (!add_options(command, program, wait, error) || !add_shim(launch, share, error))
         return NULL;
     share->jail = sbx_jail_start(launch, sbx_strv(command), wait, error);
