@@ -130,11 +130,6 @@ gboolean sbx_dir_flush(const char *path, GError **error)
     return names != NULL;
 }
 
-static int compare_names(const void *first, const void *second)
-{
-    return strcmp(*(char *const *)first, *(char *const *)second);
-}
-
 char **sbx_dir_list(const char *path, GError **error)
 {
     DIR *folder = opendir(path);
@@ -148,7 +143,7 @@ char **sbx_dir_list(const char *path, GError **error)
             sbx_strings_add(names, entry->d_name, NULL);
     if (folder)
         closedir(folder);
-    g_ptr_array_sort(names, compare_names);
+    sbx_strings_sort(names);
     return (char **)g_ptr_array_free(names, FALSE);
 }
 
@@ -213,7 +208,10 @@ gboolean sbx_tree_remove(const char *path, GError **error)
 
 static int lock(const char *path, int kind, SbxWait wait, GError **error)
 {
-    sbx_autofd int fd = open(path, O_RDONLY | O_CLOEXEC);
+    /* NFS grants an exclusive lock on a file only to a descriptor that can write. */
+    sbx_autofd int fd = kind == LOCK_EX ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    if (fd < 0)
+        fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) {
         set_open_error(error, path);
         return -1;

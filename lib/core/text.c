@@ -175,3 +175,13 @@ gsize sbx_text_distance(const char *given, const char *known)
     }
     return row[length];
 }
+
+static int compare_strings(const void *first, const void *second)
+{
+    return strcmp(*(char *const *)first, *(char *const *)second);
+}
+
+void sbx_strings_sort(GPtrArray *strings)
+{
+    g_ptr_array_sort(strings, compare_strings);
+}

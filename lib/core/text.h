@@ -31,6 +31,9 @@ void sbx_strings_add_printf(GPtrArray *strings, const char *format, ...) G_GNUC_
 /* Adds `text` unless it is there already, and says whether it did. */
 gboolean sbx_strings_add_once(GPtrArray *strings, const char *text);
 
+/* In the order of their bytes. */
+void sbx_strings_sort(GPtrArray *strings);
+
 #define sbx_strv(array) ((const char *const *)(array)->pdata)
 
 /* RFC 3339, in UTC. */

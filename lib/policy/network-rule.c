@@ -24,11 +24,6 @@ static char **split_fields(const char *text)
                                                                 : NULL;
 }
 
-static int compare_texts(const void *first, const void *second)
-{
-    return strcmp(*(char *const *)first, *(char *const *)second);
-}
-
 static char **parse_methods(const char *list, GError **error)
 {
     g_autofree char *upper = g_ascii_strup(list, -1);
@@ -49,7 +44,7 @@ static char **parse_methods(const char *list, GError **error)
         sbx_error_set(error, SBX_ERROR_INVALID, "give either methods or ANY");
         return NULL;
     }
-    g_ptr_array_sort(methods, compare_texts);
+    sbx_strings_sort(methods);
     return g_strdupv((char **)methods->pdata);
 }
 

@@ -123,11 +123,6 @@ static void append_respelled(GString *text, char *given, gboolean is_canonical)
         g_string_append(text, given);
 }
 
-static int compare_texts(const void *first, const void *second)
-{
-    return strcmp(*(char *const *)first, *(char *const *)second);
-}
-
 static void append_query(GString *text, const SbxAwsRequest *request)
 {
     g_auto(GStrv) given = split_query(request->target);
@@ -144,7 +139,7 @@ static void append_query(GString *text, const SbxAwsRequest *request)
             append_respelled(line, sides[1], request->query_is_canonical);
         g_ptr_array_add(pairs, g_string_free(line, FALSE));
     }
-    g_ptr_array_sort(pairs, compare_texts);
+    sbx_strings_sort(pairs);
     g_autofree char *joined = g_strjoinv("&", (char **)pairs->pdata);
     g_string_append(text, g_strdelimit(joined, "\1", '='));
 }
@@ -180,7 +175,7 @@ char *sbx_aws_list_signed_headers(const SbxAwsClaim *claim, const GPtrArray *hea
     for (char **name = names; *name; name++)
         if (!g_strv_contains(sbx_strv(kept), *name) && append_header(unused, headers, *name))
             sbx_strings_add(kept, *name, NULL);
-    g_ptr_array_sort(kept, compare_texts);
+    sbx_strings_sort(kept);
     return g_strjoinv(";", (char **)kept->pdata);
 }
 

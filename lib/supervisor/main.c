@@ -81,15 +81,26 @@ static void on_owner_gone(void *data)
 }
 
 /* A lock cannot be polled, so this one wait has a thread. */
-static void *await_owner(void *data)
+static void *await_owner(void *descriptor)
 {
-    g_autofree char *path = g_build_filename(supervisor.folder, SBX_FILE_OWNER, NULL);
-    sbx_autofd int fd = open(path, O_RDONLY | O_CLOEXEC);
-    while (flock(fd, LOCK_EX) < 0)
-        if (errno != EINTR)
-            return NULL;
+    sbx_autofd int fd = GPOINTER_TO_INT(descriptor);
+    /* If the lock fails, the sandbox ends, since it must not outlive an owner that it cannot see.
+     */
+    while (flock(fd, LOCK_EX) < 0 && errno == EINTR) {
+    }
     g_idle_add_once(on_owner_gone, NULL);
     return NULL;
+}
+
+static gboolean watch_owner(GError **error)
+{
+    g_autofree char *path = g_build_filename(supervisor.folder, SBX_FILE_OWNER, NULL);
+    /* NFS grants an exclusive lock only to a descriptor that can write. */
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return sbx_fail_errno(error, "cannot watch its owner through %s", path);
+    g_thread_unref(g_thread_new("owner", await_owner, GINT_TO_POINTER(fd)));
+    return TRUE;
 }
 
 static gboolean on_terminate(void *data)
@@ -137,8 +148,8 @@ static gboolean begin(SbxAccel accel, const SbxClaim *spare, GError **error)
         !sbx_worktree_check_format(supervisor.record->spec->git, supervisor.paths, error))
         return FALSE;
     sbx_network_open_wallet();
-    if (supervisor.record->ephemeral)
-        g_thread_unref(g_thread_new("owner", await_owner, NULL));
+    if (supervisor.record->ephemeral && !watch_owner(error))
+        return FALSE;
     g_unix_signal_add(SIGTERM, on_terminate, NULL);
     g_unix_signal_add(SIGINT, on_terminate, NULL);
     if (supervisor.record->spec->listen) {

@@ -14,11 +14,13 @@
 #define VMM SBX_VM_DIR "/sbx-vmm"
 #define CAPABILITIES_MAX ((gsize)16 << 20)
 
-/* The jail confines QEMU, in place of libvirt's own means, which need root. */
+/* The jail confines QEMU, in place of libvirt's own means, which need root. Unless it is told
+ * otherwise, libvirt 11 lifts the limit on core files, and fails where that limit is hard. */
 static const char qemu_conf[] = "stdio_handler = \"file\"\n"
                                 "security_driver = \"none\"\n"
                                 "namespaces = []\n"
                                 "cgroup_controllers = []\n"
+                                "max_core = 0\n"
                                 "dump_guest_core = 0\n";
 
 static char *find_emulator(GError **error)

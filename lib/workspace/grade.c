@@ -2,12 +2,8 @@
 #include <string.h>
 
 #include "core/file.h"
+#include "core/text.h"
 #include "workspace/survey-private.h"
-
-static int compare_paths(const void *first, const void *second)
-{
-    return strcmp(*(char *const *)first, *(char *const *)second);
-}
 
 GPtrArray *sbx_finding_list_paths(const SbxFinding *finding)
 {
@@ -18,7 +14,7 @@ GPtrArray *sbx_finding_list_paths(const SbxFinding *finding)
         if (g_str_equal(path->data, "/") || !sbx_path_find_above(finding->paths, folder))
             g_ptr_array_add(paths, path->data);
     }
-    g_ptr_array_sort(paths, compare_paths);
+    sbx_strings_sort(paths);
     return paths;
 }
 
