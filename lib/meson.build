@@ -136,10 +136,12 @@ import('pkgconfig').generate(
 )
 
 helper = {'install': true, 'install_dir': helper_dir, 'implicit_include_directories': false}
+launch_check = files('supervisor/launch-check.c')
 executable(
   'sbx-supervisor',
   'supervisor/clients.c', 'supervisor/commands.c', 'supervisor/files.c', 'supervisor/guest.c',
   'supervisor/jail.c', 'supervisor/heartbeat.c', 'supervisor/main.c', 'supervisor/masks.c',
+  launch_check,
   'supervisor/confine.c', 'supervisor/hooks.c', 'supervisor/mounts.c', 'supervisor/ports.c',
   'supervisor/branch.c', 'supervisor/disks.c', 'supervisor/spare.c', 'supervisor/mcp.c',
   'supervisor/helper.c', 'supervisor/jobs.c', 'supervisor/screen.c', 'supervisor/viewers.c',

@@ -147,8 +147,21 @@ void sbx_pidfd_kill(int pidfd)
     syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0);
 }
 
+/* A child that has not been started yet is left to find its descriptors closed. */
+static void take_news(SbxChild *child)
+{
+    g_autoptr(SbxChannel) news = g_steal_pointer(&child->news);
+    g_autoptr(SbxMessage) started =
+        news ? sbx_channel_receive(news, sbx_wait_for(NULL, 0), NULL) : NULL;
+    if (started) {
+        child->pid = (pid_t)sbx_message_get_number(started, "pid");
+        child->pidfd = sbx_channel_take_fd(news, 0);
+    }
+}
+
 void sbx_child_free(SbxChild *child)
 {
+    take_news(child);
     if (child->pidfd >= 0) {
         if (poll(&(struct pollfd){child->pidfd, POLLIN, 0}, 1, 0) == 0)
             kill(-child->pid, SIGKILL);
@@ -163,6 +176,7 @@ void sbx_child_free(SbxChild *child)
 void sbx_child_release(SbxChild *child)
 {
     struct sigaction action;
+    take_news(child);
     if (sigaction(SIGCHLD, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
         sbx_fd_close(&child->pidfd);
     sbx_child_free(child);

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "core/channel.h"
 #include "core/wait.h"
 
 typedef struct {
@@ -30,6 +31,8 @@ int sbx_launch_capture(SbxLaunch *launch, GError **error);
 typedef struct {
     pid_t pid;
     int pidfd; /* readable once it has ended */
+    /* Where another process was asked to start it: brings the two above, and may be NULL. */
+    SbxChannel *news;
 } SbxChild;
 
 /* Closes the launch's descriptors, whether or not it succeeds. */

@@ -14,19 +14,10 @@ enum {
 
 void sbx_keeper_export_session(GPtrArray *environment)
 {
-    static const char *const names[] = {"HOME",
-                                        "USER",
-                                        "LOGNAME",
-                                        "DBUS_SESSION_BUS_ADDRESS",
-                                        "XDG_RUNTIME_DIR",
-                                        "XDG_CONFIG_HOME",
-                                        "XDG_DATA_HOME",
-                                        "DISPLAY",
-                                        "WAYLAND_DISPLAY",
-                                        "XAUTHORITY"};
-    for (gsize i = 0; i < G_N_ELEMENTS(names); i++)
-        if (g_getenv(names[i]))
-            sbx_strings_add_printf(environment, "%s=%s", names[i], g_getenv(names[i]));
+    g_auto(GStrv) names = g_strsplit(SBX_SESSION_VARIABLES, " ", -1);
+    for (char **name = names; *name; name++)
+        if (g_getenv(*name))
+            sbx_strings_add_printf(environment, "%s=%s", *name, g_getenv(*name));
 }
 
 SbxMessage *sbx_keeper_new_request(const char *type, const char *shelf, const char *name)

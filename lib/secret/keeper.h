@@ -26,5 +26,10 @@ SbxMessage *sbx_keeper_ask(const SbxPaths *paths, SbxMessage *request, const cha
 /* For a sandbox that is about to be removed. */
 void sbx_keeper_forget(const SbxPaths *paths, const char *sandbox_folder);
 
-/* Adds those of the caller's variables that lead to its keyring and its password manager. */
+/* The caller's variables that lead to its keyring and its password manager. */
+#define SBX_SESSION_VARIABLES                                                                      \
+    "HOME USER LOGNAME DBUS_SESSION_BUS_ADDRESS XDG_RUNTIME_DIR XDG_CONFIG_HOME XDG_DATA_HOME "    \
+    "DISPLAY WAYLAND_DISPLAY XAUTHORITY"
+
+/* Adds those of them that are set. */
 void sbx_keeper_export_session(GPtrArray *environment);

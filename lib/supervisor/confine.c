@@ -7,40 +7,26 @@
 #include "core/child.h"
 #include "core/error.h"
 #include "core/fd.h"
-#include "core/paths.h"
 #include "core/text.h"
 #include "core/watch.h"
 #include "jail/seccomp.h"
+#include "supervisor/launch-check.h"
 #include "supervisor/supervisor.h"
-#include "workspace/worktree.h"
 
 enum {
     LAUNCHER_FD = 3,
-    ANSWER_MS = 60000,
     DESCRIPTORS_MAX = 16,
 };
 
 static SbxChannel *launcher;
 static SbxChild *launcher_process;
 
-static gboolean is_helper(const char *program)
-{
-    g_autofree char *name = g_path_get_basename(program);
-    g_autofree char *path = sbx_text_is_one_of(name, "sbx-furnish sbx-keeper sbx-mcp sbx-screen")
-                                ? sbx_find_helper(name, NULL)
-                                : NULL;
-    return g_strcmp0(path, program) == 0;
-}
-
 static SbxChild *start_here(SbxChannel *channel, SbxMessage *request, GError **error)
 {
     g_auto(GStrv) argv = sbx_message_dup_texts(request, "argv");
     g_auto(GStrv) environment = sbx_message_dup_texts(request, "env");
-    const char *const *command = sbx_launch_get_command((const char *const *)argv);
-    if (!*command || !(is_helper(*command) || sbx_worktree_is_script(command))) {
-        sbx_error_set(error, SBX_ERROR_INVALID, "the supervisor may start only its own helpers");
+    if (!sbx_launch_check((const char *const *)argv, (const char *const *)environment, error))
         return NULL;
-    }
     g_autoptr(SbxLaunch) launch = sbx_launch_new(argv[0]);
     sbx_strings_add_all(launch->argv, (const char *const *)argv + 1);
     g_ptr_array_set_size(launch->environment, 0);
@@ -54,20 +40,29 @@ static SbxChild *start_here(SbxChannel *channel, SbxMessage *request, GError **e
     return sbx_launch_start(launch, error);
 }
 
-static void serve(SbxChannel *channel)
+static void serve_one(SbxChannel *channel)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(SbxMessage) request = sbx_channel_receive(channel, sbx_wait_for(NULL, 0), &error);
+    g_autofree SbxChild *child = request ? start_here(channel, request, &error) : NULL;
+    sbx_autofd int pidfd = child ? child->pidfd : -1;
+    g_autoptr(SbxMessage) answer =
+        child ? sbx_message_new("started") : sbx_message_new_error(error);
+    sbx_message_set_number(answer, "pid", child ? child->pid : 0);
+    sbx_channel_send(channel, answer, &pidfd, pidfd >= 0, sbx_wait_for(NULL, 0), NULL);
+}
+
+/* Each request comes in a socket of its own, so the supervisor never waits for an answer. */
+static void serve(SbxChannel *supervisor_end)
 {
     for (;;) {
-        g_autoptr(GError) error = NULL;
-        g_autoptr(SbxMessage) request =
-            sbx_channel_receive(channel, sbx_wait_unlimited(NULL), NULL);
-        if (!request)
+        g_autoptr(SbxMessage) call =
+            sbx_channel_receive(supervisor_end, sbx_wait_unlimited(NULL), NULL);
+        if (!call)
             return;
-        g_autofree SbxChild *child = start_here(channel, request, &error);
-        sbx_autofd int pidfd = child ? child->pidfd : -1;
-        g_autoptr(SbxMessage) answer =
-            child ? sbx_message_new("started") : sbx_message_new_error(error);
-        sbx_message_set_number(answer, "pid", child ? child->pid : 0);
-        sbx_channel_send(channel, answer, &pidfd, pidfd >= 0, sbx_wait_unlimited(NULL), NULL);
+        g_autoptr(SbxChannel) channel =
+            sbx_channel_new(sbx_channel_take_fd(supervisor_end, 0), SBX_FRAME_MAX);
+        serve_one(channel);
     }
 }
 
@@ -116,17 +111,20 @@ static SbxChild *start_there(const SbxLaunch *launch, GError **error)
     sbx_message_set_texts(request, "argv", sbx_strv(launch->argv));
     sbx_message_set_texts(request, "env", sbx_strv(launch->environment));
     sbx_message_set_number(request, "fds", sent);
-    SbxWait wait = sbx_wait_for(NULL, ANSWER_MS);
-    g_autoptr(SbxMessage) answer = sbx_channel_send(launcher, request, fds, count, wait, error)
-                                       ? sbx_channel_receive(launcher, wait, error)
-                                       : NULL;
-    /* A late answer would be taken for the next one's. */
-    if (!answer && !sbx_wait_check(wait, NULL))
+    int ours = -1;
+    sbx_autofd int theirs = -1;
+    if (!sbx_fd_socketpair(&ours, &theirs, error))
+        return NULL;
+    g_autoptr(SbxChannel) news = sbx_channel_new(ours, SBX_FRAME_DATA_MAX);
+    g_autoptr(SbxMessage) call = sbx_message_new("call");
+    if (!sbx_channel_send(news, request, fds, count, sbx_wait_for(NULL, 0), error))
+        return NULL;
+    /* A launcher that is hundreds of calls behind is stuck, and its end stops the sandbox. */
+    if (!sbx_channel_send(launcher, call, &theirs, 1, sbx_wait_for(NULL, 0), error)) {
         sbx_pidfd_kill(launcher_process->pidfd);
-    return answer ? g_memdup2(&(SbxChild){(pid_t)sbx_message_get_number(answer, "pid"),
-                                          sbx_channel_take_fd(launcher, 0)},
-                              sizeof(SbxChild))
-                  : NULL;
+        return NULL;
+    }
+    return g_memdup2(&(SbxChild){.pidfd = -1, .news = g_steal_pointer(&news)}, sizeof(SbxChild));
 }
 
 static void on_launcher_gone(GIOCondition ready, void *watch)

@@ -11,6 +11,8 @@
 #define SBX_WORKTREE_NOTICE "N: "
 #define SBX_WORKTREE_FAILURE "E: "
 #define SBX_WORKTREE_UNSAVED "U: "
+/* What the script is told. */
+#define SBX_WORKTREE_VARIABLES "COMMON ADMIN TREE IGNORE_FILE STORE"
 
 typedef struct {
     const SbxPaths *paths;

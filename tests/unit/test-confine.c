@@ -5,7 +5,10 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
+#include "core/text.h"
 #include "jail/seccomp.h"
+#include "supervisor/launch-check.h"
+#include "workspace/worktree.h"
 
 static void *do_nothing(void *data)
 {
@@ -40,9 +43,28 @@ static void test_supervisor(void)
     _exit(0);
 }
 
+static void test_launcher(void)
+{
+    static const char *const harmful[] = {"LD_PRELOAD=/tmp/a.so", "BASH_ENV=/tmp/a", "PATH=/tmp",
+                                          "GIT_CONFIG_COUNT=1", "GIO_MODULE_DIR=/tmp"};
+    g_autoptr(SbxPaths) paths = sbx_paths_new("/nonexistent", "/nonexistent", NULL);
+    g_autoptr(JsonObject) worktree = json_object_new();
+    g_autoptr(SbxLaunch) launch = sbx_worktree_launch(worktree, paths, "sync", NULL);
+    GPtrArray *environment = launch->environment;
+    g_assert_true(sbx_launch_check(sbx_strv(launch->argv), sbx_strv(environment), NULL));
+    g_assert_false(
+        sbx_launch_check((const char *[]){"/bin/sh", NULL}, sbx_strv(environment), NULL));
+    for (gsize i = 0; i < G_N_ELEMENTS(harmful); i++) {
+        sbx_strings_add(environment, harmful[i], NULL);
+        g_assert_false(sbx_launch_check(sbx_strv(launch->argv), sbx_strv(environment), NULL));
+        g_ptr_array_remove_index(environment, environment->len - 1);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/confine/supervisor", test_supervisor);
+    g_test_add_func("/confine/launcher", test_launcher);
     return g_test_run();
 }
