@@ -68,7 +68,7 @@ internal = static_library(
   'secret/secret.c', 'secret/service.c', 'secret/shelf.c', 'secret/variables.c',
   'vm/accel.c', 'vm/bootstrap.c', 'vm/disk.c', 'vm/domain.c', 'vm/host-apt.c', 'vm/kernel.c',
   'vm/machine.c', 'vm/share.c',
-  'proxy/audit-read.c', 'proxy/audit.c',
+  'proxy/audit-archive.c', 'proxy/audit-chain.c', 'proxy/audit-read.c', 'proxy/audit.c',
   'proxy/authority.c', 'proxy/dial.c', 'proxy/way.c',
   'sandbox/agent.c', 'sandbox/builder.c', 'sandbox/compose.c', 'sandbox/consent.c',
   'sandbox/host-offer.c', 'sandbox/images.c', 'sandbox/kits.c', 'sandbox/loader.c',

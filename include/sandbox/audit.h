@@ -1,5 +1,6 @@
 /* The record of connections, requests, approvals and commands. `name` is a sandbox's, or "wrap" or
- * "proxy" for the records that those share, or NULL for all. */
+ * "proxy" for the records that those share, or NULL for all. A removed sandbox's record stays for
+ * 30 days. */
 #ifndef SANDBOX_AUDIT_H
 #define SANDBOX_AUDIT_H
 

@@ -4,7 +4,7 @@
 #include "core/error.h"
 #include "core/fd.h"
 #include "core/file.h"
-#include "proxy/audit.h"
+#include "proxy/audit-chain.h"
 
 #define SEGMENT_MAX ((gsize)G_MAXINT32)
 
@@ -176,8 +176,12 @@ gboolean sbx_audit_check_chain(const char *folder, JsonObject *result, GError **
     else if (!check.problem && check.head.last == 0 && check.expected > 1)
         check.problem = g_strdup("its head is empty");
     g_autofree char *problem = check.problem;
-    json_object_set_boolean_member(result, "ok", !problem);
-    json_object_set_int_member(result, "records", (gint64)(check.expected - check.head.first));
-    json_object_set_string_member(result, "problem", problem);
+    gboolean was_ok = sbx_json_get_bool(result, "ok", TRUE);
+    json_object_set_boolean_member(result, "ok", was_ok && !problem);
+    json_object_set_int_member(result, "records",
+                               sbx_json_get_int(result, "records", 0) +
+                                   (gint64)(check.expected - check.head.first));
+    if (was_ok)
+        json_object_set_string_member(result, "problem", problem);
     return TRUE;
 }

@@ -1,49 +1,34 @@
-/* The audit record: JSON Lines in a folder of segments, each named for its first record's number.
- * Every line holds the hash of the one before, and the file "head" holds that of the last, so an
- * edit, a removal or a cut-off tail shows. Several programs may write to one folder. */
+/* Writes the audit record.
+ *
+ * A record's folder holds its main chain, from which nothing goes for 30 days. So that a sandbox
+ * cannot fill the disk, each writer has an allowance there. What is past the allowance goes to an
+ * overflow chain of the writer's own, in a subfolder, which keeps only its newest part. */
 #pragma once
 
-#include "core/json.h"
 #include "core/paths.h"
+#include "proxy/audit-chain.h"
 
-#define SBX_AUDIT_HEAD "head"
-#define SBX_AUDIT_SUFFIX ".jsonl"
+#define SBX_AUDIT_OVERFLOW "overflow-"
+
+enum {
+    SBX_AUDIT_KEPT_SECONDS = 30 * 24 * 3600,
+    /* For a flush on the proxy's thread. Records that must wait longer are written later. */
+    SBX_AUDIT_BRIEF_MS = 20,
+    SBX_AUDIT_PATIENT_MS = 10000,
+};
 
 typedef struct SbxAudit SbxAudit;
 
-/* `max_size` is in bytes. */
+/* `max_size` is in bytes. `notify` is told once if records cannot be stored. */
 SbxAudit *sbx_audit_new(const SbxPaths *paths, const char *folder, const char *sandbox,
-                        guint64 max_size);
+                        guint64 max_size, void (*notify)(const char *text));
 void sbx_audit_free(SbxAudit *audit);
 
 /* Names and values in turn, up to a NULL name. A NULL value is left out, and any bytes are made
  * safe to print. Records are written and sent to subscribers within 50 ms. */
 void sbx_audit_add(SbxAudit *audit, const char *type, ...) G_GNUC_NULL_TERMINATED;
-void sbx_audit_flush(SbxAudit *audit);
+/* `patience_ms` is how long it waits for another program's lock. */
+void sbx_audit_flush(SbxAudit *audit, guint patience_ms);
 
 /* Where each subscriber has a listening socket. A writer connects, sends lines and closes. */
 char *sbx_audit_subscribers_path(const SbxPaths *paths);
-
-typedef struct {
-    guint64 first;   /* the oldest record that is kept */
-    guint64 segment; /* the newest segment */
-    guint64 size;    /* of that */
-    guint64 last;    /* the newest record, or 0 */
-    char hash[65];
-} SbxAuditHead;
-
-/* In audit-read.c. An empty file is a new record's head. */
-gboolean sbx_audit_head_read(int fd, SbxAuditHead *head, GError **error);
-/* Fails if a newer release wrote the record, to which nothing could then be added. */
-gboolean sbx_audit_check_format(const char *folder, GError **error);
-char *sbx_audit_segment_path(const char *folder, guint64 number);
-/* An array of guint64, in order. */
-GArray *sbx_audit_list_segments(const char *folder);
-void sbx_audit_hash(const char *line, gsize size, char hash[65]);
-
-/* Gives each line, oldest first, until the callback returns FALSE. */
-typedef gboolean (*SbxAuditLineFunc)(const char *line, void *data);
-gboolean sbx_audit_each_line(const char *folder, SbxAuditLineFunc take, void *data, GError **error);
-
-/* Fills in "ok", "records" and "problem". */
-gboolean sbx_audit_check_chain(const char *folder, JsonObject *result, GError **error);

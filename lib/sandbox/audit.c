@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "proxy/audit-archive.h"
 #include "proxy/audit.h"
 #include "sandbox/folder.h"
 #include "sandbox/handle.h"
@@ -30,17 +31,31 @@ static void add_source(Sources *sources, const char *name, char *folder)
     g_ptr_array_add(sources->folders, folder);
 }
 
+/* For NULL, of all. */
+static void add_removed(Sources *sources, const SbxPaths *paths, const char *name)
+{
+    g_autoptr(GPtrArray) folders = sbx_audit_list_archived(paths);
+    for (guint i = 0; i < folders->len; i++) {
+        const char *owner = sbx_audit_get_archived_name(folders->pdata[i]);
+        if (!name || g_str_equal(owner, name))
+            add_source(sources, owner, g_strdup(folders->pdata[i]));
+    }
+}
+
 static gboolean find_one(Sources *sources, SbxClient *client, const char *name, GError **error)
 {
     g_autoptr(SbxSandbox) sandbox = sbx_handle_open(client, name, error);
     g_autoptr(SbxRecord) record = sandbox ? sbx_handle_load(sandbox, NULL) : NULL;
-    if (!sandbox && !sbx_text_is_one_of(name, SHARED_RECORDS))
+    if (!sandbox)
+        add_removed(sources, client->paths, name);
+    if (sandbox || sbx_text_is_one_of(name, SHARED_RECORDS))
+        add_source(sources, name,
+                   record ? sbx_record_dup_audit_folder(record, client->paths)
+                          : sbx_folder_audit_path(client->paths, name, !sandbox));
+    if (sources->folders->len == 0)
         return sbx_fail_prefix(
             error, "an ended wrap's records are under 'wrap', and a proxy's under 'proxy'");
     g_clear_error(error);
-    add_source(sources, name,
-               record ? sbx_record_dup_audit_folder(record, client->paths)
-                      : sbx_folder_audit_path(client->paths, name, !sandbox));
     if (record && record->spec->wraps)
         sources->only = g_strdup_printf(",\"sandbox\":\"%s\",", name);
     return TRUE;
@@ -49,18 +64,29 @@ static gboolean find_one(Sources *sources, SbxClient *client, const char *name, 
 static gboolean find_sources(Sources *sources, SbxClient *client, const char *name, GError **error)
 {
     *sources = (Sources){sbx_strings_new(), sbx_strings_new()};
-    if (name)
-        return find_one(sources, client, name, error);
+    /* This also moves the record of a throwaway sandbox whose owner was killed. */
     g_auto(GStrv) own = sbx_folder_list(client->paths, error);
+    if (!own || name)
+        return own && find_one(sources, client, name, error);
     g_auto(GStrv) shared = g_strsplit(SHARED_RECORDS, " ", -1);
-    for (gboolean is_shared = FALSE; own && is_shared <= TRUE; is_shared++) {
+    add_removed(sources, client->paths, NULL);
+    for (gboolean is_shared = FALSE; is_shared <= TRUE; is_shared++) {
         for (char **each = is_shared ? shared : own; *each; each++) {
             g_autofree char *folder = sbx_folder_audit_path(client->paths, *each, is_shared);
             if (access(folder, F_OK) == 0)
                 add_source(sources, *each, g_steal_pointer(&folder));
         }
     }
-    return own != NULL;
+    return TRUE;
+}
+
+/* The main chain, and then the overflow chains. */
+static GPtrArray *list_chains(const char *folder)
+{
+    sbx_audit_expire_overflows(folder);
+    GPtrArray *chains = sbx_audit_list_overflows(folder);
+    g_ptr_array_insert(chains, 0, g_strdup(folder));
+    return chains;
 }
 
 static gboolean keep_line(const char *line, void *lines)
@@ -83,14 +109,17 @@ static GPtrArray *read_lines(SbxClient *client, const char *name, GError **error
     g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
     if (!find_sources(&sources, client, name, error))
         return NULL;
+    g_autoptr(GPtrArray) chains = sbx_strings_new();
     for (guint i = 0; i < sources.folders->len; i++)
-        if (!sbx_audit_each_line(sources.folders->pdata[i], keep_line, all, error))
+        g_ptr_array_extend_and_steal(chains, list_chains(sources.folders->pdata[i]));
+    for (guint i = 0; i < chains->len; i++)
+        if (!sbx_audit_each_line(chains->pdata[i], keep_line, all, error))
             return NULL;
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < all->len; i++)
         if (!sources.only || strstr(all->pdata[i], sources.only))
             g_ptr_array_add(lines, g_steal_pointer(&all->pdata[i]));
-    if (sources.folders->len > 1)
+    if (chains->len > 1)
         g_ptr_array_sort(lines, compare_times);
     return lines;
 }
@@ -117,8 +146,10 @@ char *sbx_audit_verify(SbxClient *client, const char *name, SbxError **out)
     for (guint i = 0; i < sources.folders->len; i++) {
         JsonObject *row = sbx_json_append_object(rows);
         json_object_set_string_member(row, "name", sources.names->pdata[i]);
-        if (!sbx_audit_check_chain(sources.folders->pdata[i], row, error))
-            return NULL;
+        g_autoptr(GPtrArray) chains = list_chains(sources.folders->pdata[i]);
+        for (guint j = 0; j < chains->len; j++)
+            if (!sbx_audit_check_chain(chains->pdata[j], row, error))
+                return NULL;
     }
     return sbx_json_print_array(rows);
 }

@@ -8,6 +8,7 @@
 #include "core/file.h"
 #include "core/scratch.h"
 #include "core/text.h"
+#include "proxy/audit-archive.h"
 #include "sandbox/name.h"
 #include "secret/keeper.h"
 
@@ -39,9 +40,26 @@ gboolean sbx_folder_furnish(const char *folder, GError **error)
     return TRUE;
 }
 
+static void keep_audit(const SbxPaths *paths, const char *folder)
+{
+    g_autofree char *name = g_path_get_basename(folder);
+    g_autofree char *audit = sbx_folder_audit_path(paths, name, FALSE);
+    if (sbx_audit_archive(paths, audit, name) || (errno != ENOSPC && errno != EDQUOT))
+        return;
+    /* A full disk has room for the record's new name once the rest is gone. */
+    g_auto(GStrv) entries = sbx_dir_list(folder, NULL);
+    for (char **entry = entries; entry && *entry; entry++) {
+        g_autofree char *path = g_build_filename(folder, *entry, NULL);
+        if (!g_str_equal(path, audit))
+            sbx_tree_remove(path, NULL);
+    }
+    sbx_audit_archive(paths, audit, name);
+}
+
 gboolean sbx_folder_discard(const SbxPaths *paths, const char *folder, GError **error)
 {
     sbx_keeper_forget(paths, folder);
+    keep_audit(paths, folder);
     return sbx_scratch_discard(folder, error);
 }
 

@@ -10,7 +10,7 @@
 
 #include "core/paths.h"
 
-#define SBX_FILE_INSTALLED "installed.json" /* the kits whose install hooks have run */
+#define SBX_FILE_INSTALLED "installed.json" /* the install hooks that have run */
 #define SBX_FILE_PORTS "ports.json"         /* where its ports were last published */
 #define SBX_FILE_CLONED "cloned"            /* from when its clone has been made */
 #define SBX_FILE_OWNER "owner"
@@ -34,7 +34,7 @@ char *sbx_folder_audit_path(const SbxPaths *paths, const char *name, gboolean is
 /* Makes the files that every sandbox has. */
 gboolean sbx_folder_furnish(const char *folder, GError **error);
 
-/* The caller holds its lock. Its secrets leave the keyring too. */
+/* The caller holds its lock. Its secrets leave the keyring too, and its audit record stays. */
 gboolean sbx_folder_discard(const SbxPaths *paths, const char *folder, GError **error);
 
 /* The names of all sandboxes, after removing ephemeral ones that were left behind. */

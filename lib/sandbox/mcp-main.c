@@ -46,7 +46,7 @@ static void audit(const char *server, const char *tool, gboolean is_allowed, con
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     sbx_audit_add(record_of_calls, "mcp", "decision", is_allowed ? "allow" : "deny", "server",
                   server, "tool", tool, "reason", reason, NULL);
-    sbx_audit_flush(record_of_calls);
+    sbx_audit_flush(record_of_calls, SBX_AUDIT_PATIENT_MS);
 }
 
 /* Registering a server allows its host, but a deny still wins. */
@@ -160,8 +160,9 @@ int main(int argc, char **argv)
         return 2;
     }
     g_autofree char *folder = sbx_record_dup_audit_folder(record, paths);
-    record_of_calls = sbx_audit_new(
-        paths, folder, argv[1], sbx_settings_get_number(settings, SBX_SETTING_AUDIT_SIZE) << 20);
+    record_of_calls =
+        sbx_audit_new(paths, folder, argv[1],
+                      sbx_settings_get_number(settings, SBX_SETTING_AUDIT_SIZE) << 20, NULL);
     supervisor = sbx_channel_new(STDIN_FILENO, SBX_FRAME_DATA_MAX);
     SbxMcpHost host = {paths, settings, list_loaded, launch, may_dial, audit, notify};
     sbx_mcp_gateway_start(&host);

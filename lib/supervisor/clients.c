@@ -169,7 +169,7 @@ static gboolean serve_reload(Client *client, SbxMessage *request, GError **error
     if (!sbx_network_reload(error) || !sbx_ports_follow(error))
         return FALSE;
     sbx_mcp_gateway_refresh();
-    sbx_audit_flush(supervisor.audit);
+    sbx_audit_flush(supervisor.audit, SBX_AUDIT_BRIEF_MS);
     reply(client, "done");
     return TRUE;
 }

@@ -75,7 +75,7 @@ static void deliver_exit_if_due(SbxRelayedCommand *command)
         return;
     sbx_files_sum_up(sbx_commands_count_running() == 1);
     /* So that whoever waits for the command finds all that it did on record. */
-    sbx_audit_flush(supervisor.audit);
+    sbx_audit_flush(supervisor.audit, SBX_AUDIT_BRIEF_MS);
     sbx_link_send(command->client, g_steal_pointer(&command->exit));
 }
 

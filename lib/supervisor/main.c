@@ -14,6 +14,7 @@
 #include "sandbox/pool.h"
 #include "supervisor/branch.h"
 #include "supervisor/clients.h"
+#include "supervisor/commands.h"
 #include "supervisor/confine.h"
 #include "supervisor/files.h"
 #include "supervisor/guest.h"
@@ -115,10 +116,13 @@ static gboolean open_audit(GError **error)
     g_autofree char *folder = sbx_record_dup_audit_folder(supervisor.record, supervisor.paths);
     if (!sbx_audit_check_format(folder, error))
         return FALSE;
+    /* If this fails, the first flush tells of the loss. */
+    g_autofree char *parent = g_path_get_dirname(folder);
+    sbx_dir_make(parent, 0700, NULL);
+    guint64 size = sbx_settings_get_number(supervisor.settings, SBX_SETTING_AUDIT_SIZE) << 20;
     supervisor.audit =
-        sbx_audit_new(supervisor.paths, folder, spec->name,
-                      sbx_settings_get_number(supervisor.settings, SBX_SETTING_AUDIT_SIZE) << 20);
-    /* A `wrap` is told by its command. */
+        sbx_audit_new(supervisor.paths, folder, spec->name, size, sbx_commands_report_notice);
+    /* A wrap has no start record, because its command is audited. */
     if (!spec->wraps || spec->listen)
         sbx_audit_add(supervisor.audit, "start", "listen", spec->listen, NULL);
     return TRUE;

@@ -63,8 +63,8 @@ static void open_gate(void)
                            NULL);
     SbxGate *gate = sbx_gate_new(
         &(SbxGateOwner){"box", "box", NULL, sbx_authority_open(fuzz_get_path("ca"), "box", NULL),
-                        sbx_audit_new(paths, fuzz_get_path("audit"), "box", 1 << 20), do_nothing,
-                        take_denial, NULL, wallet, do_nothing, take_notice});
+                        sbx_audit_new(paths, fuzz_get_path("audit"), "box", 1 << 20, NULL),
+                        do_nothing, take_denial, NULL, wallet, do_nothing, take_notice});
     sbx_gate_configure(gate, policy, settings, FALSE);
     sbx_gate_serve_listener(gate, sbx_socket_listen_tcp(*loopback, &proxy_port));
 }
