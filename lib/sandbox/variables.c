@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "core/error.h"
-#include "core/file.h"
 #include "core/text.h"
 
 enum {
@@ -53,43 +52,5 @@ gboolean sbx_variables_set(GPtrArray *variables, const char *name, const char *v
     if (!g_utf8_validate(value, -1, NULL))
         return sbx_fail(error, SBX_ERROR_INVALID, "the value of %s is not UTF-8", name);
     put(variables, entry);
-    return TRUE;
-}
-
-static gboolean read_line(GPtrArray *variables, char *line, GError **error)
-{
-    g_strchug(line);
-    if (!*line || *line == '#')
-        return TRUE;
-    char *value = strchr(line, '=');
-    if (value)
-        *value++ = '\0';
-    else
-        g_strchomp(line);
-    /* Not quoted: a stray line may be part of a secret. */
-    if (!sbx_text_check_variable_name(line, NULL))
-        return sbx_fail(error, SBX_ERROR_INVALID,
-                        "expected NAME=VALUE or NAME, with no 'export' and no space before '='");
-    return sbx_variables_set(variables, line, value, error);
-}
-
-gboolean sbx_variables_read_file(GPtrArray *variables, const char *path, GError **error)
-{
-    if (!sbx_check_given(path, "the path", error))
-        return FALSE;
-    g_autofree char *text = sbx_file_read_text(path, SBX_STRINGS_MAX, error);
-    if (!text)
-        return FALSE;
-    g_autoptr(GPtrArray) found = sbx_strings_new();
-    guint number = 1;
-    for (char *line = text; *line; number++) {
-        char *end = line + strcspn(line, "\r\n");
-        char *next = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
-        *end = '\0';
-        if (!read_line(found, line, error))
-            return sbx_fail_prefix(error, "%s, line %u", path, number);
-        line = next;
-    }
-    sbx_variables_merge(variables, found);
     return TRUE;
 }

@@ -11,7 +11,7 @@
 gboolean sbx_variables_set(GPtrArray *variables, const char *name, const char *value,
                            GError **error);
 
-/* Adds every variable of a file, or none. */
+/* In env-file.c. Adds every variable of a file, or none. */
 gboolean sbx_variables_read_file(GPtrArray *variables, const char *path, GError **error);
 
 /* Says whether anything changed. */

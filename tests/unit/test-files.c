@@ -50,12 +50,27 @@ static void test_env_files(void)
         gssize size;
         const char *expected;
     } cases[] = {
-        {"A=1\nAB= 2 \nA=\"3\"", -1, "A=\"3\"|AB= 2 "},
+        {"A=1\nAB= 2 \nA=\"3\"", -1, "A=3|AB=2"},
+        {"export A = x y # note\nB=x#y\nC= # note\nD: e\nexported=1", -1,
+         "A=x y|B=x#y|C=|D=e|exported=1"},
+        {"A='$B \\t \\' # x' # note\nB=\"\\t\\\"\\\\\\$C\\d\"", -1, "A=$B \\t ' # x|B=\t\"\\$C\\d"},
+        {"A=\"1\r\n2\"\r\nB='3\n4'\n!", -1, "line 5"},
+        {"A=\"1\r\n2\"\r\nB=C:\\new", -1, "A=1\n2|B=C:\\new"},
+        {"A=1\nE=\nB=$A-${A}$$A$ $1$SBX_TEST_UNSET", -1, "A=1|E=|B=1-1$A$ $1"},
+        {"E=\nA=${E:-${SBX_TEST_UNSET-x}}${E-y}${E+z}${E:+w}${E-${E:?}}", -1, "E=|A=xz"},
+        {"A=1\nB=${SBX_TEST_UNSET:?}", -1, "line 2"},
+        {"A=${B", -1, "line 1"},
+        {"A=${B:-", -1, "line 1"},
+        {"A=1\nB=\"open\nC=2", -1, "line 2"},
+        {"A='x' y", -1, "line 1"},
+        {"A=0123456789abcdef\nA=$A$A$A$A$A$A$A$A$A$A$A$A\nA=$A$A$A$A$A$A$A$A$A$A$A$A\n"
+         "A=$A$A$A$A$A$A$A$A$A$A$A$A\nA=$A$A$A$A$A$A$A$A$A$A$A$A",
+         -1, "line 5"},
         {"\xef\xbb\xbf# c\r\n\r\nA=1\r\nSBX_TEST_UNSET\r\n", -1, "A=1"},
         {"A=1\rB=2\r", -1, "A=1|B=2"},
         {"\xfe\xff\0A\0=\0\xe9", 8, "A=é"},
         {"", -1, ""},
-        {"A=1\r\nexport B=2\r\n", -1, "line 2"},
+        {"A=1\r\nimport B=2\r\n", -1, "line 2"},
         {"A=1\n\nB=\xe9\n", -1, "line 3"},
         {"A=1\0B=2", 7, "line 1"},
     };
