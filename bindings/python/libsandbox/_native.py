@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from ctypes import c_bool, c_char_p, c_int, c_int64, c_size_t, c_uint16, c_uint32, c_uint64
 from ctypes import c_void_p as ptr
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from ._errors import HostError, InvalidError, from_code
 
@@ -320,6 +320,13 @@ class Handle:
     def call(self, name: str, *arguments: Any) -> Any:
         with self.borrow() as pointer:
             return call(name, pointer, *arguments)
+
+    def __reduce__(self) -> NoReturn:
+        # A copy would keep the address after the object is freed, or take it to another process.
+        raise TypeError(
+            "a libsandbox handle cannot be copied or pickled; pass the sandbox's name, and open "
+            "that with Client.open()"
+        )
 
     def close(self) -> None:
         self._owner = None
