@@ -12,7 +12,7 @@ enum {
 typedef struct {
     const char *next;
     guint line;
-    GHashTable *lines; /* NULL for what a program wrote */
+    SbxDocument *document; /* NULL for what a program wrote */
 } Reader;
 
 static JsonNode *read_value(Reader *reader, guint depth, GError **error);
@@ -38,6 +38,7 @@ static void skip_blanks(Reader *reader)
 {
     for (;;) {
         advance_to(reader, reader->next + strspn(reader->next, " \t\r\n"));
+        const char *start = reader->next;
         const char *end = NULL;
         if (strncmp(reader->next, "//", 2) == 0)
             reader->next += strcspn(reader->next, "\r\n");
@@ -45,6 +46,9 @@ static void skip_blanks(Reader *reader)
             advance_to(reader, end + 2);
         else
             return;
+        if (reader->document)
+            g_array_append_vals(reader->document->comments,
+                                &(SbxPlace){.start = start, .end = reader->next}, 1);
     }
 }
 
@@ -92,7 +96,7 @@ static gboolean read_escape(Reader *reader, GString *text)
     /* A C string holds no NUL, and UTF-8 no half of a pair. */
     gboolean fits = code > 0 && g_unichar_validate((gunichar)code);
     g_string_append_unichar(text, fits ? (gunichar)code : 0xfffd);
-    return fits || !reader->lines;
+    return fits || !reader->document;
 }
 
 /* After the opening quote. */
@@ -116,38 +120,48 @@ static char *read_string(Reader *reader, GError **error)
     return g_string_free(g_steal_pointer(&text), FALSE);
 }
 
-static void note_line(const Reader *reader, JsonNode *node, guint line)
+static SbxPlace *find_place(const Reader *reader, const JsonNode *node)
 {
-    if (reader->lines)
-        g_hash_table_insert(reader->lines, node, GUINT_TO_POINTER(line));
+    return reader->document ? g_hash_table_lookup(reader->document->places, node) : NULL;
 }
 
-static gboolean read_member(Reader *reader, JsonObject *object, guint depth, GError **error)
+/* This and the next return the value borrowed. */
+static JsonNode *read_member(Reader *reader, JsonObject *object, guint depth, GError **error)
 {
-    if (!take(reader, "\""))
-        return fail_expected(reader, "a key in double quotes", error);
+    if (!take(reader, "\"")) {
+        fail_expected(reader, "a key in double quotes", error);
+        return NULL;
+    }
     guint line = reader->line;
+    const char *start = reader->next - 1;
     g_autofree char *key = read_string(reader, error);
     if (!key)
-        return FALSE;
-    if (reader->lines && json_object_has_member(object, key))
-        return sbx_fail(error, SBX_ERROR_INVALID, "the key '%s' is given twice", key);
-    if (!take(reader, ":"))
-        return fail_expected(reader, "':'", error);
-    JsonNode *value = read_value(reader, depth, error);
-    if (value) {
-        note_line(reader, value, line);
-        json_object_set_member(object, key, value);
+        return NULL;
+    if (reader->document && json_object_has_member(object, key)) {
+        sbx_error_set(error, SBX_ERROR_INVALID, "the key '%s' is given twice", key);
+        return NULL;
     }
-    return value != NULL;
+    if (!take(reader, ":")) {
+        fail_expected(reader, "':'", error);
+        return NULL;
+    }
+    JsonNode *value = read_value(reader, depth, error);
+    if (value)
+        json_object_set_member(object, key, value);
+    SbxPlace *place = find_place(reader, value);
+    if (place) {
+        place->line = line;
+        place->start = start;
+    }
+    return value;
 }
 
-static gboolean read_element(Reader *reader, JsonArray *array, guint depth, GError **error)
+static JsonNode *read_element(Reader *reader, JsonArray *array, guint depth, GError **error)
 {
     JsonNode *value = read_value(reader, depth, error);
     if (value)
         json_array_add_element(array, value);
-    return value != NULL;
+    return value;
 }
 
 static gboolean read_items(Reader *reader, JsonNode *node, guint depth, GError **error)
@@ -157,12 +171,16 @@ static gboolean read_items(Reader *reader, JsonNode *node, guint depth, GError *
     if (depth > DEPTH_MAX)
         return sbx_fail(error, SBX_ERROR_LIMIT, "nested deeper than %d levels", DEPTH_MAX);
     while (!take(reader, closer)) {
-        if (!(is_object ? read_member(reader, json_node_get_object(node), depth, error)
-                        : read_element(reader, json_node_get_array(node), depth, error)))
+        JsonNode *item = is_object ? read_member(reader, json_node_get_object(node), depth, error)
+                                   : read_element(reader, json_node_get_array(node), depth, error);
+        if (!item)
             return FALSE;
         if (!take(reader, ","))
             return take(reader, closer) ||
                    fail_expected(reader, is_object ? "',' or '}'" : "',' or ']'", error);
+        SbxPlace *place = find_place(reader, item);
+        if (place)
+            place->comma = reader->next - 1;
     }
     return TRUE;
 }
@@ -176,7 +194,7 @@ static gboolean read_number(Reader *reader, JsonNode *node, GError **error)
     double real = g_ascii_strtod(reader->next, (char **)&reader->next);
     if (!isfinite(real))
         return sbx_fail(error, SBX_ERROR_INVALID, "a number is too large");
-    if (!reader->lines && fits && integer_end == reader->next)
+    if (!reader->document && fits && integer_end == reader->next)
         json_node_init_int(node, integer);
     else
         json_node_init_double(node, real);
@@ -211,13 +229,18 @@ static JsonNode *read_value(Reader *reader, guint depth, GError **error)
 {
     g_autoptr(JsonNode) node = json_node_new(JSON_NODE_NULL);
     skip_blanks(reader);
-    note_line(reader, node, reader->line);
-    return read_into(reader, node, depth, error) ? g_steal_pointer(&node) : NULL;
+    SbxPlace place = {reader->line, reader->next, reader->next};
+    if (!read_into(reader, node, depth, error))
+        return NULL;
+    place.end = reader->next;
+    if (reader->document)
+        g_hash_table_insert(reader->document->places, node, g_memdup2(&place, sizeof place));
+    return g_steal_pointer(&node);
 }
 
-static JsonNode *read_whole(const char *text, GHashTable *lines, GError **error)
+static JsonNode *read_whole(const char *text, SbxDocument *document, GError **error)
 {
-    Reader reader = {text, 1, lines};
+    Reader reader = {text, 1, document};
     g_autoptr(JsonNode) root = read_value(&reader, 0, error);
     skip_blanks(&reader);
     if (root && (!*reader.next || fail_expected(&reader, "the end of the file", error)))
@@ -238,19 +261,28 @@ JsonNode *sbx_document_parse_plain(const char *text, GError **error)
 SbxDocument *sbx_document_parse(const char *text, GError **error)
 {
     g_autoptr(SbxDocument) document = g_new(SbxDocument, 1);
-    document->lines = g_hash_table_new(NULL, NULL);
-    document->root = read_whole(text, document->lines, error);
+    *document = (SbxDocument){NULL, g_strdup(text), g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                              g_array_new(FALSE, FALSE, sizeof(SbxPlace))};
+    document->root = read_whole(document->text, document, error);
     return document->root ? g_steal_pointer(&document) : NULL;
 }
 
 void sbx_document_free(SbxDocument *document)
 {
     g_clear_pointer(&document->root, json_node_unref);
-    g_hash_table_unref(document->lines);
+    g_hash_table_unref(document->places);
+    g_array_unref(document->comments);
+    g_free(document->text);
     g_free(document);
 }
 
 guint sbx_document_get_line(const SbxDocument *document, const JsonNode *node)
 {
-    return GPOINTER_TO_UINT(g_hash_table_lookup(document->lines, node));
+    const SbxPlace *place = sbx_document_get_place(document, node);
+    return place ? place->line : 0;
+}
+
+const SbxPlace *sbx_document_get_place(const SbxDocument *document, const JsonNode *node)
+{
+    return g_hash_table_lookup(document->places, node);
 }

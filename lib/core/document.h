@@ -4,9 +4,20 @@
 
 #include <json-glib/json-glib.h>
 
+/* Where a value stands in the text. */
+typedef struct {
+    guint line;
+    const char *start; /* for a member of an object, this and the line are its key's */
+    const char *value;
+    const char *end;
+    const char *comma; /* the one that follows it, or NULL */
+} SbxPlace;
+
 typedef struct {
     JsonNode *root;
-    GHashTable *lines;
+    char *text;
+    GHashTable *places; /* an SbxPlace for each node */
+    GArray *comments;   /* of SbxPlace */
 } SbxDocument;
 
 /* An error begins "line N: ". */
@@ -20,3 +31,12 @@ JsonNode *sbx_document_parse_plain(const char *text, GError **error);
 
 /* For a member of an object, the line of its key. */
 guint sbx_document_get_line(const SbxDocument *document, const JsonNode *node);
+const SbxPlace *sbx_document_get_place(const SbxDocument *document, const JsonNode *node);
+
+/* In document-edit.c. These change the text, and leave every other byte of it as it was. */
+
+/* Adds what the object lacks of `from`, at any depth and in arrays of texts. */
+char *sbx_document_fill(const SbxDocument *document, JsonObject *from);
+
+/* Takes out all comments, and the members whose nodes are in the set. */
+char *sbx_document_strip(const SbxDocument *document, GHashTable *members);

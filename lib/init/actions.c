@@ -69,7 +69,7 @@ static gboolean write_whole(char **args, GError **error)
 {
     g_autofree char *path = resolve(args[0]);
     return (g_str_equal(args[2], "keep") && access(path, F_OK) == 0) ||
-           write_file(path, (int)g_ascii_strtoull(args[1], NULL, 8), args[3], error);
+           write_file(path, (int)g_ascii_strtoll(args[1], NULL, 8), args[3], error);
 }
 
 /* PATH BEGIN END TEXT: what lies between those lines is ours, and the rest is kept. */
@@ -149,13 +149,14 @@ static gboolean send_files(char **args, GError **error)
     return sbx_transfer_send(path, g_str_equal(args[1], "follow"), error);
 }
 
-/* SOURCE DESTINATION */
+/* PATH */
 static gboolean rewrite_file(char **args, GError **error)
 {
     g_autofree char *path = resolve(args[0]);
     return sbx_transfer_rewrite(path, owner, error);
 }
 
+/* SOURCE DESTINATION */
 static gboolean receive_files(char **args, GError **error)
 {
     g_autofree char *path = resolve(args[1]);

@@ -39,11 +39,12 @@ static void note(const Import *import, const char *path, const char *reason)
     json_object_set_string_member(row, "reason", reason);
 }
 
-static void clean_node(const Import *import, const char *path, JsonNode *node)
+static void find_withheld(const Import *import, const char *path, JsonNode *node,
+                          GHashTable *withheld)
 {
     for (guint i = 0;
          JSON_NODE_HOLDS_ARRAY(node) && i < json_array_get_length(json_node_get_array(node)); i++)
-        clean_node(import, path, json_array_get_element(json_node_get_array(node), i));
+        find_withheld(import, path, json_array_get_element(json_node_get_array(node), i), withheld);
     JsonObject *object = JSON_NODE_HOLDS_OBJECT(node) ? json_node_get_object(node) : NULL;
     g_autoptr(GList) names = object ? json_object_get_members(object) : NULL;
     for (GList *name = names; name; name = name->next) {
@@ -52,11 +53,11 @@ static void clean_node(const Import *import, const char *path, JsonNode *node)
             JSON_NODE_HOLDS_VALUE(member) && json_node_get_value_type(member) != G_TYPE_STRING;
         g_autofree char *place = g_strdup_printf("%s: %s", path, (char *)name->data);
         if (is_plain || !sbx_text_matches(name->data, WITHHELD_KEYS)) {
-            clean_node(import, path, member);
+            find_withheld(import, path, member, withheld);
             continue;
         }
         note(import, place, "it may hold a credential, or it is for the host");
-        json_object_remove_member(object, name->data);
+        g_hash_table_add(withheld, member);
     }
 }
 
@@ -65,13 +66,17 @@ static char *clean_json(const Import *import, const char *path, const char *text
     g_autoptr(SbxDocument) document = sbx_document_parse(text, NULL);
     if (!document || !JSON_NODE_HOLDS_OBJECT(document->root))
         return NULL;
-    clean_node(import, path, document->root);
+    g_autoptr(GHashTable) withheld = g_hash_table_new(NULL, NULL);
+    find_withheld(import, path, document->root, withheld);
+    /* Comments go too, since people comment out keys that they no longer use. */
+    g_autofree char *stripped = sbx_document_strip(document, withheld);
+    g_autoptr(SbxDocument) clean = sbx_document_parse(stripped, NULL);
     JsonObject *step = NULL;
-    for (guint i = 0; (step = sbx_json_object_at(import->plan, "files", i)); i++)
+    for (guint i = 0; clean && (step = sbx_json_object_at(import->plan, "files", i)); i++)
         if (sbx_json_get(step, "merge") &&
             g_str_equal(sbx_json_string_at(step, "argv", 1) + strlen("~/"), path))
-            sbx_json_fill(json_node_get_object(document->root), sbx_json_get_object(step, "merge"));
-    return sbx_json_print_object(json_node_get_object(document->root));
+            return sbx_document_fill(clean, sbx_json_get_object(step, "merge"));
+    return clean ? g_steal_pointer(&stripped) : NULL;
 }
 
 /* Only the plain values before the first table. */

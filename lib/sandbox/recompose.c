@@ -5,6 +5,7 @@
 #include "core/text.h"
 #include "sandbox/checkout.h"
 #include "sandbox/folder.h"
+#include "sandbox/installed.h"
 #include "sandbox/volumes.h"
 #include "vm/stack.h"
 

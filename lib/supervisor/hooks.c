@@ -12,6 +12,7 @@
 #include "kit/capability.h"
 #include "sandbox/environment.h"
 #include "sandbox/folder.h"
+#include "sandbox/installed.h"
 #include "secret/shelf.h"
 #include "supervisor/clients.h"
 #include "supervisor/commands.h"
@@ -30,7 +31,6 @@ static const char *const stages[] = {"identity", "clone",    "install", "flush",
 static struct {
     void (*done)(void);
     JsonObject *plan;
-    JsonObject *installed;
     SbxImage *image;
     SbxLog *log;
     const char *const *stage;
@@ -93,19 +93,21 @@ static gboolean turn_to_writing(void)
 {
     g_autofree char *path = g_strdup(sbx_json_string_at(hooks.step, "argv", 1));
     g_autofree char *text = sbx_text_decode(hooks.printed->str, hooks.printed->len, NULL);
+    gboolean is_new = text && !text[strspn(text, " \t\r\n")];
     g_autoptr(SbxDocument) old = text && hooks.printed->len <= MERGED_MAX
-                                     ? sbx_document_parse(*g_strstrip(text) ? text : "{}", NULL)
+                                     ? sbx_document_parse(is_new ? "{}" : text, NULL)
                                      : NULL;
     if (!old || !JSON_NODE_HOLDS_OBJECT(old->root)) {
         sbx_log_printf(hooks.log, "%s is left as it is, since it is large or no JSON object", path);
         return FALSE;
     }
-    JsonObject *settings = json_node_get_object(old->root);
-    if (!sbx_json_fill(settings, sbx_json_get_object(hooks.step, "merge")))
+    JsonObject *ours = sbx_json_get_object(hooks.step, "merge");
+    g_autofree char *merged = is_new ? sbx_json_print_object(ours) : sbx_document_fill(old, ours);
+    if (g_str_equal(merged, text))
         return FALSE;
-    g_autofree char *merged = sbx_json_print_object(settings);
-    sbx_json_set_strings(hooks.step, "argv",
-                         (const char *[]){"write", path, "600", "replace", merged, NULL});
+    sbx_json_set_strings(
+        hooks.step, "argv",
+        (const char *[]){"write", path, is_new ? "600" : "-1", "replace", merged, NULL});
     json_object_remove_member(hooks.step, "merge");
     return strlen(merged) <= (gsize)2 * MERGED_MAX;
 }
@@ -239,25 +241,12 @@ static void clear_step(void)
         g_string_free(g_steal_pointer(&hooks.printed), TRUE);
 }
 
-static char *dup_installed_path(void)
-{
-    return g_build_filename(supervisor.folder, SBX_FILE_INSTALLED, NULL);
-}
-
-static gboolean note_installed(GError **error)
-{
-    g_autofree char *path = dup_installed_path();
-    JsonObject *step = NULL;
-    for (guint i = 0; (step = sbx_json_object_at(hooks.plan, "install", i)); i++)
-        sbx_json_add_to_set(hooks.installed, "kits", "%s", sbx_json_get_string_or(step, "kit", ""));
-    return sbx_json_write(path, hooks.installed, 0600, error);
-}
-
 /* The install phase's grants end before anything else runs. */
 static gboolean enter_next_stage(GError **error)
 {
     gboolean installs = sbx_json_count(hooks.plan, "install") > 0;
-    if (installs && is_at("flush") && !note_installed(error))
+    if (installs && is_at("flush") &&
+        !sbx_installed_note(supervisor.folder, supervisor.record->spec->plan, error))
         return FALSE;
     g_autofree char *cloned = g_build_filename(supervisor.folder, SBX_FILE_CLONED, NULL);
     if (is_at("clone") && supervisor.record->spec->clones &&
@@ -300,24 +289,17 @@ void sbx_hooks_run(void (*done)(void))
         done();
         return;
     }
-    g_autofree char *path = dup_installed_path();
     g_autofree char *log = g_build_filename(supervisor.folder, SBX_FOLDER_LOGS, "hooks.log", NULL);
     hooks.done = done;
     hooks.stage = stages;
     hooks.log = sbx_log_new(log);
     hooks.plan = sbx_json_copy(supervisor.record->spec->plan);
-    hooks.installed = access(path, F_OK) == 0 ? sbx_json_read(path, &error) : json_object_new();
-    if (hooks.installed && supervisor.record->image)
+    if (sbx_installed_skip(supervisor.folder, hooks.plan, &error) && supervisor.record->image)
         hooks.image = sbx_image_load(supervisor.paths->store, supervisor.record->image, &error);
     if (error) {
         sbx_supervisor_end(error);
         return;
     }
-    for (guint i = sbx_json_count(hooks.plan, "install"); i-- > 0;)
-        if (sbx_json_lists(
-                hooks.installed, "kits",
-                sbx_json_get_string(sbx_json_object_at(hooks.plan, "install", i), "kit")))
-            json_array_remove_element(sbx_json_ensure_array(hooks.plan, "install"), i);
     if (sbx_json_count(hooks.plan, "install") > 0)
         sbx_plan_add_action(hooks.plan, "flush", "the install hooks", "sync", NULL);
     hooks.deadline =
