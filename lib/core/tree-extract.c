@@ -1,6 +1,6 @@
 /* Every step is taken from a folder's descriptor, so one that is swapped for a link meanwhile leads
- * nowhere. A file is written under a new name and then renamed, so no hard link is written through.
- */
+ * nowhere. A file gets its name only when it is whole, so no hard link is written through. Until
+ * then it has no name at all where the file system allows that, so a kill leaves nothing behind. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,6 +13,7 @@ typedef struct {
     int fd; /* -1 unless it is a file or a folder */
     char *name;
     char *draft; /* the name that it has until it is whole, or NULL */
+    gboolean is_unnamed;
     gint64 mtime;
     gboolean is_new_folder;
 } Level;
@@ -36,6 +37,47 @@ static gboolean fail_writing(const Extractor *self, GError **error)
     return sbx_fail_errno(error, "cannot write %s", path->str);
 }
 
+static char *new_draft_name(void)
+{
+    return g_strdup_printf(".sbx-%08x%08x", g_random_int(), g_random_int());
+}
+
+static gboolean begin_file(Level *level, int folder, mode_t mode)
+{
+    level->fd = openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+    level->is_unnamed = level->fd >= 0;
+    g_autofree char *draft = level->is_unnamed ? NULL : new_draft_name();
+    if (draft &&
+        (level->fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)) >= 0)
+        level->draft = g_steal_pointer(&draft);
+    return level->fd >= 0;
+}
+
+/* Makes a symlink, or for a NULL `target` names the file. Only a rename replaces what is there. */
+static gboolean make_name(Level *level, int folder, const char *target)
+{
+    g_autofree char *unnamed = g_strdup_printf("/proc/self/fd/%d", level->fd);
+    for (g_autofree char *draft = NULL;; draft = new_draft_name()) {
+        const char *name = draft ? draft : level->name;
+        if ((target ? symlinkat(target, folder, name)
+                    : linkat(AT_FDCWD, unnamed, folder, name, AT_SYMLINK_FOLLOW)) == 0) {
+            level->draft = g_steal_pointer(&draft);
+            return TRUE;
+        }
+        if (draft || errno != EEXIST)
+            return FALSE;
+    }
+}
+
+static gboolean give_away(const Extractor *self, const Level *level, int folder)
+{
+    if (self->owner == (uid_t)-1)
+        return TRUE;
+    return (level->fd >= 0 ? fchown(level->fd, self->owner, self->group)
+                           : fchownat(folder, level->draft ? level->draft : level->name,
+                                      self->owner, self->group, AT_SYMLINK_NOFOLLOW)) == 0;
+}
+
 static gboolean begin(SbxTreeSink *sink, const SbxTreeEntry *entry, GError **error)
 {
     Extractor *self = (Extractor *)sink;
@@ -49,24 +91,17 @@ static gboolean begin(SbxTreeSink *sink, const SbxTreeEntry *entry, GError **err
         if (level->is_new_folder || errno == EEXIST)
             level->fd =
                 openat(folder, level->name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    } else if (!S_ISREG(entry->mode) && !S_ISLNK(entry->mode)) {
+        return (level->fd >= 0 && (!level->is_new_folder || give_away(self, level, folder))) ||
+               fail_writing(self, error);
+    }
+    if (!S_ISREG(entry->mode) && !S_ISLNK(entry->mode))
         return sbx_fail(error, SBX_ERROR_PROTOCOL,
                         "the files are refused: %s is no file, folder or symlink", level->name);
-    } else if (g_str_equal(level->name, ".")) {
+    if (g_str_equal(level->name, "."))
         return sbx_fail(error, SBX_ERROR_INVALID, "the source is no folder");
-    } else {
-        g_autofree char *draft = g_strdup_printf(".sbx-%08x%08x", g_random_int(), g_random_int());
-        if (S_ISLNK(entry->mode)
-                ? symlinkat(entry->target, folder, draft) == 0
-                : (level->fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                                      entry->mode & ACCESSPERMS)) >= 0)
-            level->draft = g_steal_pointer(&draft);
-    }
-    const char *made = level->is_new_folder ? level->name : level->draft;
-    return ((level->fd >= 0 || level->draft) &&
-            (!made || self->owner == (uid_t)-1 ||
-             fchownat(folder, made, self->owner, self->group, AT_SYMLINK_NOFOLLOW) == 0)) ||
-           fail_writing(self, error);
+    gboolean is_begun = S_ISLNK(entry->mode) ? make_name(level, folder, entry->target)
+                                             : begin_file(level, folder, entry->mode & ACCESSPERMS);
+    return (is_begun && give_away(self, level, folder)) || fail_writing(self, error);
 }
 
 static gboolean write_piece(SbxTreeSink *sink, const void *data, gsize size, GError **error)
@@ -90,8 +125,10 @@ static gboolean end(SbxTreeSink *sink, GError **error)
     Extractor *self = (Extractor *)sink;
     Level *level = &self->levels[self->depth];
     int folder = self->levels[self->depth - 1].fd;
-    if (level->fd >= 0 && (level->draft || level->is_new_folder))
+    if (level->fd >= 0 && (level->draft || level->is_unnamed || level->is_new_folder))
         futimens(level->fd, (struct timespec[]){{0, UTIME_OMIT}, {level->mtime, 0}});
+    if (level->is_unnamed && !make_name(level, folder, NULL))
+        return fail_writing(self, error);
     if (level->draft && renameat(folder, level->draft, folder, level->name) < 0)
         return fail_writing(self, error);
     g_clear_pointer(&level->draft, g_free);

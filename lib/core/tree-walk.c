@@ -14,6 +14,7 @@
 enum {
     PIECE_SIZE = 64 << 10,
     ATTRIBUTE_MAX = 4096,
+    PATH_SHOWN_MAX = 200,
 };
 
 static gboolean visit(const SbxTreeWalk *walk, int folder, const char *name, const char *path,
@@ -47,11 +48,6 @@ static gboolean send_content(const SbxTreeWalk *walk, int fd, const char *shown,
     return size == 0 || sbx_fail_errno(error, "cannot read %s", shown);
 }
 
-static int compare_names(const void *first, const void *second)
-{
-    return strcmp(*(char *const *)first, *(char *const *)second);
-}
-
 static gboolean send_entries(const SbxTreeWalk *walk, int fd, const char *path, guint depth,
                              GError **error)
 {
@@ -65,13 +61,24 @@ static gboolean send_entries(const SbxTreeWalk *walk, int fd, const char *path, 
             sbx_strings_add(names, entry->d_name, NULL);
     gboolean is_sent = errno == 0 || sbx_fail_errno(error, "cannot list %s", path);
     closedir(listing);
-    g_ptr_array_sort(names, compare_names);
+    sbx_strings_sort(names);
     for (guint i = 0; is_sent && i < names->len; i++) {
         g_autofree char *inner = g_build_filename(path, names->pdata[i], NULL);
         is_sent = (walk->takes && !walk->takes(inner, walk->data)) ||
                   visit(walk, fd, names->pdata[i], inner, depth + 1, error);
     }
     return is_sent;
+}
+
+static void leave_out(const SbxTreeWalk *walk, const char *path, mode_t mode)
+{
+    g_autofree char *shown = sbx_text_line(path, PATH_SHOWN_MAX);
+    g_autofree char *text = g_strdup_printf("%s is left out, since it is %s", shown,
+                                            S_ISSOCK(mode)   ? "a socket"
+                                            : S_ISFIFO(mode) ? "a named pipe"
+                                                             : "a device");
+    if (walk->left_out)
+        walk->left_out(text, walk->data);
 }
 
 /* A folder that was renamed or made anew is taken whole from the merged view. */
@@ -99,9 +106,12 @@ static gboolean visit(const SbxTreeWalk *walk, int folder, const char *name, con
         (S_ISLNK(info.st_mode) && readlinkat(folder, name, target, sizeof target - 1) < 0))
         return sbx_fail_errno(error, "cannot read %s", shown);
     if (!S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode) && !*target &&
-        (!walk->merged || S_ISSOCK(info.st_mode)))
-        return depth > 0 ||
-               sbx_fail(error, SBX_ERROR_INVALID, "%s is no file, folder or symlink", shown);
+        (!walk->merged || S_ISSOCK(info.st_mode))) {
+        if (depth == 0)
+            return sbx_fail(error, SBX_ERROR_INVALID, "%s is no file, folder or symlink", shown);
+        leave_out(walk, path, info.st_mode);
+        return TRUE;
+    }
 
     g_autoptr(GVariant) attributes = walk->merged && opens ? read_attributes(fd) : NULL;
     SbxTreeEntry entry = {

@@ -50,6 +50,8 @@ typedef struct {
     void *data;
     /* For the upper folder of an overlay: a descriptor of the merged view. Otherwise 0. */
     int merged;
+    /* May be NULL. Gets a line for the user about each thing that is left out for its kind. */
+    void (*left_out)(const char *text, void *data);
 } SbxTreeWalk;
 
 gboolean sbx_tree_walk(const SbxTreeWalk *walk, int folder, const char *name, GError **error);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -16,6 +17,17 @@
 /* The host keeps the time. */
 #define STALL_MS ((guint64)G_MAXINT32)
 
+enum {
+    /* The host reads these lines only after the files, so they must fit in a pipe. */
+    LEFT_OUT_NAMED_MAX = 50
+};
+
+static void tell_left_out(const char *text, void *count)
+{
+    if (++*(guint *)count <= LEFT_OUT_NAMED_MAX)
+        g_printerr("%s\n", text);
+}
+
 gboolean sbx_transfer_send(const char *path, gboolean follows, GError **error)
 {
     char real[PATH_MAX];
@@ -25,13 +37,21 @@ gboolean sbx_transfer_send(const char *path, gboolean follows, GError **error)
     if (follows && !realpath(path, real))
         return sbx_fail_errno(error, "cannot read %s", path);
     g_autoptr(SbxTreeSink) sink = sbx_tree_sender_new(STDOUT_FILENO, NULL, STALL_MS);
-    return sbx_tree_walk(&(SbxTreeWalk){sink, sbx_wait_unlimited(NULL)}, AT_FDCWD,
-                         follows ? real : path, error);
+    guint left_out = 0;
+    SbxTreeWalk walk = {sink, sbx_wait_unlimited(NULL), .data = &left_out,
+                        .left_out = tell_left_out};
+    gboolean is_sent = sbx_tree_walk(&walk, AT_FDCWD, follows ? real : path, error);
+    if (left_out > LEFT_OUT_NAMED_MAX)
+        g_printerr("%u more sockets, named pipes or devices are left out\n",
+                   left_out - LEFT_OUT_NAMED_MAX);
+    return is_sent;
 }
 
 gboolean sbx_transfer_receive(const char *source, const char *destination, const SbxUser *owner,
                               GError **error)
 {
+    /* When the client goes, so does the input, and the file that was begun is then removed. */
+    (void)signal(SIGHUP, SIG_IGN);
     g_autofree char *name = NULL;
     g_autofree char *folder = sbx_tree_choose_place(source, destination, &name, error);
     if (!folder)
@@ -56,8 +76,8 @@ static gboolean begin_rewrite(SbxTreeSink *sink, const SbxTreeEntry *entry, GErr
     if (!S_ISREG(entry->mode) || (stat(self->path, &info) == 0 && !S_ISREG(info.st_mode)))
         return sbx_fail(error, SBX_ERROR_INVALID,
                         "cannot write %s: both sides must be regular files", self->path);
-    self->fd =
-        open(self->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, entry->mode & ACCESSPERMS);
+    /* The source may be this very file, seen from the host, so it is cut only at the end. */
+    self->fd = open(self->path, O_WRONLY | O_CREAT | O_CLOEXEC, entry->mode & ACCESSPERMS);
     if (self->fd >= 0)
         return TRUE;
     return sbx_fail(error, errno == ENOENT ? SBX_ERROR_NOT_FOUND : SBX_ERROR_FAILED,
@@ -73,8 +93,10 @@ static gboolean write_piece(SbxTreeSink *sink, const void *data, gsize size, GEr
 
 static gboolean end_rewrite(SbxTreeSink *sink, GError **error)
 {
-    sbx_fd_close(&((Rewriter *)sink)->fd);
-    return TRUE;
+    Rewriter *self = (Rewriter *)sink;
+    sbx_autofd int fd = g_steal_fd(&self->fd);
+    return ftruncate(fd, lseek(fd, 0, SEEK_CUR)) == 0 ||
+           sbx_fail_errno(error, "cannot write %s", self->path);
 }
 
 gboolean sbx_transfer_rewrite(const char *path, const SbxUser *owner, GError **error)

@@ -5,8 +5,10 @@
 #include "core/error.h"
 #include "core/fd.h"
 #include "core/guest.h"
+#include "core/text.h"
 
 enum {
+    REMARK_MAX = 1000,
     ANSWER_MAX = 1 << 20
 };
 
@@ -53,13 +55,19 @@ static char *finish(SbxProcess *process, SbxStream stream, SbxWait wait, GError 
     return status == 0 ? g_string_free(g_steal_pointer(&said), FALSE) : NULL;
 }
 
-/* If the stream was cut, the action knows why. */
+/* If the stream was cut, the action knows why. What it says otherwise is for the user. */
 static gboolean conclude(SbxProcess *process, GError *failure, SbxWait wait, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     g_autofree char *said = !failure || sbx_error_is(failure, SBX_ERROR_CLOSED)
                                 ? finish(process, SBX_STDERR, wait, &cause)
                                 : NULL;
+    g_auto(GStrv) remarks = g_strsplit(said && !failure ? said : "", "\n", -1);
+    for (char **remark = remarks; *remark; remark++) {
+        g_autofree char *text = sbx_text_line(*remark, REMARK_MAX);
+        if (*text)
+            sbx_report_notice(&process->client->reporter, text);
+    }
     if (cause || failure)
         g_propagate_error(error, g_error_copy(cause ? cause : failure));
     return !cause && !failure;
@@ -77,6 +85,11 @@ gboolean sbx_action_take_tree(SbxSandbox *sandbox, const char *const *argv, SbxT
     return conclude(process, failure, sbx_wait_for(cancel, stall_ms), error);
 }
 
+static void tell_left_out(const char *text, void *reporter)
+{
+    sbx_report_notice(reporter, text);
+}
+
 gboolean sbx_action_give_tree(SbxSandbox *sandbox, const char *const *argv, int folder,
                               const char *name, SbxCancel *cancel, GError **error)
 {
@@ -87,7 +100,9 @@ gboolean sbx_action_give_tree(SbxSandbox *sandbox, const char *const *argv, int 
         return FALSE;
     g_autoptr(SbxTreeSink) sink =
         sbx_tree_sender_new(process->streams[STDIN_FILENO], cancel, stall_ms);
-    sbx_tree_walk(&(SbxTreeWalk){sink, sbx_wait_unlimited(cancel)}, folder, name, &failure);
+    SbxTreeWalk walk = {sink, sbx_wait_unlimited(cancel), .data = &sandbox->client->reporter,
+                        .left_out = tell_left_out};
+    sbx_tree_walk(&walk, folder, name, &failure);
     /* So that it removes the file that it has begun. */
     if (failure && !sbx_error_is(failure, SBX_ERROR_CLOSED))
         g_free(finish(process, SBX_STDERR, sbx_wait_for(NULL, 2000), NULL));
