@@ -10,6 +10,7 @@
 #include "sandbox/folder.h"
 #include "supervisor/commands.h"
 #include "supervisor/disks.h"
+#include "supervisor/files.h"
 #include "supervisor/guest.h"
 #include "supervisor/heartbeat.h"
 #include "supervisor/jobs.h"
@@ -83,8 +84,31 @@ static gboolean serve_switch(Client *client, SbxMessage *request, GError **error
     return TRUE;
 }
 
+/* A mount stays with its folder, so only a new start leads to the one that has taken its place. The
+ * client, which hears that the sandbox is stopping, starts it again. */
+static gboolean leave_replaced_folder(GError **error)
+{
+    const char *path = supervisor.state == SBX_STATE_RUNNING ? sbx_files_find_replaced() : NULL;
+    if (!path)
+        return TRUE;
+    if (sbx_commands_count_running() > 0)
+        return sbx_fail(error, SBX_ERROR_IN_USE,
+                        "the folder %s has been replaced, and commands in sandbox '%s' still work "
+                        "in the old one; "
+                        "wait for them, or run: sbx stop %s",
+                        path, sandbox_name(), sandbox_name());
+    g_autofree char *shown = sbx_escape(path);
+    g_autofree char *text = g_strdup_printf(
+        "the folder %s has been replaced, so sandbox '%s' starts anew", shown, sandbox_name());
+    sbx_clients_notify(text);
+    sbx_guest_shut_down(FALSE);
+    return TRUE;
+}
+
 static gboolean serve_start(Client *client, SbxMessage *request, GError **error)
 {
+    if (!leave_replaced_folder(error))
+        return FALSE;
     client->wants_boot = TRUE;
     client->awaits = supervisor.state == SBX_STATE_BOOTING ? AWAITS_READY : AWAITS_NOTHING;
     sbx_ssh_agent_locate(sbx_message_get_text(request, "ssh-agent"));

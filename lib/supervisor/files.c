@@ -1,5 +1,7 @@
 #include "supervisor/files.h"
 
+#include <sys/stat.h>
+
 #include "core/error.h"
 #include "core/file.h"
 #include "core/text.h"
@@ -9,6 +11,7 @@
 #include "supervisor/commands.h"
 #include "supervisor/masks.h"
 #include "supervisor/supervisor.h"
+#include "workspace/mounts.h"
 
 enum {
     /* Longer lists end with a count. */
@@ -22,6 +25,7 @@ static const SbxJail *jail; /* NULL before the view is mounted, and after the en
 static const char *root;
 static GString *news;
 static guint news_count;
+static GHashTable *mounted; /* a struct stat for each shared folder's path */
 
 static SbxWait wait_for_pass(void)
 {
@@ -142,6 +146,40 @@ static void on_files_changed(GIOCondition ready, void *data)
     update(FALSE);
 }
 
+static void note_mounted(const char *path)
+{
+    struct stat info;
+    if (stat(path, &info) == 0 && S_ISDIR(info.st_mode))
+        g_hash_table_insert(mounted, g_strdup(path), g_memdup2(&info, sizeof info));
+}
+
+static void note_shares(const SbxView *view)
+{
+    const GPtrArray *shares = supervisor.record->spec->mounts;
+    mounted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    for (guint i = 0; i < shares->len; i++)
+        note_mounted(((SbxMount *)shares->pdata[i])->host);
+    for (guint i = 0; i < view->entries->len; i++) {
+        const SbxViewEntry *entry = view->entries->pdata[i];
+        if (entry->access == SBX_VIEW_WRITABLE)
+            note_mounted(entry->path);
+    }
+}
+
+static gboolean is_replaced(void *path, void *value, void *found)
+{
+    const struct stat *was = value;
+    struct stat is;
+    *(const char **)found = path;
+    return stat(path, &is) == 0 && (is.st_dev != was->st_dev || is.st_ino != was->st_ino);
+}
+
+const char *sbx_files_find_replaced(void)
+{
+    const char *path = NULL;
+    return mounted && g_hash_table_find(mounted, is_replaced, &path) ? path : NULL;
+}
+
 gboolean sbx_files_mount(const SbxJail *in_jail, const char *below, const SbxView *extras,
                          GError **error)
 {
@@ -149,6 +187,7 @@ gboolean sbx_files_mount(const SbxJail *in_jail, const char *below, const SbxVie
     sbx_masks_copy_view(whole, sbx_survey_get_view(survey));
     for (guint i = 0; extras && i < extras->entries->len; i++)
         sbx_view_add(whole, extras->entries->pdata[i]);
+    note_shares(sbx_survey_get_view(survey));
     if (!sbx_jail_mount(in_jail, below, whole, TRUE, wait_for_pass(), error))
         return FALSE;
     jail = in_jail;

@@ -12,6 +12,9 @@ const SbxSurvey *sbx_files_get_survey(void);
 gboolean sbx_files_mount(const SbxJail *jail, const char *root, const SbxView *extras,
                          GError **error);
 
+/* A shared folder whose path now leads to another folder than the one that is mounted, or NULL. */
+const char *sbx_files_find_replaced(void);
+
 /* While no command runs: covers what could not be covered under a command's feet. */
 void sbx_files_settle(void);
 
