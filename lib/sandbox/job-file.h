@@ -6,6 +6,13 @@
 #define SBX_JOB_RECORD ".json"
 #define SBX_JOB_LOG ".log"
 #define SBX_JOB_OLDER_LOG ".log.1"
+#define SBX_JOB_NEXT_LOG ".log.next"
+
+/* Members of the record that are for a reader of the log. The first says, by each recent log file's
+ * inode, how much output was logged before that file. The second counts what could not be logged.
+ */
+#define SBX_JOB_LOG_STARTS "log_starts"
+#define SBX_JOB_UNLOGGED "unlogged_bytes"
 
 char *sbx_job_path(const char *folder, guint id, const char *suffix);
 

@@ -1,15 +1,13 @@
 /* What is known of jobs is read from their files, so a stopped or stuck sandbox still tells. */
-#include <fcntl.h>
 #include <sandbox/job.h>
 #include <signal.h>
-#include <sys/stat.h>
 
 #include "core/error.h"
-#include "core/fd.h"
 #include "sandbox/command.h"
 #include "sandbox/control.h"
 #include "sandbox/folder.h"
 #include "sandbox/job-file.h"
+#include "sandbox/job-log.h"
 #include "sandbox/process.h"
 
 static JsonObject *read_job(const SbxSandbox *sandbox, guint id, GError **error)
@@ -30,6 +28,8 @@ static JsonObject *read_job(const SbxSandbox *sandbox, guint id, GError **error)
                                              : "stopped");
     json_object_set_boolean_member(job, "attached",
                                    runs && sbx_json_get_bool(job, "attached", FALSE));
+    json_object_remove_member(job, SBX_JOB_LOG_STARTS);
+    json_object_remove_member(job, SBX_JOB_UNLOGGED);
     json_object_remove_member(job, "pid");
     json_object_remove_member(job, "version");
     return job;
@@ -163,22 +163,6 @@ int sbx_jobs_wait(SbxSandbox *sandbox, const char *given, SbxCancel *cancel, Sbx
     return -1;
 }
 
-static gboolean copy_rest(int from, int to, SbxWait wait, GError **error)
-{
-    char piece[PIPE_BUF];
-    for (ssize_t size; from >= 0 && (size = read(from, piece, sizeof piece)) > 0;)
-        if (!sbx_write_to_caller(to, piece, (gsize)size, wait, error))
-            return FALSE;
-    return TRUE;
-}
-
-static gboolean is_same_file(int fd, int other)
-{
-    struct stat first;
-    struct stat second;
-    return fstat(fd, &first) == 0 && fstat(other, &second) == 0 && first.st_ino == second.st_ino;
-}
-
 bool sbx_jobs_copy_log(SbxSandbox *sandbox, const char *given, int fd, uint32_t flags,
                        SbxCancel *cancel, SbxError **out)
 {
@@ -187,25 +171,16 @@ bool sbx_jobs_copy_log(SbxSandbox *sandbox, const char *given, int fd, uint32_t 
         sbx_check_flags(flags, SBX_LOG_FOLLOW, error) ? find_job(sandbox, given, FALSE, error) : 0;
     if (!id)
         return false;
-    SbxWait wait = sbx_wait_unlimited(cancel);
-    g_autofree char *path = sbx_job_path(sandbox->folder, id, SBX_JOB_LOG);
-    g_autofree char *older_path = sbx_job_path(sandbox->folder, id, SBX_JOB_OLDER_LOG);
-    sbx_autofd int log = -1;
-    for (;;) {
+    g_auto(SbxLogReader) reader = {
+        sandbox->folder, id, fd, &sandbox->client->reporter, sbx_wait_unlimited(cancel),
+        .file = -1};
+    for (gboolean goes_on = TRUE; goes_on;) {
         g_autoptr(JsonObject) job = read_job(sandbox, id, NULL);
-        sbx_autofd int older = open(older_path, O_RDONLY | O_CLOEXEC);
-        sbx_autofd int current = open(path, O_RDONLY | O_CLOEXEC);
-        /* The supervisor renames a full log, and begins another. */
-        if (current >= 0 && !is_same_file(log, current)) {
-            if (!copy_rest(log, fd, wait, error) ||
-                (!is_same_file(log, older) && !is_same_file(current, older) &&
-                 !copy_rest(older, fd, wait, error)))
-                return false;
-            sbx_fd_close(&log);
-            log = g_steal_fd(&current);
-        }
-        if (!copy_rest(log, fd, wait, error) || !flags || !is_running(job) ||
-            !sbx_wait_retry(wait, error))
-            return !*error;
+        goes_on = flags && is_running(job);
+        if (!sbx_log_reader_copy(&reader, error) ||
+            (goes_on && !sbx_wait_retry(reader.wait, error)))
+            return false;
     }
+    sbx_log_reader_tell_unlogged(&reader);
+    return true;
 }

@@ -15,6 +15,7 @@ typedef struct {
     guint id;
     JsonObject *record;
     int log;
+    guint64 log_start; /* how much went to earlier files */
     gboolean has_started;
     SbxMessage *last_words; /* its "exit" or "error" */
 

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "core/error.h"
 #include "core/fd.h"
@@ -18,9 +19,13 @@ enum {
     RUNNING_MAX = 64,
     KEPT_MAX = 100,
     LOG_MAX = 8 << 20,
+    /* The two files of a log, and the one that is about to replace the older. */
+    LOG_STARTS_KEPT = 3,
+    RETRY_SECONDS = 1,
 };
 
 static GList *jobs;
+static GHashTable *unsaved; /* the records of ended jobs that a full disk has refused, by path */
 
 static SbxRunningJob *find(gint64 id)
 {
@@ -35,10 +40,43 @@ guint sbx_jobs_count_running(void)
     return g_list_length(jobs);
 }
 
-static gboolean save(const SbxRunningJob *job, GError **error)
+/* A full disk has no room for a new file, but usually has some in the old one's block. */
+static gboolean overwrite(const char *path, JsonObject *record)
+{
+    sbx_autofd int fd = open(path, O_WRONLY | O_CLOEXEC);
+    g_autofree char *line = sbx_json_print_line(record);
+    g_autofree char *padded = g_strdup_printf("%-*s", (int)MAX(lseek(fd, 0, SEEK_END), 0), line);
+    return fd >= 0 && pwrite(fd, padded, strlen(padded), 0) == (ssize_t)strlen(padded);
+}
+
+static gboolean write_record(void *path, void *record, void *unused)
+{
+    return sbx_json_write(path, record, 0600, NULL) || overwrite(path, record);
+}
+
+static gboolean save(const SbxRunningJob *job)
 {
     g_autofree char *path = sbx_job_path(supervisor.folder, job->id, SBX_JOB_RECORD);
-    return sbx_json_write(path, job->record, 0600, error);
+    return write_record(path, job->record, NULL);
+}
+
+static gboolean save_again(void *unused)
+{
+    g_hash_table_foreach_remove(unsaved, write_record, NULL);
+    return g_hash_table_size(unsaved) > 0;
+}
+
+static void save_last(const SbxRunningJob *job)
+{
+    if (save(job))
+        return;
+    if (!unsaved)
+        unsaved = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                        (GDestroyNotify)json_object_unref);
+    if (g_hash_table_size(unsaved) == 0)
+        g_timeout_add_seconds(RETRY_SECONDS, save_again, NULL);
+    g_hash_table_insert(unsaved, sbx_job_path(supervisor.folder, job->id, SBX_JOB_RECORD),
+                        json_object_ref(job->record));
 }
 
 static void stamp(SbxRunningJob *job, const char *name)
@@ -49,7 +87,8 @@ static void stamp(SbxRunningJob *job, const char *name)
 
 static void delete_files(guint id)
 {
-    static const char *const suffixes[] = {SBX_JOB_RECORD, SBX_JOB_LOG, SBX_JOB_OLDER_LOG};
+    static const char *const suffixes[] = {SBX_JOB_RECORD, SBX_JOB_LOG, SBX_JOB_OLDER_LOG,
+                                           SBX_JOB_NEXT_LOG};
     for (gsize i = 0; i < G_N_ELEMENTS(suffixes); i++) {
         g_autofree char *path = sbx_job_path(supervisor.folder, id, suffixes[i]);
         unlink(path);
@@ -65,21 +104,50 @@ static guint make_room(void)
     return ids->len > 0 ? g_array_index(ids, guint, ids->len - 1) + 1 : 1;
 }
 
-static void open_log(SbxRunningJob *job)
+static void note_log_start(SbxRunningJob *job, int log, guint64 start)
+{
+    struct stat info = {0};
+    fstat(log, &info);
+    g_autofree char *inode = g_strdup_printf("%lu", info.st_ino);
+    JsonObject *starts = sbx_json_ensure_object(job->record, SBX_JOB_LOG_STARTS);
+    json_object_remove_member(starts, inode);
+    g_autoptr(GList) known = json_object_get_members(starts);
+    if (g_list_length(known) == LOG_STARTS_KEPT)
+        json_object_remove_member(starts, known->data);
+    json_object_set_int_member(starts, inode, (gint64)start);
+}
+
+/* A file's start is on record before a reader can open the file. */
+static void rotate_log(SbxRunningJob *job, guint64 size)
 {
     g_autofree char *path = sbx_job_path(supervisor.folder, job->id, SBX_JOB_LOG);
     g_autofree char *older = sbx_job_path(supervisor.folder, job->id, SBX_JOB_OLDER_LOG);
-    if (job->log >= 0)
-        (void)rename(path, older);
-    sbx_fd_close(&job->log);
-    job->log = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    g_autofree char *next = sbx_job_path(supervisor.folder, job->id, SBX_JOB_NEXT_LOG);
+    int fresh = open(next, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (fresh < 0)
+        return;
+    if (job->log_start == 0)
+        note_log_start(job, job->log, 0);
+    job->log_start += size;
+    note_log_start(job, fresh, job->log_start);
+    save(job);
+    (void)rename(path, older);
+    (void)rename(next, path);
+    close(job->log);
+    job->log = fresh;
 }
 
 /* A full disk costs the log, and not the job. */
 static void write_log(SbxRunningJob *job, const void *bytes, gsize size)
 {
-    if (sbx_fd_write_all(job->log, bytes, size) && lseek(job->log, 0, SEEK_CUR) >= LOG_MAX)
-        open_log(job);
+    ssize_t count = write(job->log, bytes, size);
+    if (count < (ssize_t)size)
+        json_object_set_int_member(job->record, SBX_JOB_UNLOGGED,
+                                   sbx_json_get_int(job->record, SBX_JOB_UNLOGGED, 0) +
+                                       (gint64)size - MAX(count, 0));
+    off_t logged = lseek(job->log, 0, SEEK_CUR);
+    if (logged >= LOG_MAX)
+        rotate_log(job, (guint64)logged);
 }
 
 void sbx_job_pace(SbxRunningJob *job)
@@ -98,7 +166,7 @@ void sbx_job_pace(SbxRunningJob *job)
     if (sbx_json_get_bool(job->record, "attached", FALSE) == (job->viewers != NULL))
         return;
     json_object_set_boolean_member(job->record, "attached", job->viewers != NULL);
-    save(job, NULL);
+    save(job);
 }
 
 static void write_input(GIOCondition ready, void *data)
@@ -147,7 +215,7 @@ static void finish_if_done(SbxRunningJob *job)
                                    : sbx_message_get_number(job->last_words, "status") & 0xff);
     stamp(job, "ended_at");
     if (job->has_started)
-        save(job, NULL);
+        save_last(job);
     else
         delete_files(job->id);
     for (GList *each = job->viewers; each; each = each->next)
@@ -235,8 +303,9 @@ static gboolean begin(SbxRunningJob *job, SbxMessage *request, GError **error)
     int ours[] = {-1, -1, -1, -1};
     int theirs[] = {-1, -1, -1, -1};
     g_autofree char *folder = g_build_filename(supervisor.folder, SBX_FOLDER_JOBS, NULL);
-    gboolean is_ready =
-        sbx_commands_admit(request, error) && sbx_dir_make(folder, 0700, error) && save(job, error);
+    g_autofree char *record = sbx_job_path(supervisor.folder, job->id, SBX_JOB_RECORD);
+    gboolean is_ready = sbx_commands_admit(request, error) && sbx_dir_make(folder, 0700, error) &&
+                        sbx_json_write(record, job->record, 0600, error);
     for (gsize i = 0; is_ready && i < G_N_ELEMENTS(ours); i++)
         is_ready = sbx_fd_socketpair(&ours[i], &theirs[i], error);
     for (gsize i = 0; !is_ready && i < G_N_ELEMENTS(ours); i++) {
@@ -245,7 +314,8 @@ static gboolean begin(SbxRunningJob *job, SbxMessage *request, GError **error)
     }
     if (!is_ready)
         return FALSE;
-    open_log(job);
+    g_autofree char *log = sbx_job_path(supervisor.folder, job->id, SBX_JOB_LOG);
+    job->log = open(log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     sbx_fd_close(&ours[STDERR_FILENO]);
     job->input = ours[STDIN_FILENO];
     job->output = ours[STDOUT_FILENO];
@@ -338,6 +408,8 @@ void sbx_jobs_abandon(void)
 {
     for (GList *each = jobs; each; each = each->next) {
         stamp(each->data, "ended_at");
-        save(each->data, NULL);
+        save(each->data);
     }
+    if (unsaved)
+        save_again(NULL);
 }
