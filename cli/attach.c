@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "detach.h"
+#include "keys.h"
 #include "options.h"
 #include "output.h"
 #include "signals.h"
@@ -87,14 +88,14 @@ static int relay(const Call *call, SbxSandbox *sandbox, SbxProcess *process, gbo
 {
     const char *job = sbx_process_get_job(process);
     end_progress();
-    if (terminal >= 0 && has_input)
+    int input = has_input ? STDIN_FILENO : -1;
+    if (terminal >= 0 && has_input) {
+        input = job ? input : keys_watch();
         terminal_make_raw();
+    }
     signals_pass_to(process, terminal);
     g_autoptr(SbxError) error = NULL;
-    int status = sbx_process_relay(process,
-                                   !has_input ? -1
-                                   : job      ? detach_watch(call)
-                                              : STDIN_FILENO,
+    int status = sbx_process_relay(process, job && has_input ? detach_watch(call) : input,
                                    STDOUT_FILENO, STDERR_FILENO, call->cancel, &error);
     signals_pass_to(NULL, -1);
     if (job && status < 0 && terminal >= 0)
@@ -119,6 +120,8 @@ int attach(Call *call, SbxSandbox *sandbox, SbxCommand *command, Attachment how)
     terminal_get_size(terminal, &rows, &columns);
     if (how.terminal)
         sbx_command_set_terminal(command, rows, columns);
+    if (how.input)
+        sbx_command_allow_suspend(command);
     g_autoptr(SbxError) error = NULL;
     const char *timeout = option_value(call, "timeout");
     guint64 timeout_ms = 0;

@@ -101,7 +101,9 @@ int main(int argc, char **argv)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
             return EXIT_FAILED;
     int status = argc > 0 ? dispatch(argv + 1) : EXIT_USAGE;
-    if (fflush(stdout) == 0 && !ferror(stdout))
+    gboolean is_written = fflush(stdout) == 0 && !ferror(stdout);
+    signals_end_if_interrupted(status);
+    if (is_written)
         return status;
     say("cannot write the output: %s", g_strerror(errno));
     return status != EXIT_OK ? status : EXIT_FAILED;

@@ -97,6 +97,8 @@ static void on_event(const SbxEvent *event, void *call)
         print_line(sbx_event_get_message(event));
     else if (kind == SBX_EVENT_NETWORK_DENIED)
         g_ptr_array_add(denials, g_strdup(sbx_event_get_message(event)));
+    else if (kind == SBX_EVENT_SUSPENDED)
+        signals_take_suspension();
 }
 
 void show_events(const Call *call)

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "keys.h"
 #include "terminal.h"
 
 enum {
@@ -17,6 +18,7 @@ static SbxProcess *receiver;
 static int receiver_terminal = -1;
 static gboolean is_prompting;
 static int interruption;
+static gboolean had_interrupt;
 
 static gboolean user_insists(int number)
 {
@@ -47,14 +49,46 @@ static gboolean leaves_job(int number)
            (number == SIGHUP || number == SIGTERM || number == SIGINT);
 }
 
+/* Has the signal do to us what it does to any program. */
+static void suffer(int number)
+{
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    (void)raise(number);
+    pthread_sigmask(SIG_UNBLOCK, &one, NULL);
+    pthread_sigmask(SIG_BLOCK, &one, NULL);
+}
+
+/* The command gets SIGSTOP, since the kernel drops SIGTSTP for one without a terminal. */
+static void suspend(void)
+{
+    gboolean stops_command = receiver && !sbx_process_get_job(receiver);
+    gboolean was_raw = terminal_is_raw();
+    if (stops_command)
+        sbx_process_signal(receiver, SIGSTOP, NULL);
+    terminal_restore();
+    suffer(SIGTSTP);
+    if (was_raw)
+        terminal_make_raw();
+    pass_on_size();
+    if (stops_command)
+        sbx_process_signal(receiver, SIGCONT, NULL);
+}
+
 static void take(int number, SbxCancel *cancel)
 {
+    had_interrupt |= number == SIGINT;
     if (number == SIGWINCH) {
         pass_on_size();
+    } else if (number == SIGTSTP) {
+        suspend();
     } else if (receiver && !leaves_job(number) && !user_insists(number)) {
         sbx_process_signal(receiver, number, NULL);
     } else if (is_prompting || (interruption && user_insists(number))) {
         terminal_restore();
+        if (number == SIGINT)
+            suffer(number);
         _exit(128 + number);
     } else {
         interruption = number;
@@ -73,7 +107,8 @@ static void *serve(void *cancel)
 
 void signals_start(SbxCancel *cancel)
 {
-    static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
+    static const int numbers[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                                  SIGUSR1, SIGUSR2, SIGTSTP, SIGWINCH};
     sigemptyset(&taken);
     for (gsize i = 0; i < G_N_ELEMENTS(numbers); i++) {
         /* What nohup or a shell told us to ignore stays ignored. */
@@ -104,4 +139,25 @@ int signals_get_interruption(void)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     return interruption;
+}
+
+void signals_take_suspension(void)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    if (keys_take(SIGTSTP) && sigismember(&taken, SIGTSTP))
+        kill(0, SIGTSTP);
+    else if (receiver)
+        sbx_process_signal(receiver, SIGCONT, NULL);
+}
+
+void signals_end_if_interrupted(int status)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    if (status != 128 + SIGINT || !sigismember(&taken, SIGINT))
+        return;
+    gboolean was_typed = keys_take(SIGINT);
+    if (was_typed)
+        kill(0, SIGINT);
+    if (was_typed || had_interrupt)
+        suffer(SIGINT);
 }

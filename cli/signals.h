@@ -14,3 +14,10 @@ void signals_set_prompting(gboolean prompting);
 
 /* The signal that cancelled. */
 int signals_get_interruption(void);
+
+/* The command has been stopped by SIGTSTP on its own terminal. */
+void signals_take_suspension(void);
+
+/* If the user's interrupt is what ended the work, sbx dies of SIGINT here. A shell takes any other
+ * end to mean that the interrupt was dealt with, and goes on with its script. */
+void signals_end_if_interrupted(int status);

@@ -43,6 +43,11 @@ void terminal_make_raw(void)
     tcsetattr(STDIN_FILENO, TCSADRAIN, &raw);
 }
 
+gboolean terminal_is_raw(void)
+{
+    return g_atomic_int_get(&is_raw);
+}
+
 void terminal_restore(void)
 {
     if (g_atomic_int_compare_and_exchange(&is_raw, TRUE, FALSE))

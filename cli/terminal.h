@@ -12,6 +12,7 @@ gboolean terminal_get_size(int fd, guint16 *rows, guint16 *columns);
 
 /* For standard input, if it is a terminal. Keys such as Ctrl-C then act inside the sandbox. */
 void terminal_make_raw(void);
+gboolean terminal_is_raw(void);
 void terminal_restore(void);
 
 /* Undoes what a program that goes on has switched: the other screen, the mouse, keys and the like.

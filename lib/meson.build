@@ -193,7 +193,7 @@ executable(
   'sbx-init',
   'init/boot.c', 'init/broker.c', 'init/commands.c', 'init/main.c', 'init/probe.c', 'init/setup.c',
   'init/actions.c', 'init/docker.c', 'init/ports.c', 'init/spawn.c', 'init/transfer.c',
-  'init/disks.c', 'init/identity.c', 'init/memory.c', 'init/user.c',
+  'init/disks.c', 'init/identity.c', 'init/job-control.c', 'init/memory.c', 'init/user.c',
   kwargs: static,
 )
 executable(

@@ -63,6 +63,11 @@ void sbx_command_merge_output(SbxCommand *command);
 /* Keeps no argument. Cannot fail. One thread per object. */
 void sbx_command_set_terminal(SbxCommand *command, uint16_t rows, uint16_t columns);
 
+/* Lets Ctrl-Z on its terminal stop the command, which otherwise ignores that key. Its process then
+ * gives SBX_EVENT_SUSPENDED, and goes on at SIGCONT. A job is never suspended. Since 0.2. */
+/* Keeps no argument. Cannot fail. One thread per object. */
+void sbx_command_allow_suspend(SbxCommand *command);
+
 #ifdef __cplusplus
 }
 #endif

@@ -19,7 +19,8 @@ typedef enum {
     SBX_EVENT_EXIT = 7,     /* a process's last event: sbx_process_wait() now returns at once */
     SBX_EVENT_PATH_APPEARED = 8, /* field "path": a watched path now exists, and has been covered */
     SBX_EVENT_APPROVAL_NEEDED = 9, /* fields "id" and "destination": see sbx_network_answer() */
-    SBX_EVENT_AUDIT = 10 /* the data is one record as JSON, and its texts are the fields */
+    SBX_EVENT_AUDIT = 10,    /* the data is one record as JSON, and its texts are the fields */
+    SBX_EVENT_SUSPENDED = 11 /* since 0.2: see sbx_command_allow_suspend() */
 } SbxEventKind;
 
 /* Valid until the handler returns. */

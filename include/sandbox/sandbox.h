@@ -30,7 +30,7 @@
  * The host program. The library starts no thread, installs no signal handler, never prints or
  * exits, and leaves the caller's main loop alone.
  *
- * Everything here exists since version 0.1. */
+ * Everything here exists since version 0.1, unless it says otherwise. */
 #ifndef SANDBOX_SANDBOX_H
 #define SANDBOX_SANDBOX_H
 

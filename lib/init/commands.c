@@ -250,6 +250,13 @@ static gboolean has_pid(void *id, void *data, void *pid)
     return !command->reaped && command->child.pid == GPOINTER_TO_INT(pid);
 }
 
+void sbx_commands_stopped(pid_t pid, int signal_number)
+{
+    Command *command = g_hash_table_find(commands, has_pid, GINT_TO_POINTER(pid));
+    if (command && signal_number == SIGTSTP)
+        tell(command->id, sbx_message_new("suspended"));
+}
+
 void sbx_commands_reaped(pid_t pid, int wait_status)
 {
     Command *command = g_hash_table_find(commands, has_pid, GINT_TO_POINTER(pid));

@@ -154,7 +154,11 @@ static void reap_children(GIOCondition ready, void *signals)
     while (read(GPOINTER_TO_INT(signals), &info, sizeof info) > 0) {
     }
     int status = 0;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+        if (WIFSTOPPED(status)) {
+            sbx_commands_stopped(pid, WSTOPSIG(status));
+            continue;
+        }
         sbx_memory_reaped(pid);
         sbx_own_disks_reaped(pid, status);
         sbx_docker_reaped(pid);

@@ -15,6 +15,7 @@
 #include "core/error.h"
 #include "core/fd.h"
 #include "init/actions.h"
+#include "init/job-control.h"
 #include "init/probe.h"
 #include "init/user.h"
 
@@ -166,6 +167,8 @@ static void become_program(SbxMessage *request, const SbxUser *user, const int *
             sbx_probes_run(argv);
         if (sbx_message_get_number(request, "action"))
             sbx_action_run(argv, user);
+        if (sbx_message_get_number(request, "may-suspend"))
+            sbx_job_control_enable();
         execvp(argv[0], argv);
         if (errno == ENOENT || errno == ENOTDIR)
             sbx_error_set(error, SBX_ERROR_COMMAND_NOT_FOUND, "%s: command not found", argv[0]);

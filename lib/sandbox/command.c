@@ -81,6 +81,11 @@ bool sbx_command_set_user(SbxCommand *command, const char *user, SbxError **out)
     return set_text(&command->user, user, "the user", error);
 }
 
+void sbx_command_allow_suspend(SbxCommand *command)
+{
+    command->may_suspend = TRUE;
+}
+
 void sbx_command_merge_output(SbxCommand *command)
 {
     command->merges_output = TRUE;
@@ -168,6 +173,8 @@ SbxMessage *sbx_command_build_request(const SbxCommand *command, const SbxRecord
     sbx_message_set_number(request, "probe", command->probes);
     sbx_message_set_number(request, "merge-output", command->merges_output);
     sbx_message_set_number(request, "terminal", command->terminal);
+    sbx_message_set_number(request, "may-suspend",
+                           command->may_suspend && command->terminal && !command->job);
     sbx_message_set_number(request, "rows", command->rows);
     sbx_message_set_number(request, "columns", command->columns);
     return request;

@@ -22,6 +22,7 @@ struct SbxCommand {
     char *user;
     gboolean merges_output;
     gboolean terminal;
+    gboolean may_suspend;
     guint16 rows;
     guint16 columns;
     SbxJobMode job;  /* or 0 */

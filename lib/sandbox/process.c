@@ -177,7 +177,8 @@ static SbxEventKind kind_of(SbxMessage *message)
     } kinds[] = {{"notice", SBX_EVENT_NOTICE},
                  {"denied", SBX_EVENT_NETWORK_DENIED},
                  {"appeared", SBX_EVENT_PATH_APPEARED},
-                 {"asked", SBX_EVENT_APPROVAL_NEEDED}};
+                 {"asked", SBX_EVENT_APPROVAL_NEEDED},
+                 {"suspended", SBX_EVENT_SUSPENDED}};
     for (gsize i = 0; i < G_N_ELEMENTS(kinds); i++)
         if (sbx_message_is(message, kinds[i].type))
             return kinds[i].kind;

@@ -30,6 +30,8 @@ struct SbxRelayedCommand {
     GHashTable *reported;
     GQueue early; /* reports that came before the news of its start */
     gboolean may_have_committed;
+    gboolean may_suspend;
+    gboolean is_suspended; /* until its client next speaks, so that such news cannot pile up */
     SbxBranchSync *sync;
 };
 
@@ -150,6 +152,7 @@ SbxRelayedCommand *sbx_commands_run(SbxLink *client, SbxMessage *request, const 
         .id = next_id(),
         .client = client,
         .may_have_committed = !sbx_message_get_number(request, "action"),
+        .may_suspend = sbx_message_get_number(request, "may-suspend") != 0,
         .streams = {streams[0], streams[1], streams[2]},
         .reported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     g_hash_table_insert(commands, GUINT_TO_POINTER(command->id), command);
@@ -168,6 +171,7 @@ SbxRelayedCommand *sbx_commands_run(SbxLink *client, SbxMessage *request, const 
 
 void sbx_commands_pass_on(SbxRelayedCommand *command, SbxMessage *message)
 {
+    command->is_suspended = FALSE;
     if (!command->ended)
         tell_guest(command, g_variant_dict_ref(message));
 }
@@ -223,6 +227,10 @@ void sbx_commands_take_report(SbxMessage *message)
     } else if (!command->started && sbx_message_is(message, "error")) {
         command->ended = TRUE;
         sbx_link_send(command->client, copy_error(message));
+    } else if (command->started && sbx_message_is(message, "suspended")) {
+        if (command->may_suspend && !command->is_suspended)
+            sbx_link_send(command->client, sbx_message_new("suspended"));
+        command->is_suspended = TRUE;
     } else if (command->started && sbx_message_is(message, "exit")) {
         command->ended = TRUE;
         command->exit = copy_exit(message);

@@ -22,6 +22,7 @@ class EventKind(enum.IntEnum):
     PATH_APPEARED = 8
     APPROVAL_NEEDED = 9
     AUDIT = 10
+    SUSPENDED = 11
 
 
 @dataclass(frozen=True)

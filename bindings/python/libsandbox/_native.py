@@ -164,6 +164,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "sbx_command_set_user": (c_bool, ptr, c_char_p, ERROR),
     "sbx_command_merge_output": (None, ptr),
     "sbx_command_set_terminal": (None, ptr, c_uint16, c_uint16),
+    "sbx_command_allow_suspend": (None, ptr),
     "sbx_process_free": (None, ptr),
     "sbx_process_relay": (c_int, ptr, c_int, c_int, c_int, ptr, ERROR),
     "sbx_process_read": (c_int64, ptr, c_int, ptr, c_size_t, ptr, ERROR),

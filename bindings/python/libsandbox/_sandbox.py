@@ -163,12 +163,15 @@ class Sandbox(Asking):
         cwd: StrPath | None = None,
         user: str | None = None,
         terminal: tuple[int, int] | None = None,
+        allow_suspend: bool = False,
         merge_output: bool = False,
         timeout: float | None = None,
         cancel: Cancel | None = None,
     ) -> Process:
         """Starts a command, or with no `args` the agent. `terminal` is (rows, columns)."""
         command = build_command(expand(args, shell), env, env_file, cwd, user, terminal)
+        if allow_suspend:
+            command.call("sbx_command_allow_suspend")
         if merge_output:
             command.call("sbx_command_merge_output")
         with command.borrow() as pointer:

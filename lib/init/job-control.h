@@ -1,0 +1,4 @@
+#pragma once
+
+/* For the leader of a session, before it becomes a command: lets SIGTSTP stop its process group. */
+void sbx_job_control_enable(void);
