@@ -104,6 +104,12 @@ gboolean sbx_jail_mount(const SbxJail *jail, const char *root, const SbxView *vi
     return furnish(jail, first ? "first" : "more", root, view, wait, error);
 }
 
+gboolean sbx_jail_refresh(const SbxJail *jail, const char *root, const SbxView *entries,
+                          SbxWait wait, GError **error)
+{
+    return furnish(jail, "refresh", root, entries, wait, error);
+}
+
 gboolean sbx_jail_lend(const SbxJail *jail, const SbxView *files, SbxWait wait, GError **error)
 {
     return furnish(jail, "lend", "", files, wait, error);

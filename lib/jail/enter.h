@@ -35,5 +35,9 @@ gboolean sbx_jail_open_gateway(const SbxJail *jail, const char *link, SbxGateway
 gboolean sbx_jail_mount(const SbxJail *jail, const char *root, const SbxView *view, gboolean first,
                         SbxWait wait, GError **error);
 
+/* Changes entries of the view's rebuilt folders. */
+gboolean sbx_jail_refresh(const SbxJail *jail, const char *root, const SbxView *entries,
+                          SbxWait wait, GError **error);
+
 /* Adds the entries' sources to a jail that has no view. */
 gboolean sbx_jail_lend(const SbxJail *jail, const SbxView *files, SbxWait wait, GError **error);

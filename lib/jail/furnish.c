@@ -6,7 +6,6 @@
 #include <linux/magic.h>
 #include <sched.h>
 #include <stdio.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
@@ -14,25 +13,13 @@
 #include "core/error.h"
 #include "core/fd.h"
 #include "core/file.h"
-#include "core/guest.h"
+#include "jail/furnish-private.h"
 
-/* Without a capability nobody can pass through this folder, or change its mode. */
-#define VAULT SBX_JAIL_FOLDER "/vault"
-#define BLANK_FOLDER VAULT "/blanks/folder"
-#define BLANK_FILE VAULT "/blanks/file"
-#define LOCKED_FILE VAULT "/blanks/locked"
+#define BLANK_FOLDER SBX_VAULT "/blanks/folder"
+#define BLANK_FILE SBX_VAULT "/blanks/file"
+#define LOCKED_FILE SBX_VAULT "/blanks/locked"
 
-#define PLAIN (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
-#define READ_ONLY (PLAIN | MOUNT_ATTR_RDONLY)
-
-typedef struct {
-    int host; /* a copy of the host's mount namespace, which we may take mounts from */
-    int jail;
-    const char *root;
-    GArray *to_seal; /* descriptors of mounts that are writable until they are filled */
-} Work;
-
-static int clone_tree(int fd, guint64 attributes)
+int sbx_clone_tree(int fd, guint64 attributes)
 {
     /* Private, or what the host mounts later would arrive writable. */
     struct mount_attr wanted = {.attr_set = attributes, .propagation = MS_PRIVATE};
@@ -43,10 +30,10 @@ static int clone_tree(int fd, guint64 attributes)
                : -1;
 }
 
-static int clone_from_host(const Work *work, const char *path, guint64 attributes)
+int sbx_clone_from_host(const SbxFurnisher *work, const char *path, guint64 attributes)
 {
     sbx_autofd int source = setns(work->host, CLONE_NEWNS) == 0 ? sbx_path_open(path) : -1;
-    sbx_autofd int tree = clone_tree(source, attributes);
+    sbx_autofd int tree = sbx_clone_tree(source, attributes);
     int saved = errno;
     if (setns(work->jail, CLONE_NEWNS) < 0)
         return -1;
@@ -59,7 +46,7 @@ static int clone_blank(mode_t type, gboolean quiet)
     sbx_autofd int blank = sbx_path_open(S_ISDIR(type) ? BLANK_FOLDER
                                          : quiet       ? BLANK_FILE
                                                        : LOCKED_FILE);
-    return clone_tree(blank, READ_ONLY);
+    return sbx_clone_tree(blank, SBX_MOUNT_READ_ONLY);
 }
 
 static int new_file_system(const char *type, const char *option, const char *value)
@@ -69,11 +56,10 @@ static int new_file_system(const char *type, const char *option, const char *val
         fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
         return -1;
     return fsmount(context, FSMOUNT_CLOEXEC,
-                   g_str_equal(type, "tmpfs") ? PLAIN : MOUNT_ATTR_NOSUID);
+                   g_str_equal(type, "tmpfs") ? SBX_MOUNT_PLAIN : MOUNT_ATTR_NOSUID);
 }
 
-/* Mounts on a symlink itself, and never on what it leads to. */
-static gboolean attach(int tree, const char *path)
+gboolean sbx_attach_tree(int tree, const char *path)
 {
     sbx_autofd int target = tree < 0 ? -1 : sbx_path_open(path);
     return target >= 0 &&
@@ -108,28 +94,34 @@ static gboolean make_place(const char *path, mode_t type)
 
 /* The kernel refuses to rename or remove what is a mount point anywhere in the namespace. So the
  * mount can be out of sight, and renames into and out of the folder still work. */
-static gboolean pin(const Work *work, const char *path)
+static gboolean pin(const SbxFurnisher *work, const char *path)
 {
-    sbx_autofd int tree = clone_from_host(work, path, READ_ONLY);
+    sbx_autofd int tree = sbx_clone_from_host(work, path, SBX_MOUNT_READ_ONLY);
     struct stat info;
     if (tree < 0 || fstat(tree, &info) < 0)
         return FALSE;
-    g_autofree char *place = g_strdup_printf(VAULT "/pins/%lx-%lx", info.st_dev, info.st_ino);
+    g_autofree char *place = g_strdup_printf(SBX_VAULT "/pins/%lx-%lx", info.st_dev, info.st_ino);
     if (faccessat(AT_FDCWD, place, F_OK, AT_EACCESS) == 0)
         return TRUE;
     sbx_autofd int lid = clone_blank(info.st_mode, TRUE);
-    return make_place(place, info.st_mode) && attach(tree, place) && attach(lid, place);
+    return make_place(place, info.st_mode) && sbx_attach_tree(tree, place) &&
+           sbx_attach_tree(lid, place);
 }
 
-static gboolean copy_link(const Work *work, const char *path, const char *target)
+char *sbx_read_host_link(const SbxFurnisher *work, const char *path)
 {
     g_autofree char *text =
         setns(work->host, CLONE_NEWNS) == 0 ? g_file_read_link(path, NULL) : NULL;
-    return setns(work->jail, CLONE_NEWNS) == 0 &&
-           (!text || (make_parents(target) && symlink(text, target) == 0));
+    return setns(work->jail, CLONE_NEWNS) == 0 ? g_steal_pointer(&text) : NULL;
 }
 
-static int prepare_hiding(Work *work, const SbxViewEntry *entry, gboolean has_contents)
+static gboolean copy_link(const SbxFurnisher *work, const char *path, const char *target)
+{
+    g_autofree char *text = sbx_read_host_link(work, path);
+    return !text || (make_parents(target) && symlink(text, target) == 0);
+}
+
+static int prepare_hiding(SbxFurnisher *work, const SbxViewEntry *entry, gboolean has_contents)
 {
     if (has_contents) {
         int folder = new_file_system("tmpfs", "mode", "755");
@@ -145,29 +137,31 @@ static int prepare_hiding(Work *work, const SbxViewEntry *entry, gboolean has_co
     return real < 0 ? -1 : clone_blank(type_of(real), (entry->flags & SBX_ENTRY_QUIET) != 0);
 }
 
-static int prepare(Work *work, const SbxViewEntry *entry, gboolean has_contents)
+static int prepare(SbxFurnisher *work, const SbxViewEntry *entry, gboolean has_contents)
 {
     const char *source = entry->source ? entry->source : entry->path;
     switch (entry->access) {
     case SBX_VIEW_WRITABLE:
-        return clone_from_host(work, source, PLAIN);
+        return sbx_clone_from_host(work, source, SBX_MOUNT_PLAIN);
     case SBX_VIEW_READ_ONLY:
-        return clone_from_host(work, source, READ_ONLY);
+        return sbx_clone_from_host(work, source, SBX_MOUNT_READ_ONLY);
     case SBX_VIEW_DEVICE:
-        return clone_from_host(work, source, MOUNT_ATTR_RDONLY);
+        return sbx_clone_from_host(work, source, MOUNT_ATTR_RDONLY);
     case SBX_VIEW_SCRATCH:
         return new_file_system("tmpfs", "mode", "1777");
     case SBX_VIEW_TERMINALS:
         return new_file_system("devpts", "ptmxmode", "666");
     default:
-        return entry->source ? clone_from_host(work, source, READ_ONLY)
+        return entry->source ? sbx_clone_from_host(work, source, SBX_MOUNT_READ_ONLY)
                              : prepare_hiding(work, entry, has_contents);
     }
 }
 
-static gboolean add_entry(Work *work, const SbxViewEntry *entry, gboolean has_contents)
+static gboolean add_entry(SbxFurnisher *work, const SbxViewEntry *entry, gboolean has_contents)
 {
     g_autofree char *target = g_strconcat(work->root, entry->path, NULL);
+    if (entry->access >= SBX_VIEW_REBUILT)
+        return sbx_rebuilt_add(work, entry);
     if (entry->access == SBX_VIEW_PIN)
         return pin(work, entry->path);
     if (entry->access == SBX_VIEW_LINK)
@@ -179,7 +173,7 @@ static gboolean add_entry(Work *work, const SbxViewEntry *entry, gboolean has_co
     }
     return tree >= 0 &&
            (!(entry->flags & SBX_ENTRY_NEEDS_PLACE) || make_place(target, type_of(tree))) &&
-           attach(tree, target);
+           sbx_attach_tree(tree, target);
 }
 
 static gboolean holds(const SbxViewEntry *entry, const SbxViewEntry *next)
@@ -190,6 +184,9 @@ static gboolean holds(const SbxViewEntry *entry, const SbxViewEntry *next)
 /* What has gone is watched for, and what we cannot reach, the jail cannot. */
 static gboolean is_harmless_failure(const SbxViewEntry *entry)
 {
+    /* A name that is missing from a rebuilt folder opens nothing. */
+    if (entry->access > SBX_VIEW_REBUILT || entry->access == SBX_VIEW_ABSENT)
+        return errno != ENOSPC;
     return entry->access != SBX_VIEW_WRITABLE &&
            (errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == EACCES);
 }
@@ -202,7 +199,7 @@ static gboolean fail_entry(const SbxViewEntry *entry, GError **error)
     return sbx_fail_errno(error, "cannot mount %s", entry->path);
 }
 
-static gboolean begin(Work *work, GError **error)
+static gboolean begin(SbxFurnisher *work, GError **error)
 {
     umask(0);
     work->host = unshare(CLONE_NEWNS) == 0 ? open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) : -1;
@@ -214,16 +211,19 @@ static gboolean make_vault(void)
 {
     sbx_autofd int blanks = new_file_system("tmpfs", "mode", "700");
     sbx_autofd int pins = new_file_system("tmpfs", "mode", "700");
-    return make_place(VAULT "/blanks", S_IFDIR) && attach(blanks, VAULT "/blanks") &&
-           make_place(VAULT "/pins", S_IFDIR) && attach(pins, VAULT "/pins") &&
-           mkdir(BLANK_FOLDER, 0755) == 0 && mknod(BLANK_FILE, S_IFREG | 0644, 0) == 0 &&
-           mknod(LOCKED_FILE, S_IFREG, 0) == 0 && seal(blanks) && chmod(VAULT, 0) == 0;
+    sbx_autofd int rebuilt = new_file_system("tmpfs", "mode", "700");
+    return make_place(SBX_VAULT_REBUILT, S_IFDIR) && sbx_attach_tree(rebuilt, SBX_VAULT_REBUILT) &&
+           make_place(SBX_VAULT "/blanks", S_IFDIR) &&
+           sbx_attach_tree(blanks, SBX_VAULT "/blanks") && make_place(SBX_VAULT "/pins", S_IFDIR) &&
+           sbx_attach_tree(pins, SBX_VAULT "/pins") && mkdir(BLANK_FOLDER, 0755) == 0 &&
+           mknod(BLANK_FILE, S_IFREG | 0644, 0) == 0 && mknod(LOCKED_FILE, S_IFREG, 0) == 0 &&
+           seal(blanks) && chmod(SBX_VAULT, 0) == 0;
 }
 
 gboolean sbx_furnish(int namespace_fd, const char *root, const SbxView *view, GError **error)
 {
     g_autoptr(GArray) to_seal = g_array_new(FALSE, FALSE, sizeof(int));
-    Work work = {.jail = namespace_fd, .root = root, .to_seal = to_seal};
+    SbxFurnisher work = {.jail = namespace_fd, .root = root, .to_seal = to_seal};
     if (!begin(&work, error))
         return FALSE;
     int top = sbx_path_open(*root ? root : "/");
@@ -256,7 +256,7 @@ static gboolean is_in_place(int fd, const SbxViewEntry *entry)
 }
 
 /* The copy is taken from the jail, so that it keeps the guards inside it. */
-static gboolean add_guard(const Work *work, const SbxViewEntry *entry)
+static gboolean add_guard(const SbxFurnisher *work, const SbxViewEntry *entry)
 {
     g_autofree char *target = g_strconcat(work->root, entry->path, NULL);
     sbx_autofd int fd = sbx_path_open(target);
@@ -264,14 +264,14 @@ static gboolean add_guard(const Work *work, const SbxViewEntry *entry)
         return fd >= 0;
     sbx_autofd int tree = entry->access == SBX_VIEW_HIDDEN
                               ? clone_blank(type_of(fd), (entry->flags & SBX_ENTRY_QUIET) != 0)
-                              : clone_tree(fd, READ_ONLY);
+                              : sbx_clone_tree(fd, SBX_MOUNT_READ_ONLY);
     return tree >= 0 &&
            move_mount(tree, "", fd, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
 }
 
 gboolean sbx_furnish_more(int namespace_fd, const char *root, const SbxView *view, GError **error)
 {
-    Work work = {.jail = namespace_fd, .root = root};
+    SbxFurnisher work = {.jail = namespace_fd, .root = root};
     if (!begin(&work, error))
         return FALSE;
     /* Innermost first, so that programs that are already in a folder see its guards too. */
@@ -284,9 +284,23 @@ gboolean sbx_furnish_more(int namespace_fd, const char *root, const SbxView *vie
     return TRUE;
 }
 
+gboolean sbx_furnish_refresh(int namespace_fd, const char *root, const SbxView *view,
+                             GError **error)
+{
+    SbxFurnisher work = {.jail = namespace_fd, .root = root};
+    if (!begin(&work, error))
+        return FALSE;
+    for (guint i = 0; i < view->entries->len; i++) {
+        const SbxViewEntry *entry = view->entries->pdata[i];
+        if (!sbx_rebuilt_replace(&work, entry) && !is_harmless_failure(entry))
+            return fail_entry(entry, error);
+    }
+    return TRUE;
+}
+
 gboolean sbx_furnish_lend(int namespace_fd, const char *root, const SbxView *view, GError **error)
 {
-    Work work = {.jail = namespace_fd, .root = root};
+    SbxFurnisher work = {.jail = namespace_fd, .root = root};
     if (!begin(&work, error))
         return FALSE;
     for (guint i = 0; i < view->entries->len; i++)

@@ -9,5 +9,9 @@ gboolean sbx_furnish(int namespace_fd, const char *root, const SbxView *view, GE
 /* Adds guards and pins to a jail that is in use. Those that are in place are left alone. */
 gboolean sbx_furnish_more(int namespace_fd, const char *root, const SbxView *view, GError **error);
 
+/* Adds, replaces and removes entries of its rebuilt folders. */
+gboolean sbx_furnish_refresh(int namespace_fd, const char *root, const SbxView *view,
+                             GError **error);
+
 /* Mounts each entry's source, and nothing else. */
 gboolean sbx_furnish_lend(int namespace_fd, const char *root, const SbxView *view, GError **error);

@@ -27,6 +27,7 @@ typedef struct {
     gboolean scratch;
     gboolean link;
     gboolean pin;
+    gboolean is_denied; /* so if it was a symlink once, it has also been none */
     gboolean loud;
 } Here;
 
@@ -69,17 +70,48 @@ SbxViewAccess sbx_view_get_access(const SbxView *view, const char *path)
     return entry ? entry->access : SBX_VIEW_ABSENT;
 }
 
+/* With '/' first, nothing comes between a folder and its contents. */
+static int compare_paths(const char *one, const char *other)
+{
+    gsize at = 0;
+    while (one[at] && one[at] == other[at])
+        at++;
+    return (one[at] == '/' ? 1 : (guchar)one[at] * 2) -
+           (other[at] == '/' ? 1 : (guchar)other[at] * 2);
+}
+
 static int compare_marks(const void *first, const void *second)
 {
     const SbxMark *one = *(SbxMark *const *)first;
     const SbxMark *other = *(SbxMark *const *)second;
-    gsize at = 0;
-    while (one->path[at] && one->path[at] == other->path[at])
-        at++;
-    /* With '/' first, nothing comes between a folder and its contents. */
-    int left = one->path[at] == '/' ? 1 : (guchar)one->path[at] * 2;
-    int right = other->path[at] == '/' ? 1 : (guchar)other->path[at] * 2;
-    return left != right ? left - right : (int)one->kind - (int)other->kind;
+    int order = compare_paths(one->path, other->path);
+    return order ? order : (int)one->kind - (int)other->kind;
+}
+
+/* On one path come its place, what is mounted there, and what rebuilds that. */
+static int get_layer(const SbxViewEntry *entry)
+{
+    return entry->access > SBX_VIEW_REBUILT ? 0 : entry->access < SBX_VIEW_REBUILT ? 1 : 2;
+}
+
+static int compare_entries(const void *first, const void *second)
+{
+    const SbxViewEntry *one = *(SbxViewEntry *const *)first;
+    const SbxViewEntry *other = *(SbxViewEntry *const *)second;
+    int order = (one->access == SBX_VIEW_PIN) - (other->access == SBX_VIEW_PIN);
+    order = order ? order : compare_paths(one->path, other->path);
+    return order ? order : get_layer(one) - get_layer(other);
+}
+
+SbxView *sbx_view_merge(const SbxView *view, const SbxView *rebuilt)
+{
+    SbxView *merged = sbx_view_new();
+    for (guint i = 0; i < view->entries->len; i++)
+        sbx_view_add(merged, view->entries->pdata[i]);
+    for (guint i = 0; i < rebuilt->entries->len; i++)
+        sbx_view_add(merged, rebuilt->entries->pdata[i]);
+    g_ptr_array_sort(merged->entries, compare_entries);
+    return merged;
 }
 
 static void reopen(State *state, Here *here, const SbxMark *mark)
@@ -119,6 +151,7 @@ static void apply_mark(State *state, Here *here, const SbxMark *mark)
     state->is_private |= kind == SBX_MARK_PRIVATE;
     here->link |= kind == SBX_MARK_LINK;
     here->pin |= kind == SBX_MARK_PIN;
+    here->is_denied |= kind > SBX_MARK_SCRATCH && kind < SBX_MARK_PIN;
     if (kind == SBX_MARK_SHARE_WRITABLE || kind == SBX_MARK_SHARE_READ_ONLY)
         state->in_read_only_share = kind == SBX_MARK_SHARE_READ_ONLY;
     if (kind >= SBX_MARK_SHARE && kind <= SBX_MARK_ALLOW_READ)
@@ -164,7 +197,8 @@ static void add_mounts(SbxView *view, GHashTable *pins, State *state, const Here
     if (here->link && !state->is_private && around > SBX_VIEW_READ_ONLY) {
         entry.access = SBX_VIEW_LINK;
         sbx_view_add(view, &entry);
-    } else if (!here->link && !here->pin && access != around && access != SBX_VIEW_ABSENT) {
+    } else if ((here->is_denied || (!here->link && !here->pin)) && access != around &&
+               access != SBX_VIEW_ABSENT) {
         sbx_view_add(view, &entry);
         state->mounted = access;
         state->mounted_at = state->path;

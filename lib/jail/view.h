@@ -44,6 +44,12 @@ typedef enum {
     SBX_VIEW_PIN,  /* it cannot be renamed or removed */
     SBX_VIEW_DEVICE,
     SBX_VIEW_TERMINALS,
+    /* A read-only folder of our own in place of the host's. It holds only entries of the next
+     * three kinds, so the host cannot bring a hidden name back into it. */
+    SBX_VIEW_REBUILT,
+    SBX_VIEW_KEPT,      /* the host's file or folder */
+    SBX_VIEW_KEPT_LINK, /* a copy of the host's symlink */
+    SBX_VIEW_PLACE,     /* empty, for another mount or for entries of its own */
 } SbxViewAccess;
 
 typedef enum {
@@ -53,6 +59,7 @@ typedef enum {
     SBX_ENTRY_NEEDS_PLACE = 2,
     /* A hidden file reads as empty, which upsets tools less than an error does. */
     SBX_ENTRY_QUIET = 4,
+    SBX_ENTRY_FOLDER = 8, /* said only in a rebuilt folder */
 } SbxEntryFlags;
 
 typedef struct {
@@ -75,6 +82,9 @@ void sbx_view_free(SbxView *view);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxView, sbx_view_free)
 
 void sbx_view_add(SbxView *view, const SbxViewEntry *entry);
+
+/* A copy of the view, with rebuilt folders and their entries where they must be mounted. */
+SbxView *sbx_view_merge(const SbxView *view, const SbxView *rebuilt);
 
 /* One of the first five values. */
 SbxViewAccess sbx_view_get_access(const SbxView *view, const char *path);

@@ -199,6 +199,7 @@ static SbxChannel *find_supervisor(const SbxSandbox *sandbox, const SbxRecord *r
     g_autoptr(GPtrArray) environment = sbx_strings_new();
     sbx_settings_export(settings, environment);
     sbx_keeper_export_session(environment);
+    sbx_survey_export_places(environment);
     SbxChannel *channel = sbx_pool_claim(sandbox, record, accel, environment, wait, error);
     if (!channel && !*error)
         channel = sbx_control_spawn(sandbox->client->paths, sandbox->name, sbx_accel_name(accel),

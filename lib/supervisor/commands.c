@@ -145,8 +145,7 @@ SbxRelayedCommand *sbx_commands_run(SbxLink *client, SbxMessage *request, const 
 {
     if (!commands)
         commands = g_hash_table_new(NULL, NULL);
-    if (sbx_commands_count_running() == 0)
-        sbx_files_settle();
+    sbx_files_catch_up(sbx_commands_count_running() == 0);
     SbxRelayedCommand *command = g_new(SbxRelayedCommand, 1);
     *command = (SbxRelayedCommand){
         .id = next_id(),

@@ -18,6 +18,8 @@ enum {
     RULES_NAMED_MAX = 100,
     PATHS_NAMED_MAX = 10,
     PATH_SHOWN_MAX = 400,
+    /* By then most temporary files have gone again. */
+    REFRESH_MS = 100,
 };
 
 static SbxSurvey *survey;
@@ -25,6 +27,7 @@ static const SbxJail *jail; /* NULL before the view is mounted, and after the en
 static const char *root;
 static GString *news;
 static guint news_count;
+static guint refresh_timer;
 static GHashTable *mounted; /* a struct stat for each shared folder's path */
 
 static SbxWait wait_for_pass(void)
@@ -42,7 +45,8 @@ static gboolean name_weak_rules(GError **error)
         const SbxFinding *finding = findings->pdata[i];
         g_autofree char *note = NULL;
         SbxGrade grade = sbx_survey_grade(survey, finding, &note);
-        if (grade == SBX_GRADE_ENFORCED || finding->rule->scope == SBX_SCOPE_BUILT_IN)
+        if (grade == SBX_GRADE_ENFORCED ||
+            (finding->rule->scope == SBX_SCOPE_BUILT_IN && !finding->exposed_in))
             continue;
         g_autofree char *rule = sbx_rule_print(finding->rule);
         g_autofree char *text =
@@ -81,7 +85,7 @@ static void warn_of_surprises(const char *workspace)
                 ? sbx_path_find_above(finding->paths, workspace)
                 : NULL;
         g_autofree char *text =
-            folder && !g_str_equal(folder, "/run")
+            folder && !finding->is_systems
                 ? g_strdup_printf(
                       "the workspace is in %s, which holds credentials and is otherwise hidden",
                       folder)
@@ -124,12 +128,27 @@ static void on_change(SbxChangeKind kind, const char *given, const SbxRule *rule
         g_string_append_printf(news, "%s%s", news->len > 0 ? ", " : "", path);
 }
 
-static void update(gboolean settle)
+static void on_refresh_due(void *unused);
+
+static gboolean refresh(GError **error)
+{
+    sbx_timer_clear(&refresh_timer);
+    g_autoptr(SbxView) entries = sbx_survey_refresh(survey);
+    return entries->entries->len == 0 ||
+           sbx_jail_refresh(jail, root, entries, wait_for_pass(), error);
+}
+
+static void update(gboolean settle, gboolean refreshes)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(SbxView) guards = sbx_survey_update(survey, settle, wait_for_pass(), &error);
     if (guards && guards->entries->len > 0 && jail)
         sbx_jail_mount(jail, root, guards, FALSE, wait_for_pass(), &error);
+    gboolean is_stale = !error && jail && sbx_survey_is_stale(survey);
+    if (is_stale && refreshes)
+        refresh(&error);
+    else if (is_stale && !refresh_timer)
+        refresh_timer = g_timeout_add_once(REFRESH_MS, on_refresh_due, NULL);
     if (!error) {
         sbx_survey_report(survey, on_change, NULL);
         return;
@@ -141,9 +160,16 @@ static void update(gboolean settle)
         sbx_supervisor_end(error);
 }
 
+static void on_refresh_due(void *unused)
+{
+    refresh_timer = 0;
+    if (jail)
+        update(FALSE, TRUE);
+}
+
 static void on_files_changed(GIOCondition ready, void *data)
 {
-    update(FALSE);
+    update(FALSE, FALSE);
 }
 
 static void note_mounted(const char *path)
@@ -184,10 +210,12 @@ gboolean sbx_files_mount(const SbxJail *in_jail, const char *below, const SbxVie
                          GError **error)
 {
     g_autoptr(SbxView) whole = sbx_view_new();
-    sbx_masks_copy_view(whole, sbx_survey_get_view(survey));
+    g_autoptr(SbxView) planned = sbx_survey_dup_mounts(survey);
+    sbx_masks_copy_view(whole, planned);
     for (guint i = 0; extras && i < extras->entries->len; i++)
         sbx_view_add(whole, extras->entries->pdata[i]);
     note_shares(sbx_survey_get_view(survey));
+    sbx_survey_note_mounted(survey, whole);
     if (!sbx_jail_mount(in_jail, below, whole, TRUE, wait_for_pass(), error))
         return FALSE;
     jail = in_jail;
@@ -196,10 +224,10 @@ gboolean sbx_files_mount(const SbxJail *in_jail, const char *below, const SbxVie
     return TRUE;
 }
 
-void sbx_files_settle(void)
+void sbx_files_catch_up(gboolean is_idle)
 {
     if (jail)
-        update(TRUE);
+        update(is_idle, TRUE);
 }
 
 static void tell_news(void (*notify)(const char *text))
@@ -219,7 +247,7 @@ void sbx_files_sum_up(gboolean is_last)
 {
     if (!jail)
         return;
-    update(is_last);
+    update(is_last, FALSE);
     tell_news(sbx_commands_notify);
 }
 
@@ -227,6 +255,6 @@ void sbx_files_finish(void)
 {
     if (!g_steal_pointer(&jail))
         return;
-    update(TRUE);
+    update(TRUE, FALSE);
     tell_news(sbx_clients_notify);
 }

@@ -15,8 +15,9 @@ gboolean sbx_files_mount(const SbxJail *jail, const char *root, const SbxView *e
 /* A shared folder whose path now leads to another folder than the one that is mounted, or NULL. */
 const char *sbx_files_find_replaced(void);
 
-/* While no command runs: covers what could not be covered under a command's feet. */
-void sbx_files_settle(void);
+/* Before a command starts, so that it sees what the host has changed. If no other runs, this also
+ * covers what could not be covered under a command's feet. */
+void sbx_files_catch_up(gboolean is_idle);
 
 /* At a command's end: tells the running commands' clients all that has appeared. */
 void sbx_files_sum_up(gboolean is_last);

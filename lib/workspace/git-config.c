@@ -1,71 +1,141 @@
-/* A repository's config can move its hooks into the work tree, or include a file from there. The
- * host's git is not asked: a sandbox may have written this file. */
+#include "workspace/git-config.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "core/error.h"
 #include "core/file.h"
 #include "core/text.h"
-#include "workspace/survey-private.h"
-#include <string.h>
 
-#define CONFIG_MAX ((gsize)1 << 20)
+#define CONFIG_MAX ((gsize)16 << 20)
 
 enum {
-    PATHS_MAX = 64
+    /* Each key repeats its section's name, of which only the beginning matters to us. */
+    SECTION_MAX = 64
 };
 
-/* The value, if the line sets `key`. */
-static char *dup_value(const char *line, const char *key)
+typedef struct {
+    const char *next;
+    const char *end;
+} Reader;
+
+/* The file's end reads as the end of a line. */
+static char take(Reader *reader)
 {
-    if (g_ascii_strncasecmp(line, key, strlen(key)) != 0)
-        return NULL;
-    line += strlen(key);
-    line += strspn(line, " \t");
-    if (*line++ != '=')
-        return NULL;
+    if (reader->next == reader->end)
+        return '\n';
+    reader->next += reader->next[0] == '\r' && reader->next[1] == '\n';
+    return *reader->next++;
+}
+
+static void skip_line(Reader *reader)
+{
+    while (take(reader) != '\n') {
+    }
+}
+
+static gboolean is_blank(char character)
+{
+    return character == ' ' || character == '\t' || character == '\r';
+}
+
+/* Returns the character that ended the name and the blanks after it. */
+static char take_name(Reader *reader, GString *name)
+{
+    char character = take(reader);
+    for (; g_ascii_isalnum(character) || character == '-' || character == '.';
+         character = take(reader))
+        g_string_append_c(name, g_ascii_tolower(character));
+    while (is_blank(character))
+        character = take(reader);
+    return character;
+}
+
+static void take_section(Reader *reader, GString *section)
+{
+    if (take_name(reader, g_string_truncate(section, 0)) == '"') {
+        g_string_append_c(section, '.');
+        for (char character; (character = take(reader)) != '"' && character != '\n';)
+            g_string_append_c(section, character == '\\' ? take(reader) : character);
+        reader->next += *reader->next == ']';
+    }
+    g_string_truncate(section, MIN(section->len, SECTION_MAX));
+}
+
+static char unescape(char letter)
+{
+    return letter == 'n' ? '\n' : letter == 't' ? '\t' : letter == 'b' ? '\b' : letter;
+}
+
+static char *take_value(Reader *reader)
+{
     GString *value = g_string_new(NULL);
-    for (gboolean quoted = FALSE; *line && (quoted || !strchr("#;", *line)); line++) {
-        if (*line == '"')
-            quoted = !quoted;
-        else
-            g_string_append_c(value, *line == '\\' && line[1] ? *++line : *line);
-    }
-    return g_strstrip(g_string_free(value, FALSE));
-}
-
-static char *dup_path(const char *value, const char *base, const char *home)
-{
-    return g_str_has_prefix(value, "~/") ? g_canonicalize_filename(value + 2, home)
-                                         : g_canonicalize_filename(value, base);
-}
-
-static void read_config(const char *path, const char *work_tree, const char *home, GPtrArray *paths)
-{
-    g_autofree char *text = sbx_file_read_regular(path, CONFIG_MAX, NULL);
-    g_autofree char *folder = g_path_get_dirname(path);
-    g_auto(GStrv) lines = g_strsplit(text ? text : "", "\n", -1);
-    gboolean in_core = FALSE;
-    gboolean in_include = FALSE;
-    for (char **each = lines; *each && paths->len < PATHS_MAX; each++) {
-        char *line = g_strstrip(*each);
-        if (*line == '[' && strchr(line, ']')) {
-            in_core = g_ascii_strncasecmp(line, "[core]", strlen("[core]")) == 0;
-            in_include = g_ascii_strncasecmp(line, "[include", strlen("[include")) == 0;
-            line = g_strchug(strchr(line, ']') + 1);
+    gsize kept = 0; /* without the blanks at its end */
+    gboolean is_quoted = FALSE;
+    for (char character; (character = take(reader)) != '\n';) {
+        if (!is_quoted && (character == '#' || character == ';')) {
+            skip_line(reader);
+            break;
         }
-        g_autofree char *value =
-            in_core || in_include ? dup_value(line, in_core ? "hookspath" : "path") : NULL;
-        g_autofree char *named =
-            value && *value ? dup_path(value, in_core ? work_tree : folder, home) : NULL;
-        if (named && sbx_strings_add_once(paths, named) && in_include)
-            read_config(named, work_tree, home, paths);
+        if (!is_quoted && is_blank(character)) {
+            g_string_append_len(value, &character, value->len > 0);
+            continue;
+        }
+        if (character == '"') {
+            is_quoted = !is_quoted;
+        } else if (character != '\\') {
+            g_string_append_c(value, character);
+        } else if ((character = take(reader)) != '\n') {
+            g_string_append_c(value, unescape(character));
+        }
+        kept = value->len;
+    }
+    return g_string_free(g_string_truncate(value, kept), FALSE);
+}
+
+/* git refuses a file with a fault, so what is made of the rest of one does not matter. */
+static void parse(Reader *reader, GPtrArray *pairs)
+{
+    g_autoptr(GString) section = g_string_new(NULL);
+    g_autoptr(GString) key = g_string_new(NULL);
+    while (reader->next < reader->end) {
+        if (g_ascii_isalpha(*reader->next)) {
+            g_string_append_c(g_string_assign(key, section->str), '.');
+            char *value = take_name(reader, key) == '=' ? take_value(reader) : NULL;
+            if (value)
+                sbx_strings_add(pairs, key->str, value, NULL);
+            g_free(value);
+            continue;
+        }
+        char character = take(reader);
+        if (character == '[')
+            take_section(reader, section);
+        else if (character == '#' || character == ';')
+            skip_line(reader);
     }
 }
 
-GPtrArray *sbx_git_config_list_paths(const char *git_folder, const char *home)
+GPtrArray *sbx_git_config_read(const char *path, GError **error)
 {
-    GPtrArray *paths = sbx_strings_new();
-    g_autofree char *config = sbx_path_join(git_folder, "config");
-    g_autofree char *work_tree = g_str_has_suffix(git_folder, "/.git")
-                                     ? g_path_get_dirname(git_folder)
-                                     : g_strdup(git_folder);
-    read_config(config, work_tree, home, paths);
-    return paths;
+    struct stat info;
+    if (stat(path, &info) == 0 && (gsize)info.st_size > CONFIG_MAX) {
+        sbx_error_set(error, SBX_ERROR_LIMIT, "%s is over the limit of %zu MiB", path,
+                      CONFIG_MAX >> 20);
+        return NULL;
+    }
+    gsize size = 0;
+    g_autofree char *text = sbx_file_read_regular(path, CONFIG_MAX, &size);
+    GPtrArray *pairs = sbx_strings_new();
+    if (text)
+        parse(&(Reader){text, text + size}, pairs);
+    return pairs;
+}
+
+char *sbx_git_config_dup_value(const char *path, const char *key)
+{
+    g_autoptr(GPtrArray) pairs = sbx_git_config_read(path, NULL);
+    for (guint i = pairs ? pairs->len : 0; i > 0; i -= 2)
+        if (g_str_equal(pairs->pdata[i - 2], key))
+            return g_strdup(pairs->pdata[i - 1]);
+    return NULL;
 }

@@ -3,13 +3,16 @@
 #include <string.h>
 
 #include "core/file.h"
+#include "workspace/git-config.h"
 #include "workspace/survey-private.h"
 
 #define INDEX_MAX ((gsize)256 << 20)
 
 enum {
     HEADER_SIZE = 12,
-    FLAGS_OFFSET = 60, /* after the file's status and its SHA-1 */
+    STATUS_SIZE = 40,
+    SHA1_SIZE = 20,
+    SHA256_SIZE = 32,
     ASSUMED_UNCHANGED = 0x80,
     HAS_MORE_FLAGS = 0x40,
     SKIPS_WORK_TREE = 0x40,
@@ -21,6 +24,7 @@ typedef struct {
     gboolean compressed;
     GString *path;
     gsize base_length;
+    gssize flags_offset; /* after the file's status and its hash */
 } Reader;
 
 /* Version 4 says how much of the previous name to drop. */
@@ -38,9 +42,9 @@ static gboolean shorten_path(Reader *reader)
 static gboolean read_entry(Reader *reader, gboolean *is_checked)
 {
     const guint8 *start = reader->next;
-    if (reader->end - start < FLAGS_OFFSET + 5)
+    if (reader->end - start < reader->flags_offset + 5)
         return FALSE;
-    const guint8 *flags = start + FLAGS_OFFSET;
+    const guint8 *flags = start + reader->flags_offset;
     gboolean has_more = (flags[0] & HAS_MORE_FLAGS) != 0;
     *is_checked = !(flags[0] & ASSUMED_UNCHANGED) && !(has_more && flags[2] & SKIPS_WORK_TREE);
     reader->next = flags + (has_more ? 4 : 2);
@@ -91,9 +95,15 @@ char *sbx_survey_find_tracked_hidden(const SbxSurvey *survey, const char *worksp
         return NULL;
     guint32 count = 0;
     memcpy(&count, bytes + 8, sizeof count);
+    g_autofree char *config = g_strconcat(path->str, "/.git/config", NULL);
+    g_autofree char *format = sbx_git_config_dup_value(config, "extensions.objectformat");
     g_string_append_c(path, '/');
-    Reader reader = {(guint8 *)bytes + HEADER_SIZE, (guint8 *)bytes + size, bytes[7] == 4, path,
-                     path->len};
+    Reader reader = {(guint8 *)bytes + HEADER_SIZE,
+                     (guint8 *)bytes + size,
+                     bytes[7] == 4,
+                     path,
+                     path->len,
+                     STATUS_SIZE + (g_strcmp0(format, "sha256") == 0 ? SHA256_SIZE : SHA1_SIZE)};
     gboolean is_checked = FALSE;
     for (guint32 left = GUINT32_FROM_BE(count); left > 0 && read_entry(&reader, &is_checked);
          left--)

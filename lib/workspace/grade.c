@@ -61,6 +61,17 @@ static char *explain_unused(const SbxSurvey *survey, const SbxFinding *finding)
                 : g_strdup("nothing is there");
 }
 
+static char *explain_exposure(const SbxFinding *finding)
+{
+    if (finding->is_too_wide)
+        return g_strdup("its ** spans too many read-only files to hide a match that the host makes "
+                        "there later");
+    g_autofree char *folder = sbx_escape(finding->exposed_in);
+    return g_strdup_printf("%s cannot be listed or has too many entries, so a match that the host "
+                           "makes or replaces there is open for a moment",
+                           folder);
+}
+
 SbxGrade sbx_survey_grade(const SbxSurvey *survey, const SbxFinding *finding, char **note)
 {
     gboolean matches = g_hash_table_size(finding->paths) > 0;
@@ -69,7 +80,9 @@ SbxGrade sbx_survey_grade(const SbxSurvey *survey, const SbxFinding *finding, ch
     if (sbx_finding_restricts(finding)) {
         if (may_appear)
             *note = g_strdup("nothing is there yet, and the sandbox could make it");
-        return may_appear ? SBX_GRADE_WATCHED : SBX_GRADE_ENFORCED;
+        else if (finding->is_too_wide || finding->exposed_in)
+            *note = explain_exposure(finding);
+        return *note ? SBX_GRADE_WATCHED : SBX_GRADE_ENFORCED;
     }
     if (may_appear || sbx_path_is_kernels(finding->rule->value) || opens_something(survey, finding))
         return SBX_GRADE_ENFORCED;

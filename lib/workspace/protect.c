@@ -22,6 +22,7 @@ struct SbxProtector {
     SbxFinding *finding;
     SbxStep scan;
     GPtrArray *lifted; /* patterns */
+    GPtrArray *users;  /* the paths that the user's own git configuration names, or NULL */
     /* Of patterns: */
     GPtrArray *files;
     GPtrArray *later; /* not watched for: git and package managers fill these after making them */
@@ -61,6 +62,8 @@ SbxProtector *sbx_protector_new(SbxSurvey *survey, JsonObject *table)
         .first_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .pending = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
+    if (!survey->error)
+        self->users = sbx_git_list_users_paths(survey->policy.home, &survey->error);
     add_first_names(self, self->files);
     add_first_names(self, self->later);
     for (guint i = 0; i < survey->policy.rules->len; i++) {
@@ -85,6 +88,7 @@ void sbx_protector_free(SbxProtector *self)
                            self->in_home, self->in_git, self->dependencies};
     for (gsize i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_ptr_array_unref(arrays[i]);
+    g_clear_pointer(&self->users, g_ptr_array_unref);
     g_hash_table_unref(self->first_names);
     g_hash_table_unref(self->pending);
     g_free(self);
@@ -117,18 +121,48 @@ static void follow_all(SbxProtector *self, const char *folder, const GPtrArray *
     }
 }
 
-/* `name` is the git folder's, or empty if that is `folder`. */
+/* Without a work tree, only absolute paths count. */
+static void follow_named(SbxProtector *self, const char *tree, const GPtrArray *paths)
+{
+    for (guint i = 0; paths && i < paths->len; i++) {
+        const char *path = paths->pdata[i];
+        if (*path != '/' && !tree)
+            continue;
+        g_autofree char *whole = *path == '/' ? g_strdup(path) : sbx_path_join(tree, path);
+        g_autofree char *pattern = sbx_glob_escape(whole);
+        follow(self, "/", pattern + 1);
+    }
+}
+
+/* `name` is that of the git folder or of a file that points to it, or empty if that is `folder`. */
+static void protect_named(SbxProtector *self, const char *folder, const char *name)
+{
+    SbxSurvey *survey = self->survey;
+    g_autofree char *git = g_build_filename(folder, name, NULL);
+    g_autoptr(GPtrArray) own =
+        survey->error ? NULL : sbx_git_list_paths(git, survey->policy.home, &survey->error);
+    follow_named(self, folder, own);
+    follow_named(self, folder, self->users);
+}
+
 static void protect_git(SbxProtector *self, const char *folder, const char *name)
 {
     for (guint i = 0; i < self->in_git->len; i++) {
         g_autofree char *pattern = g_build_filename(name, self->in_git->pdata[i], NULL);
         follow(self, folder, pattern);
     }
-    g_autofree char *git = g_build_filename(folder, name, NULL);
-    g_autoptr(GPtrArray) named = sbx_git_config_list_paths(git, self->survey->policy.home);
-    for (guint i = 0; i < named->len; i++) {
-        g_autofree char *pattern = sbx_glob_escape(named->pdata[i]);
-        follow(self, "/", pattern + 1);
+    protect_named(self, folder, name);
+}
+
+/* A repository around a writable folder can have its hooks in there. */
+static void protect_from_above(SbxProtector *self, const char *tree)
+{
+    g_autofree char *folder = g_strdup(tree);
+    for (char *slash; (slash = strrchr(folder, '/')) != folder;) {
+        *slash = '\0';
+        g_autofree char *git = sbx_path_join(folder, ".git");
+        if (access(git, F_OK) == 0)
+            protect_named(self, folder, ".git");
     }
 }
 
@@ -199,8 +233,10 @@ static void scan_folder(SbxProtector *self, const char *folder, GQueue *queue)
         protect_git(self, folder, "");
     if (signs.git == DT_DIR || signs.git == DT_LNK)
         protect_git(self, folder, ".git");
-    if (signs.git == DT_REG)
+    if (signs.git == DT_REG) {
         follow(self, folder, ".git");
+        protect_named(self, folder, ".git");
+    }
     if (is_top || (signs.has_names && !in_dependencies)) {
         follow_all(self, folder, self->files, FALSE);
         follow_all(self, folder, self->later, TRUE);
@@ -248,10 +284,12 @@ void sbx_protector_scan_all(SbxProtector *self)
             follow_all(self, parent, self->files, TRUE);
         if (g_str_equal(name, ".git"))
             protect_git(self, parent, name);
+        protect_from_above(self, tree->data);
         /* Searching the whole host would take minutes. */
         if (*name)
             scan_tree(self, tree->data);
     }
+    follow_named(self, NULL, self->users);
     protect_in_home(self, self->files, FALSE);
     protect_in_home(self, self->in_home, FALSE);
     protect_in_home(self, self->later, TRUE);

@@ -11,6 +11,7 @@ typedef enum {
     SBX_STEP_ANY_DEPTH,
     SBX_STEP_UP,
     SBX_STEP_SCAN, /* belongs to protect.c */
+    SBX_STEP_LIST, /* belongs to rebuild.c, and also hears of names that go */
 } SbxStepKind;
 
 /* One name of a pattern. */
@@ -42,6 +43,7 @@ typedef struct {
 
 typedef struct SbxWatcher SbxWatcher;
 typedef struct SbxProtector SbxProtector;
+typedef struct SbxRebuilder SbxRebuilder;
 
 struct SbxSurvey {
     SbxFilePolicy policy;
@@ -55,6 +57,7 @@ struct SbxSurvey {
     GHashTable *starts;  /* the set of SbxStart: where each walk for a deny began */
     SbxWatcher *watcher; /* or NULL */
     SbxProtector *protector;
+    SbxRebuilder *rebuilder;
     GArray *changes; /* of SbxChange; NULL until the first update */
 
     /* Of one pass over the files, which ends at its first error. */
@@ -74,6 +77,9 @@ gboolean sbx_finding_restricts(const SbxFinding *finding);
 void sbx_survey_plan(SbxSurvey *survey);
 gboolean sbx_survey_end_pass(SbxSurvey *survey, GError **error);
 
+/* hidden.c: follows the built-in list of what holds credentials. */
+void sbx_survey_hide_credentials(SbxSurvey *survey, JsonObject *table);
+
 /* walk.c */
 /* Whether `pattern` begins with '/' makes no difference. NULL if it has no names. */
 const SbxStep *sbx_walk_compile(SbxSurvey *survey, SbxFinding *finding, const char *pattern);
@@ -82,6 +88,8 @@ void sbx_walk(SbxSurvey *survey, const char *folder, const SbxStep *step);
 void sbx_walk_name(SbxSurvey *survey, const char *folder, const char *name, const SbxStep *step);
 /* An array of SbxListed, or NULL. A folder that cannot be searched is itself a match. */
 GArray *sbx_walk_list(SbxSurvey *survey, const char *folder, SbxFinding *finding);
+/* The same, with no part in a search. Sets errno. */
+GArray *sbx_folder_read(const char *folder);
 void sbx_step_free(SbxStep *step);
 char *sbx_path_join(const char *folder, const char *name);
 
@@ -98,6 +106,19 @@ typedef void (*SbxAppearFunc)(SbxSurvey *survey, const char *folder, const char 
 /* FALSE if events were lost. */
 gboolean sbx_watcher_read(SbxWatcher *watcher, SbxAppearFunc appeared, SbxSurvey *survey);
 
+/* rebuild.c */
+SbxRebuilder *sbx_rebuilder_new(SbxSurvey *survey);
+void sbx_rebuilder_free(SbxRebuilder *rebuilder);
+/* A walk has come to a folder. Says whether the step now has a say on the names in it. */
+gboolean sbx_rebuilder_follow(SbxRebuilder *rebuilder, const char *folder, const SbxStep *step);
+/* A match depends on a name in the folder. With `is_guess`, only a ** has led there. */
+void sbx_rebuilder_want(SbxRebuilder *rebuilder, const char *folder, SbxFinding *finding,
+                        gboolean is_guess);
+/* Once, when the view has been planned. */
+void sbx_rebuilder_plan(SbxRebuilder *rebuilder);
+void sbx_rebuilder_note(SbxRebuilder *rebuilder, const char *folder, const char *name);
+void sbx_rebuilder_note_overflow(SbxRebuilder *rebuilder);
+
 /* protect.c */
 SbxProtector *sbx_protector_new(SbxSurvey *survey, JsonObject *table);
 void sbx_protector_free(SbxProtector *protector);
@@ -109,5 +130,8 @@ void sbx_protector_settle(SbxProtector *protector);
 gboolean sbx_protector_intercept(SbxProtector *protector, const SbxFinding *finding,
                                  const char *path);
 
-/* git-config.c: the paths that a git folder's config has the host execute or read. */
-GPtrArray *sbx_git_config_list_paths(const char *git_folder, const char *home);
+/* git-hooks.c: the paths that git's configuration has the host execute or read. A relative one
+ * starts at the work tree. The first is for the user's and the system's files. */
+GPtrArray *sbx_git_list_users_paths(const char *home, GError **error);
+/* `dot_git` is a git folder, or a file that points to one. */
+GPtrArray *sbx_git_list_paths(const char *dot_git, const char *home, GError **error);

@@ -1,4 +1,3 @@
-#include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -56,6 +55,7 @@ static void free_finding(void *data)
     g_hash_table_unref(finding->paths);
     g_clear_pointer(&finding->frontier, g_ptr_array_unref);
     g_free(finding->unfollowed);
+    g_free(finding->exposed_in);
     g_free(finding);
 }
 
@@ -252,36 +252,8 @@ static void show_host(SbxSurvey *survey)
     show_surroundings(survey, survey->policy.home);
 }
 
-static void hide_built_in(SbxSurvey *survey, JsonObject *table, const char *list, const char *base)
+static void hide_own_folders(SbxSurvey *survey)
 {
-    g_autoptr(GPtrArray) patterns = sbx_json_dup_strings(table, list);
-    g_autofree char *escaped = sbx_glob_escape(base);
-    /* Walking down to the base for each of them would be most of a small survey. */
-    gboolean from_base = !sbx_survey_may_write(survey, base) && access(base, X_OK) == 0;
-    for (guint i = 0; i < patterns->len; i++) {
-        const char *below = strchr(patterns->pdata[i], '/') + 1;
-        g_autofree char *whole = g_build_filename(escaped, below, NULL);
-        const SbxRule *rule = sbx_rules_add(survey->own_rules, SBX_POLICY_DENY_READ, whole,
-                                            SBX_SOURCE_BUILT_IN, SBX_SCOPE_BUILT_IN);
-        SbxFinding *finding = sbx_survey_add_finding(survey, rule, SBX_MARK_DENY_READ);
-        sbx_walk(survey, from_base ? base : "/",
-                 sbx_walk_compile(survey, finding, from_base ? below : whole));
-    }
-}
-
-static void hide_credentials(SbxSurvey *survey, JsonObject *table)
-{
-    hide_built_in(survey, table, "hidden", survey->policy.home);
-    /* ssh and others look in the account's folder, whatever $HOME says. */
-    struct passwd account;
-    struct passwd *found = NULL;
-    char buffer[4096];
-    getpwuid_r(geteuid(), &account, buffer, sizeof buffer, &found);
-    g_autofree char *accounts = found ? sbx_path_resolve(found->pw_dir) : NULL;
-    if (accounts && !g_str_equal(accounts, survey->policy.home))
-        hide_built_in(survey, table, "hidden", accounts);
-    if (survey->policy.shows_host)
-        hide_built_in(survey, table, "hidden_on_host", "/");
     for (const char *const *folder = survey->policy.private_folders; *folder; folder++) {
         /* Or the sandbox could make it, and choose our settings. */
         if (survey->watcher && sbx_survey_may_write(survey, *folder))
@@ -332,22 +304,27 @@ SbxSurvey *sbx_survey_new(const SbxFilePolicy *policy, gboolean watch, SbxWait w
     if (watch && !survey->watcher)
         return NULL;
     g_autoptr(JsonObject) table = sbx_data_find("protections.json", "files", "table", NULL);
+    survey->rebuilder = sbx_rebuilder_new(survey);
     follow_allows(survey);
     if (policy->shows_host)
         show_host(survey);
     follow_rules(survey, SBX_POLICY_DENY_WRITE, SBX_MARK_DENY_WRITE);
+    sbx_survey_plan(survey);
     follow_rules(survey, SBX_POLICY_DENY_READ, SBX_MARK_DENY_READ);
-    hide_credentials(survey, table);
+    sbx_survey_hide_credentials(survey, table);
+    hide_own_folders(survey);
     sbx_survey_plan(survey);
     survey->protector = sbx_protector_new(survey, table);
     sbx_protector_scan_all(survey->protector);
     sbx_survey_plan(survey);
+    sbx_rebuilder_plan(survey->rebuilder);
     return sbx_survey_end_pass(survey, error) ? g_steal_pointer(&survey) : NULL;
 }
 
 void sbx_survey_free(SbxSurvey *survey)
 {
     g_clear_pointer(&survey->protector, sbx_protector_free);
+    g_clear_pointer(&survey->rebuilder, sbx_rebuilder_free);
     g_clear_pointer(&survey->watcher, sbx_watcher_free);
     g_clear_pointer(&survey->view, sbx_view_free);
     g_clear_pointer(&survey->changes, g_array_unref);

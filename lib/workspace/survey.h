@@ -23,11 +23,16 @@ typedef struct {
     char *unfollowed; /* a symlink that an allow rule was not led through */
     /* The first few folders where a match could still appear, or NULL if there are more. */
     GPtrArray *frontier;
+    /* For a rule that hides. */
+    gboolean is_systems;  /* file modes keep it from anyone but root */
+    guint span;           /* how many read-only names its ** has passed */
+    gboolean is_too_wide; /* too many to rebuild their folders */
+    char *exposed_in;     /* a read-only folder that cannot be rebuilt, or NULL */
 } SbxFinding;
 
 typedef enum {
     SBX_GRADE_ENFORCED,
-    SBX_GRADE_WATCHED, /* a deny that matches nothing yet, where the sandbox can write */
+    SBX_GRADE_WATCHED, /* a deny whose matches can be in reach before they are covered */
     SBX_GRADE_UNUSED,  /* an allow that opens nothing */
 } SbxGrade;
 
@@ -42,6 +47,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxSurvey, sbx_survey_free)
 /* These last until the next update. */
 const SbxView *sbx_survey_get_view(const SbxSurvey *survey);
 const GPtrArray *sbx_survey_get_findings(const SbxSurvey *survey);
+
+/* The view with its rebuilt folders, as it is to be mounted. */
+SbxView *sbx_survey_dup_mounts(const SbxSurvey *survey);
 
 /* Unless it is enforced, `note` gets a sentence that says why. */
 SbxGrade sbx_survey_grade(const SbxSurvey *survey, const SbxFinding *finding, char **note);
@@ -72,6 +80,18 @@ int sbx_survey_get_fd(const SbxSurvey *survey);
 /* Returns the guards and pins that must be mounted now. Covering a repository while git is making
  * it would break it, so those, and the like, wait for a call with `settle`. */
 SbxView *sbx_survey_update(SbxSurvey *survey, gboolean settle, SbxWait wait, GError **error);
+
+/* Takes note of all that has been mounted, which a refresh must leave in place. */
+void sbx_survey_note_mounted(SbxSurvey *survey, const SbxView *mounted);
+
+/* Whether updates have seen the host change a rebuilt folder. */
+gboolean sbx_survey_is_stale(const SbxSurvey *survey);
+
+/* Directly after an update: returns the entries that make those folders current again. */
+SbxView *sbx_survey_refresh(SbxSurvey *survey);
+
+/* Adds the caller's variables that say where credentials and git's settings are. */
+void sbx_survey_export_places(GPtrArray *environment);
 
 /* Tells what the last update found. */
 void sbx_survey_report(SbxSurvey *survey, SbxChangeFunc report, void *data);

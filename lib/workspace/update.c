@@ -19,6 +19,8 @@ static void on_appeared(SbxSurvey *survey, const char *folder, const char *name,
 {
     if (step->kind == SBX_STEP_SCAN)
         sbx_protector_note(survey->protector, folder, name);
+    else if (step->kind == SBX_STEP_LIST)
+        sbx_rebuilder_note(survey->rebuilder, folder, name);
     else
         sbx_walk_name(survey, folder, name, step);
 }
@@ -73,6 +75,7 @@ SbxView *sbx_survey_update(SbxSurvey *survey, gboolean settle, SbxWait wait, GEr
     if (!whole) {
         repeat_walks(survey);
         sbx_protector_note_overflow(survey->protector);
+        sbx_rebuilder_note_overflow(survey->rebuilder);
     }
     if (settle)
         sbx_protector_settle(survey->protector);

@@ -107,22 +107,13 @@ static void clear_listed(void *listed)
     g_free(((SbxListed *)listed)->name);
 }
 
-GArray *sbx_walk_list(SbxSurvey *survey, const char *folder, SbxFinding *finding)
+GArray *sbx_folder_read(const char *folder)
 {
-    GArray *listing = g_hash_table_lookup(survey->listings, folder);
-    if (listing)
-        return count_looks(survey, listing->len, folder) ? g_array_ref(listing) : NULL;
     errno = EACCES;
     DIR *stream = strlen(folder) > FOLDER_LENGTH_MAX ? NULL : opendir(folder);
-    if (!stream) {
-        if (errno == EACCES)
-            meet_shut_folder(survey, folder, finding, TRUE);
-        else if (errno != ENOENT && errno != ENOTDIR && !survey->error &&
-                 sbx_survey_may_write(survey, folder))
-            sbx_error_set_errno(&survey->error, "cannot search %s", folder);
+    if (!stream)
         return NULL;
-    }
-    listing = g_array_new(FALSE, FALSE, sizeof(SbxListed));
+    GArray *listing = g_array_new(FALSE, FALSE, sizeof(SbxListed));
     g_array_set_clear_func(listing, clear_listed);
     for (struct dirent *entry; (entry = readdir(stream));) {
         if (g_str_equal(entry->d_name, ".") || g_str_equal(entry->d_name, ".."))
@@ -135,8 +126,24 @@ GArray *sbx_walk_list(SbxSurvey *survey, const char *folder, SbxFinding *finding
         g_array_append_val(listing, listed);
     }
     closedir(stream);
-    /* Only users' patterns come back to a folder often. */
-    if (!(finding->flags & SBX_MARK_BUILT_IN))
+    return listing;
+}
+
+GArray *sbx_walk_list(SbxSurvey *survey, const char *folder, SbxFinding *finding)
+{
+    GArray *listing = g_hash_table_lookup(survey->listings, folder);
+    if (listing)
+        return count_looks(survey, listing->len, folder) ? g_array_ref(listing) : NULL;
+    if (!(listing = sbx_folder_read(folder))) {
+        if (errno == EACCES)
+            meet_shut_folder(survey, folder, finding, TRUE);
+        else if (errno != ENOENT && errno != ENOTDIR && !survey->error &&
+                 sbx_survey_may_write(survey, folder))
+            sbx_error_set_errno(&survey->error, "cannot search %s", folder);
+        return NULL;
+    }
+    /* The search for files that the host executes never comes back to a folder. */
+    if (!(finding->flags & SBX_MARK_BUILT_IN) || finding->mark == SBX_MARK_DENY_READ)
         g_hash_table_insert(survey->listings, g_strdup(folder), g_array_ref(listing));
     count_looks(survey, listing->len, folder);
     return listing;
@@ -207,7 +214,10 @@ static void visit(SbxSurvey *survey, const char *folder, const char *name, const
     if (sbx_path_is_within(path, "/proc") || !count_looks(survey, 1, folder))
         return;
     gboolean exists = lstat(path, &info) == 0;
-    if (!exists && errno == EACCES) {
+    gboolean is_shut = !exists && errno == EACCES;
+    if (exists ? !step->next || !S_ISDIR(info.st_mode) : !step->after_any_depth)
+        sbx_rebuilder_want(survey->rebuilder, folder, step->finding, FALSE);
+    if (is_shut) {
         meet_shut_folder(survey, folder, step->finding, FALSE);
     } else if (!exists || (step->next && !S_ISDIR(info.st_mode) && !S_ISLNK(info.st_mode))) {
         note_frontier(survey, step->finding, folder);
@@ -238,14 +248,15 @@ static void walk(SbxSurvey *survey, const char *folder, const SbxStep *step, gui
 {
     if (survey->error)
         return;
+    gboolean is_followed = sbx_rebuilder_follow(survey->rebuilder, folder, step);
     if (step->kind == SBX_STEP_UP) {
         g_autofree char *parent = g_path_get_dirname(folder);
         go_on(survey, parent, step->finding, step->next, links);
         return;
     }
-    /* Watching a whole tree is for those where the sandbox could make a match. */
+    /* A whole tree is watched if it is rebuilt, or if the sandbox could make a match in it. */
     gboolean in_tree = step->after_any_depth || step->kind == SBX_STEP_ANY_DEPTH;
-    if (!in_tree || sbx_survey_may_write(survey, folder))
+    if (!in_tree || is_followed || sbx_survey_may_write(survey, folder))
         watch(survey, folder, step);
     if (step->kind == SBX_STEP_NAME) {
         visit(survey, folder, step->name, step, links);
@@ -256,6 +267,10 @@ static void walk(SbxSurvey *survey, const char *folder, const SbxStep *step, gui
     if (!listing)
         return;
     note_frontier(survey, step->finding, folder);
+    if (is_followed)
+        sbx_rebuilder_want(survey->rebuilder, folder, step->finding, in_tree);
+    if (is_followed && step->kind == SBX_STEP_ANY_DEPTH)
+        step->finding->span += listing->len;
     if (step->kind == SBX_STEP_ANY_DEPTH)
         go_on(survey, folder, step->finding, step->next, links);
     for (guint i = 0; i < listing->len; i++)

@@ -5,6 +5,8 @@
 #include "core/fd.h"
 #include "workspace/survey-private.h"
 
+#define ARRIVALS (IN_CREATE | IN_MOVED_TO)
+
 enum {
     /* So that a sandbox that makes files without pause cannot hold the supervisor here. */
     READS_MAX = 64
@@ -58,8 +60,9 @@ static gboolean is_gone(void *path, void *steps, void *unused)
 gboolean sbx_watcher_add(SbxWatcher *watcher, const char *folder, const SbxStep *step,
                          GError **error)
 {
-    int number = inotify_add_watch(watcher->fd, folder,
-                                   IN_CREATE | IN_MOVED_TO | IN_ONLYDIR | IN_DONT_FOLLOW);
+    guint32 events = ARRIVALS | (step->kind == SBX_STEP_LIST ? IN_DELETE | IN_MOVED_FROM : 0);
+    int number =
+        inotify_add_watch(watcher->fd, folder, events | IN_MASK_ADD | IN_ONLYDIR | IN_DONT_FOLLOW);
     if (number < 0)
         return (errno != ENOSPC && errno != ENOMEM) ||
                sbx_fail(error, SBX_ERROR_HOST,
@@ -83,7 +86,8 @@ gboolean sbx_watcher_add(SbxWatcher *watcher, const char *folder, const SbxStep 
 }
 
 /* On copies, since the callback adds watches. */
-static void announce(GHashTable *paths, const char *name, SbxAppearFunc appeared, SbxSurvey *survey)
+static void announce(GHashTable *paths, const struct inotify_event *event, SbxAppearFunc appeared,
+                     SbxSurvey *survey)
 {
     g_autofree char **borrowed = (char **)g_hash_table_get_keys_as_array(paths, NULL);
     g_auto(GStrv) folders = g_strdupv(borrowed);
@@ -91,7 +95,8 @@ static void announce(GHashTable *paths, const char *name, SbxAppearFunc appeared
         GHashTable *set = g_hash_table_lookup(paths, *folder);
         g_autofree void **steps = set ? g_hash_table_get_keys_as_array(set, NULL) : NULL;
         for (void **step = steps; step && *step; step++)
-            appeared(survey, *folder, name, *step);
+            if (event->mask & ARRIVALS || ((const SbxStep *)*step)->kind == SBX_STEP_LIST)
+                appeared(survey, *folder, event->name, *step);
     }
 }
 
@@ -108,7 +113,7 @@ gboolean sbx_watcher_read(SbxWatcher *watcher, SbxAppearFunc appeared, SbxSurvey
             if (event->mask & IN_IGNORED)
                 g_hash_table_remove(watcher->watches, GINT_TO_POINTER(event->wd));
             else if (paths && event->len > 0)
-                announce(paths, event->name, appeared, survey);
+                announce(paths, event, appeared, survey);
             next += sizeof *event + event->len;
         }
     }

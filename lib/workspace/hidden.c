@@ -1,0 +1,124 @@
+/* Hides what holds credentials. lib/data/protections.json lists it by kind. An entry begins at the
+ * home folder, at the root, or at each of the paths in a variable. */
+#include <pwd.h>
+#include <string.h>
+
+#include "core/data.h"
+#include "core/file.h"
+#include "core/text.h"
+#include "policy/glob.h"
+#include "workspace/survey-private.h"
+
+static const struct {
+    const char *usual;
+    const char *variable;
+} base_folders[] = {{"~/.config/", "XDG_CONFIG_HOME"},
+                    {"~/.cache/", "XDG_CACHE_HOME"},
+                    {"~/.local/share/", "XDG_DATA_HOME"},
+                    {"~/.local/state/", "XDG_STATE_HOME"}};
+
+static GPtrArray *list_entries(JsonObject *table)
+{
+    JsonObject *kinds = sbx_json_get_object(table, "hidden");
+    g_autoptr(GList) names = json_object_get_members(kinds);
+    GPtrArray *entries = sbx_strings_new();
+    for (GList *name = names; name; name = name->next)
+        g_ptr_array_extend_and_steal(entries, sbx_json_dup_strings(kinds, name->data));
+    return entries;
+}
+
+static char *dup_variable(const char *entry)
+{
+    return *entry == '$' ? g_strndup(entry + 1, strcspn(entry + 1, "/*")) : NULL;
+}
+
+static void export(GPtrArray *environment, const char *name)
+{
+    g_autofree char *entry =
+        name && g_getenv(name) ? g_strconcat(name, "=", g_getenv(name), NULL) : NULL;
+    if (entry)
+        sbx_strings_add_once(environment, entry);
+}
+
+void sbx_survey_export_places(GPtrArray *environment)
+{
+    g_autoptr(JsonObject) table = sbx_data_find("protections.json", "files", "table", NULL);
+    g_autoptr(GPtrArray) entries = list_entries(table);
+    for (guint i = 0; i < entries->len; i++) {
+        g_autofree char *name = dup_variable(entries->pdata[i]);
+        export(environment, name);
+    }
+    for (gsize i = 0; i < G_N_ELEMENTS(base_folders); i++)
+        export(environment, base_folders[i].variable);
+    export(environment, "GIT_CONFIG_GLOBAL");
+    export(environment, "GIT_CONFIG_SYSTEM");
+}
+
+/* `base` is a plain path. With `is_real`, it has no symlink in it. */
+static SbxFinding *hide(SbxSurvey *survey, const char *base, gboolean is_real, const char *rest)
+{
+    g_autofree char *escaped = sbx_glob_escape(base);
+    g_autofree char *whole = g_strconcat(base[1] ? escaped : "", rest, NULL);
+    const SbxRule *rule = sbx_rules_add(survey->own_rules, SBX_POLICY_DENY_READ, whole,
+                                        SBX_SOURCE_BUILT_IN, SBX_SCOPE_BUILT_IN);
+    SbxFinding *finding = sbx_survey_add_finding(survey, rule, SBX_MARK_DENY_READ);
+    sbx_walk(survey, is_real ? base : "/",
+             sbx_walk_compile(survey, finding, is_real ? rest : whole));
+    return finding;
+}
+
+static void hide_in_variable(SbxSurvey *survey, const char *name, const char *rest)
+{
+    g_auto(GStrv) places = g_strsplit(g_getenv(name) ? g_getenv(name) : "", ":", -1);
+    for (char **place = places; *place; place++) {
+        g_autofree char *path = **place == '/' ? g_canonicalize_filename(*place, NULL) : NULL;
+        /* A variable that names the home folder is no reason to hide all of that. */
+        if (path && (*rest == '/' || !sbx_path_is_within(survey->policy.home, path)))
+            hide(survey, path, FALSE, rest);
+    }
+}
+
+static void hide_moved(SbxSurvey *survey, const char *entry)
+{
+    g_autofree char *name = dup_variable(entry);
+    if (name)
+        hide_in_variable(survey, name, entry + 1 + strlen(name));
+    for (gsize i = 0; i < G_N_ELEMENTS(base_folders); i++) {
+        const char *given = g_getenv(base_folders[i].variable);
+        gsize length = strlen(base_folders[i].usual) - 1;
+        if (!given || !g_str_has_prefix(entry, base_folders[i].usual))
+            continue;
+        g_autofree char *usual =
+            g_strdup_printf("%s%.*s", survey->policy.home, (int)length - 1, entry + 1);
+        if (!g_str_equal(given, usual))
+            hide_in_variable(survey, base_folders[i].variable, entry + length);
+    }
+}
+
+static void hide_in_home(SbxSurvey *survey, const GPtrArray *entries, const char *home)
+{
+    /* Walking down to the home folder for each entry would be most of a small survey. */
+    gboolean is_direct = !sbx_survey_may_write(survey, home) && access(home, X_OK) == 0;
+    for (guint i = 0; i < entries->len; i++)
+        if (*(char *)entries->pdata[i] == '~')
+            hide(survey, home, is_direct, (char *)entries->pdata[i] + 1);
+}
+
+void sbx_survey_hide_credentials(SbxSurvey *survey, JsonObject *table)
+{
+    g_autoptr(GPtrArray) entries = list_entries(table);
+    hide_in_home(survey, entries, survey->policy.home);
+    for (guint i = 0; i < entries->len; i++)
+        hide_moved(survey, entries->pdata[i]);
+    /* ssh and others look in the account's folder, whatever $HOME says. */
+    struct passwd account;
+    struct passwd *found = NULL;
+    char buffer[4096];
+    getpwuid_r(geteuid(), &account, buffer, sizeof buffer, &found);
+    g_autofree char *accounts = found ? sbx_path_resolve(found->pw_dir) : NULL;
+    if (accounts && !g_str_equal(accounts, survey->policy.home))
+        hide_in_home(survey, entries, accounts);
+    g_autoptr(GPtrArray) systems = sbx_json_dup_strings(table, "hidden_on_host");
+    for (guint i = 0; survey->policy.shows_host && i < systems->len; i++)
+        hide(survey, "/", TRUE, systems->pdata[i])->is_systems = TRUE;
+}
