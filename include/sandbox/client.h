@@ -63,8 +63,9 @@ typedef enum {
     SBX_PRUNE_DRY_RUN = 1
 } SbxPruneFlags;
 
-/* Removes the stopped sandboxes that have been unused for `unused_ms` or longer. Returns a JSON
- * array of {action, resource, name, id, error}. */
+/* Removes the stopped sandboxes that have been unused for `unused_ms` or longer, and worktrees that
+ * have outlasted their sandbox and hold no work. Returns a JSON array of {action, resource, name,
+ * id, error}. */
 /* Free with sbx_free(). Fails with NULL. Any thread. */
 char *sbx_client_prune(SbxClient *client, uint64_t unused_ms, uint32_t flags, SbxCancel *cancel,
                        SbxError **error);

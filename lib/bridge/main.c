@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "sandbox/folder.h"
+#include "sandbox/unsaved.h"
 
 static void print_notice(const SbxEvent *event, void *unused)
 {
@@ -15,6 +16,10 @@ static void print_notice(const SbxEvent *event, void *unused)
 
 static int serve_git(SbxSandbox *sandbox, const char *service, GError **error)
 {
+    g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, error);
+    if (!record || (g_str_equal(service, "upload-pack") &&
+                    !sbx_unsaved_fetch_lfs(sandbox, record->spec, NULL, error)))
+        return -1;
     g_autoptr(SbxCommand) command =
         sbx_command_new((const char *[]){"git", service, ".", NULL}, NULL);
     g_autoptr(SbxProcess) process = sbx_process_start(sandbox, command, NULL, error);

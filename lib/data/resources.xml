@@ -3,6 +3,11 @@
   <gresource prefix="/libsandbox">
     <file>agents.json</file>
     <file>git/clone.sh</file>
+    <file>git/inside.sh</file>
+    <file>git/lfs.sh</file>
+    <file>git/removal.sh</file>
+    <file>git/sync.sh</file>
+    <file>git/tips.sh</file>
     <file>git/worktree.sh</file>
     <file>images.json</file>
     <file>images/build-kit.sh</file>

@@ -9,11 +9,7 @@
 #include "core/text.h"
 #include "kit/capability.h"
 #include "policy/glob.h"
-#include "sandbox/action.h"
-#include "sandbox/folder.h"
 #include "sandbox/kits.h"
-#include "vm/stack.h"
-#include "workspace/git-user.h"
 #include "workspace/mounts.h"
 
 enum {
@@ -57,7 +53,7 @@ const char *sbx_spec_get_origin(const SbxSpec *spec)
     return sbx_json_get_string_or(spec->git, "origin", sbx_spec_get_workspace(spec));
 }
 
-static SbxGitJob new_job(SbxClient *client, SbxSetting timeout, SbxCancel *cancel)
+SbxGitJob sbx_git_job_new(SbxClient *client, SbxSetting timeout, SbxCancel *cancel)
 {
     g_autoptr(SbxSettings) settings = sbx_settings_load(client->paths, NULL);
     return (SbxGitJob){client->paths, &client->reporter,
@@ -89,8 +85,8 @@ static void set_text(char **field, const char *text)
     *field = copy;
 }
 
-static gboolean make_branch(SbxSpec *spec, const SbxRepository *repository, const SbxGitJob *job,
-                            GError **error)
+static gboolean make_branch(SbxSpec *spec, const SbxRepository *repository, int *lock,
+                            const SbxGitJob *job, GError **error)
 {
     SbxMount *workspace = spec->mounts->pdata[0];
     if (workspace->read_only || may_write(spec, 1, repository->common))
@@ -98,9 +94,11 @@ static gboolean make_branch(SbxSpec *spec, const SbxRepository *repository, cons
                         "a branch needs a writable workspace, and no other way to write %s",
                         repository->common);
     g_autofree char *automatic = g_strconcat("sbx/", spec->name, NULL);
-    if (g_str_equal(spec->branch, SBX_AUTO_BRANCH))
+    gboolean is_named = !g_str_equal(spec->branch, SBX_AUTO_BRANCH);
+    if (!is_named)
         set_text(&spec->branch, automatic);
-    if (!(spec->git = sbx_worktree_add(repository, spec->name, spec->branch, job, error)))
+    if (!(spec->git =
+              sbx_worktree_add(repository, spec->name, spec->branch, is_named, lock, job, error)))
         return sbx_fail_prefix(error, "cannot make a worktree");
     const char *tree = sbx_json_get_string(spec->git, "tree");
     json_object_set_string_member(spec->git, "origin", workspace->host);
@@ -155,20 +153,21 @@ static gboolean adopt(SbxSpec *spec, const SbxGitJob *job, GError **error)
     return spec->git || sbx_fail_prefix(error, "cannot give the worktree a git folder of its own");
 }
 
-gboolean sbx_checkout_make(SbxClient *client, SbxSpec *spec, SbxCancel *cancel, GError **error)
+gboolean sbx_checkout_make(SbxClient *client, SbxSpec *spec, int *lock, SbxCancel *cancel,
+                           GError **error)
 {
     gboolean is_asked = spec->branch || spec->clones;
     if (spec->mounts->len == 0)
         return !is_asked ||
                sbx_fail(error, SBX_ERROR_INVALID, "a branch or a clone needs a workspace");
-    SbxGitJob job = new_job(client, SBX_SETTING_TIMEOUT_BUILD, cancel);
+    SbxGitJob job = sbx_git_job_new(client, SBX_SETTING_TIMEOUT_BUILD, cancel);
     if (!is_asked)
         return adopt(spec, &job, error);
     g_autoptr(SbxRepository) repository = sbx_repository_find(sbx_spec_get_workspace(spec), error);
     if (!repository && *error)
         (*error)->code = SBX_ERROR_INVALID;
     return repository && (spec->clones ? make_clone(spec, repository, error)
-                                       : make_branch(spec, repository, &job, error));
+                                       : make_branch(spec, repository, lock, &job, error));
 }
 
 /* Editing a file of configuration runs nothing in it. */
@@ -204,7 +203,7 @@ gboolean sbx_checkout_announce(SbxClient *client, const SbxSpec *spec, SbxCancel
     sbx_strings_add_printf(values, "+refs/heads/*:refs/sandboxes/%s/*", name);
     static const char *const keys[] = {"url",         "tagOpt", "skipFetchAll", "uploadpack",
                                        "receivepack", "fetch",  "fetch"};
-    SbxWait wait = new_job(client, SBX_SETTING_TIMEOUT_BOOT, cancel).wait;
+    SbxWait wait = sbx_git_job_new(client, SBX_SETTING_TIMEOUT_BOOT, cancel).wait;
     for (gsize i = 0; i < G_N_ELEMENTS(keys); i++) {
         g_autofree char *key = g_strdup_printf("remote.sandbox-%s.%s", name, keys[i]);
         if (!configure(spec,
@@ -218,14 +217,13 @@ gboolean sbx_checkout_announce(SbxClient *client, const SbxSpec *spec, SbxCancel
     return TRUE;
 }
 
-/* The name of another sandbox that works in its worktree, or NULL. */
-static char *find_neighbour(SbxClient *client, const SbxSpec *spec)
+char *sbx_checkout_find_user(SbxClient *client, const char *tree, const char *except)
 {
     g_autoptr(GPtrArray) records = sbx_records_load(client->paths->state, FALSE, NULL);
     for (guint i = 0; records && i < records->len; i++) {
         const SbxSpec *other = ((SbxRecord *)records->pdata[i])->spec;
-        if (!g_str_equal(other->name, spec->name) && other->mounts->len > 0 &&
-            sbx_path_is_within(sbx_spec_get_workspace(other), sbx_spec_get_workspace(spec)))
+        if (g_strcmp0(other->name, except) != 0 && other->mounts->len > 0 &&
+            sbx_path_is_within(sbx_spec_get_workspace(other), tree))
             return g_strdup(other->name);
     }
     return NULL;
@@ -236,11 +234,13 @@ gboolean sbx_checkout_remove(SbxClient *client, const SbxSpec *spec, gboolean wa
 {
     if (!spec->git || (!spec->clones && !sbx_json_get_bool(spec->git, "is_ours", FALSE)))
         return TRUE;
-    SbxGitJob job = new_job(client, SBX_SETTING_TIMEOUT_BOOT, NULL);
+    SbxGitJob job = sbx_git_job_new(client, SBX_SETTING_TIMEOUT_BOOT, NULL);
     g_autofree char *remote = g_strconcat("remote.sandbox-", spec->name, NULL);
     if (spec->clones && was_announced)
         configure(spec, (const char *[]){"--remove-section", remote, NULL}, job.wait, NULL);
-    g_autofree char *neighbour = spec->clones ? NULL : find_neighbour(client, spec);
+    g_autofree char *neighbour =
+        spec->clones ? NULL
+                     : sbx_checkout_find_user(client, sbx_spec_get_workspace(spec), spec->name);
     if (neighbour)
         sbx_report_printf(job.reporter, "the worktree %s stays, since sandbox '%s' works there",
                           sbx_spec_get_workspace(spec), neighbour);
@@ -249,9 +249,9 @@ gboolean sbx_checkout_remove(SbxClient *client, const SbxSpec *spec, gboolean wa
 
 void sbx_checkout_sync(SbxClient *client, const SbxSpec *spec, SbxCancel *cancel)
 {
-    if (!sbx_spec_has_private_git(spec))
+    if (!sbx_spec_has_private_git(spec) || !sbx_worktree_has_repository(spec->git))
         return;
-    SbxGitJob job = new_job(client, SBX_SETTING_TIMEOUT_BOOT, cancel);
+    SbxGitJob job = sbx_git_job_new(client, SBX_SETTING_TIMEOUT_BOOT, cancel);
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) said = sbx_worktree_run(spec->git, "sync", NULL, &job, &error);
     if (error && !sbx_error_is(error, SBX_ERROR_CANCELLED))
@@ -259,64 +259,26 @@ void sbx_checkout_sync(SbxClient *client, const SbxSpec *spec, SbxCancel *cancel
                           error->message);
 }
 
-static GPtrArray *ask_clone(SbxSandbox *sandbox, const SbxSpec *spec, const SbxGitJob *job,
-                            GError **error)
+gboolean sbx_checkout_check_place(const SbxSpec *spec, GError **error)
 {
-    g_autoptr(GPtrArray) tips =
-        sbx_repository_list_tips(sbx_json_get_string(spec->git, "common"), job, error);
-    if (!tips)
-        return NULL;
-    g_autofree char *input = g_strjoinv("\n", (char **)tips->pdata);
-    g_autoptr(SbxCommand) command = sbx_command_new(
-        (const char *[]){"sh", "-c", sbx_data_get_text("git/clone.sh"), "sh", "unsaved", NULL},
-        NULL);
-    g_autofree char *answer = sbx_command_ask(sandbox, command, input, job->wait.cancel, error);
-    g_auto(GStrv) lines = answer ? g_strsplit(answer, "\n", 100) : NULL;
-    GPtrArray *said = answer ? sbx_strings_new() : NULL;
-    if (said)
-        sbx_strings_add_all(said, (const char *const *)lines);
-    return said;
+    if (!spec->git || sbx_worktree_has_repository(spec->git))
+        return TRUE;
+    g_autofree char *place = g_strdup(sbx_json_get_string(spec->git, "common"));
+    if (g_str_has_suffix(place, "/.git"))
+        *strrchr(place, '/') = '\0';
+    return sbx_fail(error, SBX_ERROR_INVALID,
+                    "the repository of sandbox '%s' is no longer at %s; if it has moved, move it "
+                    "back, or to give the sandbox up, run: sbx rm -f %s",
+                    spec->name, place, spec->name);
 }
 
-static GPtrArray *ask_worktree(const SbxSpec *spec, const SbxGitJob *job, GError **error)
+char *sbx_checkout_dup_lfs_folder(const SbxSpec *spec)
 {
-    g_autoptr(SbxGitUser) user = sbx_git_user_read(sbx_spec_get_origin(spec), job->wait);
-    g_autoptr(JsonObject) worktree = sbx_json_copy(spec->git);
-    json_object_set_string_member(worktree, "ignore_file", user->ignore_file);
-    return sbx_worktree_run(worktree, "unsaved", sbx_json_get_string(worktree, "new_branch"), job,
-                            error);
-}
-
-gboolean sbx_checkout_check_saved(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel,
-                                  GError **error)
-{
-    if (!spec->clones && !sbx_json_get_bool(spec->git, "is_ours", FALSE))
-        return TRUE;
-    g_autoptr(SbxStacks) stacks = spec->clones ? sbx_stacks_load(sandbox->folder, NULL) : NULL;
-    if (stacks && sbx_json_count(stacks->file, "snapshots") > 0)
-        return sbx_fail(error, SBX_ERROR_IN_USE,
-                        "sandbox '%s' has snapshots, which may hold commits that the host lacks; "
-                        "remove them first, or to lose them, run: sbx rm -f %s",
-                        spec->name, spec->name);
-    g_autofree char *cloned = g_build_filename(sandbox->folder, SBX_FILE_CLONED, NULL);
-    if (spec->clones && access(cloned, F_OK) < 0)
-        return TRUE;
-    SbxGitJob job = new_job(sandbox->client, SBX_SETTING_TIMEOUT_BOOT, cancel);
-    g_autoptr(GPtrArray) said =
-        spec->clones ? ask_clone(sandbox, spec, &job, error) : ask_worktree(spec, &job, error);
-    if (!said)
-        return sbx_fail_prefix(
-            error,
-            "cannot tell whether sandbox '%s' has unsaved work (`sbx rm -f` removes it anyway)",
-            spec->name);
-    g_autoptr(GString) work = g_string_new(NULL);
-    for (const char *const *line = sbx_strv(said); *line; line++)
-        if (g_str_has_prefix(*line, SBX_WORKTREE_UNSAVED))
-            g_string_append_printf(work, "%s%s", work->len > 0 ? ", and " : "",
-                                   *line + strlen(SBX_WORKTREE_UNSAVED));
-    return work->len == 0 ||
-           sbx_fail(error, SBX_ERROR_IN_USE, "sandbox '%s' has %s; to lose that, run: sbx rm -f %s",
-                    spec->name, work->str, spec->name);
+    g_autofree char *path =
+        g_build_filename(sbx_json_get_string(spec->git, "common"), "lfs/objects", NULL);
+    g_autofree char *real = sbx_path_resolve(path);
+    return g_str_equal(real, path) && g_file_test(path, G_FILE_TEST_IS_DIR) ? g_steal_pointer(&path)
+                                                                            : NULL;
 }
 
 void sbx_checkout_plan_clone(const SbxSpec *spec)

@@ -16,8 +16,10 @@ static inline gboolean sbx_spec_has_private_git(const SbxSpec *spec)
 /* The folder that it was made for, or NULL. */
 const char *sbx_spec_get_origin(const SbxSpec *spec);
 
-/* For a new sandbox's own spec. Changes its first mount. */
-gboolean sbx_checkout_make(SbxClient *client, SbxSpec *spec, SbxCancel *cancel, GError **error);
+/* For a new sandbox's own spec. Changes its first mount. `lock` may get a descriptor, which is to
+ * stay open until the sandbox is in place. */
+gboolean sbx_checkout_make(SbxClient *client, SbxSpec *spec, int *lock, SbxCancel *cancel,
+                           GError **error);
 /* Once the sandbox has its name. */
 gboolean sbx_checkout_announce(SbxClient *client, const SbxSpec *spec, SbxCancel *cancel,
                                GError **error);
@@ -27,9 +29,16 @@ gboolean sbx_checkout_remove(SbxClient *client, const SbxSpec *spec, gboolean wa
 /* Brings the branch in step, both ways. A failure is a notice. */
 void sbx_checkout_sync(SbxClient *client, const SbxSpec *spec, SbxCancel *cancel);
 
-/* SBX_ERROR_IN_USE if removing it would lose work. It starts a clone's sandbox. */
-gboolean sbx_checkout_check_saved(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel,
-                                  GError **error);
+/* Fails if its repository has moved or gone. */
+gboolean sbx_checkout_check_place(const SbxSpec *spec, GError **error);
+
+/* The name of a sandbox that works in that folder, or NULL. `except` may be NULL. */
+char *sbx_checkout_find_user(SbxClient *client, const char *tree, const char *except);
+
+/* The Git LFS objects of its repository, or NULL. */
+char *sbx_checkout_dup_lfs_folder(const SbxSpec *spec);
+
+SbxGitJob sbx_git_job_new(SbxClient *client, SbxSetting timeout, SbxCancel *cancel);
 
 /* Adds the steps that make its clone, if it has one. */
 void sbx_checkout_plan_clone(const SbxSpec *spec);

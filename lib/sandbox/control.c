@@ -6,6 +6,7 @@
 #include "core/guest.h"
 #include "core/socket.h"
 #include "core/text.h"
+#include "sandbox/checkout.h"
 #include "sandbox/folder.h"
 #include "sandbox/pool.h"
 #include "secret/keeper.h"
@@ -274,6 +275,8 @@ static SbxChannel *try_start(const SbxSandbox *sandbox, const SbxRecord *record,
 SbxChannel *sbx_control_start(const SbxSandbox *sandbox, const SbxRecord *record,
                               const SbxSettings *settings, SbxCancel *cancel, GError **error)
 {
+    if (!sbx_checkout_check_place(record->spec, error))
+        return NULL;
     for (int tries = 1;; tries++) {
         g_autoptr(GError) failure = NULL;
         gboolean again = FALSE;

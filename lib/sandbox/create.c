@@ -187,7 +187,8 @@ static SbxSandbox *create(SbxClient *client, const SbxSpec *spec, const char *na
         return NULL;
     g_autoptr(SbxRecord) record = new_record(spec, name, ephemeral);
     sbx_autofd int owner_lock = -1;
-    if (!sbx_checkout_make(client, record->spec, cancel, error) ||
+    sbx_autofd int worktree_lock = -1;
+    if (!sbx_checkout_make(client, record->spec, &worktree_lock, cancel, error) ||
         !put_in_place(client, spec, record, &owner_lock, cancel, error)) {
         g_autoptr(GError) ignored = NULL;
         sbx_checkout_remove(client, record->spec, FALSE, &ignored);

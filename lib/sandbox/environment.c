@@ -27,6 +27,8 @@ static GPtrArray *inherit(const char *planted)
 static void add_process_defaults(GPtrArray *environment, const SbxRecord *record)
 {
     sbx_strings_add_printf(environment, "PATH=%s", record->search_path);
+    /* A rebuilt folder is on another file system than the folders in it. */
+    sbx_strings_add(environment, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1", NULL);
     if (record->spec->wraps)
         return;
     sbx_strings_add(environment, "HOME=" SBX_JAIL_HOME, "LANG=C.UTF-8", "SHELL=/bin/bash", NULL);

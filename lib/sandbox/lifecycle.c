@@ -3,11 +3,11 @@
 #include "core/error.h"
 #include "core/fd.h"
 #include "proxy/audit.h"
-#include "sandbox/checkout.h"
 #include "sandbox/control.h"
 #include "sandbox/folder.h"
 #include "sandbox/job-file.h"
 #include "sandbox/snapshots.h"
+#include "sandbox/unsaved.h"
 #include "secret/shelf.h"
 #include "vm/stack.h"
 
@@ -146,38 +146,62 @@ gboolean sbx_handle_stop_if_idle(SbxSandbox *sandbox, SbxCancel *cancel, GError 
     return stop(sandbox, FALSE, FALSE, TRUE, cancel, error);
 }
 
-/* An ephemeral sandbox goes in any case, and leaves its worktree if there is work in that. */
-static gboolean remove_checkout(SbxSandbox *sandbox, const SbxRecord *record, SbxRemoval removal,
-                                SbxCancel *cancel, GError **error)
+/* Checks again, since the sandbox has run meanwhile, or another has gone that had the same commits.
+ */
+static gboolean remove_saved_checkout(SbxSandbox *sandbox, const SbxRecord *record,
+                                      gboolean is_alone, SbxCancel *cancel, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
-    gboolean is_forced = removal == SBX_REMOVE_ANYWAY;
-    if (!record->spec->clones && (!is_forced || record->ephemeral))
-        sbx_checkout_check_saved(sandbox, record->spec, cancel, &cause);
-    if (cause && is_forced) {
-        sbx_report_printf(&sandbox->client->reporter,
-                          "the branch %s and its worktree %s stay, since they hold work",
-                          record->spec->branch, sbx_spec_get_workspace(record->spec));
-        return TRUE;
-    }
-    if (!cause && !sbx_checkout_remove(sandbox->client, record->spec, TRUE, &cause) && is_forced)
-        sbx_report_printf(&sandbox->client->reporter, "its worktree stays: %s", cause->message);
-    else if (cause)
-        g_propagate_error(error, g_error_copy(cause));
-    return !cause || is_forced;
+    SbxGitJob job = sbx_git_job_new(sandbox->client, SBX_SETTING_TIMEOUT_BOOT, cancel);
+    sbx_autofd int lock = sbx_worktrees_lock(&job, error);
+    g_autofree char *work =
+        lock < 0 ? NULL : sbx_unsaved_describe(record->spec->git, is_alone, &job, error);
+    return work && sbx_unsaved_refuse(sandbox->name, work, error) &&
+           sbx_checkout_remove(sandbox->client, record->spec, TRUE, error);
 }
 
-/* Before the lock is taken, since a clone's sandbox has to start. */
-static gboolean check_saved(SbxSandbox *sandbox, SbxRemoval removal, SbxCancel *cancel,
-                            GError **error)
+static gboolean force_checkout_away(SbxSandbox *sandbox, const SbxRecord *record, GError **error)
 {
-    g_autoptr(SbxRecord) record =
-        removal == SBX_REMOVE_ANYWAY ? NULL : sbx_handle_load(sandbox, NULL);
+    SbxGitJob job = sbx_git_job_new(sandbox->client, SBX_SETTING_TIMEOUT_BOOT, NULL);
+    sbx_unsaved_rescue(sandbox->client, record->spec->git);
+    sbx_autofd int lock = sbx_worktrees_lock(&job, error);
+    return lock >= 0 && sbx_checkout_remove(sandbox->client, record->spec, TRUE, error);
+}
+
+/* An ephemeral sandbox goes in any case, and leaves its worktree if there is work in that. */
+static gboolean remove_checkout(SbxSandbox *sandbox, const SbxRecord *record, SbxRemoval removal,
+                                gboolean was_checked, SbxCancel *cancel, GError **error)
+{
+    const SbxReporter *reporter = &sandbox->client->reporter;
+    g_autoptr(GError) cause = NULL;
+    if (!sbx_json_get_bool(record->spec->git, "is_ours", FALSE))
+        return sbx_checkout_remove(sandbox->client, record->spec, TRUE, error);
+    if (removal != SBX_REMOVE_ANYWAY)
+        return remove_saved_checkout(sandbox, record, FALSE, cancel, error);
+    if (record->ephemeral && !remove_saved_checkout(sandbox, record, !was_checked, cancel, &cause))
+        sbx_report_printf(reporter, "the branch %s and its worktree %s stay, since they hold work",
+                          record->spec->branch, sbx_spec_get_workspace(record->spec));
+    if (!record->ephemeral && !force_checkout_away(sandbox, record, &cause))
+        sbx_report_printf(reporter, "its worktree stays: %s", cause->message);
+    return TRUE;
+}
+
+/* Before the lock is taken, since the sandbox may have to start. */
+static gboolean look_inside(SbxSandbox *sandbox, SbxRemoval removal, gboolean *was_checked,
+                            SbxCancel *cancel, GError **error)
+{
+    g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, NULL);
     g_autoptr(GError) cause = NULL;
     gboolean was_stopped = sbx_folder_get_supervisor(sandbox->folder) == 0;
-    if (record && (was_stopped || removal != SBX_REMOVE_IF_STOPPED))
-        sbx_checkout_check_saved(sandbox, record->spec, cancel, &cause);
-    if (record && record->spec->clones && was_stopped)
+    gboolean is_forced = removal == SBX_REMOVE_ANYWAY;
+    if (!record || (!was_stopped && removal == SBX_REMOVE_IF_STOPPED))
+        return TRUE;
+    if (is_forced && !record->ephemeral)
+        sbx_unsaved_rescue_inside(sandbox, record->spec, cancel);
+    else if (!is_forced || (record->spec->branch && !was_stopped))
+        *was_checked = sbx_unsaved_check(sandbox, record->spec, cancel, &cause);
+    if (is_forced)
+        return TRUE;
+    if (was_stopped)
         sbx_handle_stop_if_idle(sandbox, cancel, NULL);
     if (cause)
         g_propagate_error(error, g_error_copy(cause));
@@ -209,8 +233,9 @@ static gboolean check_formats(const SbxSandbox *sandbox, GError **error)
 gboolean sbx_handle_remove(SbxSandbox *sandbox, SbxRemoval removal, SbxCancel *cancel,
                            GError **error)
 {
+    gboolean was_checked = FALSE;
     if ((removal != SBX_REMOVE_ANYWAY && !check_formats(sandbox, error)) ||
-        !check_saved(sandbox, removal, cancel, error))
+        !look_inside(sandbox, removal, &was_checked, cancel, error))
         return FALSE;
     SbxWait wait = sbx_wait_for(cancel, FORCED_TIMEOUT_MS);
     sbx_autofd int lock = sbx_wait_check(wait, error) ? sbx_handle_lock(sandbox, wait, error) : -1;
@@ -220,7 +245,7 @@ gboolean sbx_handle_remove(SbxSandbox *sandbox, SbxRemoval removal, SbxCancel *c
     if (removal == SBX_REMOVE_IF_STOPPED && sbx_folder_get_supervisor(sandbox->folder) != 0)
         return sbx_fail(error, SBX_ERROR_IN_USE, "sandbox '%s' is running", sandbox->name);
     return stop(sandbox, removal == SBX_REMOVE_ANYWAY, TRUE, TRUE, cancel, error) &&
-           (!record || remove_checkout(sandbox, record, removal, cancel, error)) &&
+           (!record || remove_checkout(sandbox, record, removal, was_checked, cancel, error)) &&
            sbx_folder_discard(sandbox->client->paths, sandbox->folder, error);
 }
 

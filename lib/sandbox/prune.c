@@ -1,6 +1,8 @@
 #include "core/error.h"
+#include "core/fd.h"
+#include "core/file.h"
 #include "sandbox/folder.h"
-#include "sandbox/handle.h"
+#include "sandbox/unsaved.h"
 
 static gboolean is_prunable(const SbxSandbox *sandbox, guint64 unused_ms)
 {
@@ -9,6 +11,64 @@ static gboolean is_prunable(const SbxSandbox *sandbox, guint64 unused_ms)
     /* An ephemeral one that is still listed has a live owner. */
     return record && !record->ephemeral && sbx_folder_get_supervisor(sandbox->folder) == 0 &&
            (guint64)MAX(idle_us, 0) / 1000 >= unused_ms;
+}
+
+/* Its supervisor is about to do the same, and its worktree is free only then. */
+static void finish_ownerless(SbxSandbox *sandbox, SbxCancel *cancel)
+{
+    g_autofree char *path = g_build_filename(sandbox->folder, SBX_FILE_OWNER, NULL);
+    sbx_autofd int owner = sbx_lock_try(path);
+    if (owner < 0)
+        return;
+    sbx_fd_close(&owner);
+    sbx_sandbox_stop(sandbox, SBX_FORCE, cancel, NULL);
+    g_strfreev(sbx_folder_list(sandbox->client->paths, NULL));
+}
+
+static JsonObject *add_row(JsonArray *rows, const char *resource, const char *name, gboolean is_dry,
+                           const GError *failure)
+{
+    JsonObject *row = sbx_json_append_object(rows);
+    json_object_set_string_member(row, "action",
+                                  failure  ? "failed"
+                                  : is_dry ? "would-remove"
+                                           : "removed");
+    json_object_set_string_member(row, "resource", resource);
+    json_object_set_string_member(row, "name", name);
+    if (failure)
+        json_object_set_string_member(row, "error", failure->message);
+    return row;
+}
+
+/* One that has outlasted its sandbox: that was killed, or left it because it held work. */
+static void prune_worktree(SbxClient *client, JsonObject *worktree, gboolean is_dry,
+                           JsonArray *rows, SbxCancel *cancel)
+{
+    const char *tree = sbx_json_get_string_or(worktree, "tree", "");
+    gboolean exists = access(tree, F_OK) == 0;
+    /* Its maker holds this until the sandbox is listed. */
+    sbx_autofd int making = sbx_lock_try(tree);
+    g_autofree char *user = sbx_checkout_find_user(client, tree, NULL);
+    if (user || (exists && making < 0) || !sbx_worktree_has_repository(worktree))
+        return;
+    SbxGitJob job = sbx_git_job_new(client, SBX_SETTING_TIMEOUT_BOOT, cancel);
+    g_autoptr(GError) failure = NULL;
+    sbx_autofd int lock = sbx_worktrees_lock(&job, &failure);
+    g_autofree char *work =
+        lock >= 0 && exists ? sbx_unsaved_describe(worktree, TRUE, &job, &failure) : NULL;
+    if (work && *work) {
+        if (!is_dry)
+            sbx_report_printf(job.reporter, "the worktree %s stays, since it has %s", tree, work);
+        return;
+    }
+    /* The user has deleted its files, and perhaps works on with its branch. */
+    if (!failure && !is_dry && !exists) {
+        json_object_remove_member(worktree, "new_branch");
+        sbx_unsaved_rescue(client, worktree);
+    }
+    if (!failure && !is_dry)
+        sbx_worktree_remove(worktree, &job, &failure);
+    add_row(rows, "worktree", tree, is_dry, failure);
 }
 
 char *sbx_client_prune(SbxClient *client, uint64_t unused_ms, uint32_t flags, SbxCancel *cancel,
@@ -23,6 +83,8 @@ char *sbx_client_prune(SbxClient *client, uint64_t unused_ms, uint32_t flags, Sb
         if (!sbx_wait_check(sbx_wait_unlimited(cancel), error))
             return NULL;
         g_autoptr(SbxSandbox) sandbox = sbx_handle_open(client, *name, NULL);
+        if (sandbox && !flags)
+            finish_ownerless(sandbox, cancel);
         if (!sandbox || !is_prunable(sandbox, unused_ms))
             continue;
         g_autoptr(GError) failure = NULL;
@@ -32,16 +94,13 @@ char *sbx_client_prune(SbxClient *client, uint64_t unused_ms, uint32_t flags, Sb
             sbx_report_notice(&client->reporter, failure->message);
         if (sbx_error_is(failure, SBX_ERROR_IN_USE) || sbx_error_is(failure, SBX_ERROR_NOT_FOUND))
             continue;
-        JsonObject *row = sbx_json_append_object(rows);
-        json_object_set_string_member(row, "action",
-                                      flags     ? "would-remove"
-                                      : failure ? "failed"
-                                                : "removed");
-        json_object_set_string_member(row, "resource", "sandbox");
-        json_object_set_string_member(row, "name", sandbox->name);
-        json_object_set_string_member(row, "id", sandbox->id);
-        if (failure)
-            json_object_set_string_member(row, "error", failure->message);
+        json_object_set_string_member(add_row(rows, "sandbox", sandbox->name, flags, failure), "id",
+                                      sandbox->id);
     }
-    return names ? sbx_json_print_array(rows) : NULL;
+    if (!names)
+        return NULL;
+    g_autoptr(JsonArray) made = sbx_worktrees_list_made(client->paths, unused_ms);
+    for (guint i = 0; i < json_array_get_length(made); i++)
+        prune_worktree(client, json_array_get_object_element(made, i), flags, rows, cancel);
+    return sbx_json_print_array(rows);
 }

@@ -3,9 +3,9 @@
 #include "core/fd.h"
 #include "core/file.h"
 #include "core/text.h"
-#include "sandbox/checkout.h"
 #include "sandbox/folder.h"
 #include "sandbox/installed.h"
+#include "sandbox/unsaved.h"
 #include "sandbox/volumes.h"
 #include "vm/stack.h"
 
@@ -139,7 +139,7 @@ gboolean sbx_handle_change_kits(SbxSandbox *sandbox, const char *agent, const Sb
         return sbx_fail(error, SBX_ERROR_INVALID,
                         "a process sandbox has no image or kits; a VM can");
     if (flags & SBX_KITS_FRESH_DISK && earlier->spec->clones &&
-        !sbx_checkout_check_saved(sandbox, earlier->spec, cancel, error))
+        !sbx_unsaved_check(sandbox, earlier->spec, cancel, error))
         return FALSE;
     g_autoptr(SbxKits) kits = join(earlier, given, flags);
     kits->pull = pull ? pull : kits->pull;

@@ -68,6 +68,9 @@ static void add_private_git(SbxView *extras, const SbxSpec *spec)
     }
     if (sbx_view_get_access(view, objects) > SBX_VIEW_READ_ONLY)
         sbx_view_add(extras, &(SbxViewEntry){objects, SBX_VIEW_READ_ONLY, SBX_ENTRY_NEEDS_PLACE});
+    g_autofree char *lfs = sbx_checkout_dup_lfs_folder(spec);
+    if (lfs && sbx_view_get_access(view, lfs) > SBX_VIEW_HIDDEN)
+        sbx_view_add(extras, &(SbxViewEntry){lfs, SBX_VIEW_READ_ONLY, SBX_ENTRY_NEEDS_PLACE});
     sbx_view_add(extras, &(SbxViewEntry){admin, SBX_VIEW_WRITABLE,
                                          sbx_view_get_access(view, admin) > SBX_VIEW_READ_ONLY
                                              ? SBX_ENTRY_NEEDS_PLACE

@@ -115,7 +115,10 @@ const SbxMountPlan *sbx_mounts_plan(GError **error)
         g_autofree char *objects =
             g_build_filename(sbx_json_get_string(spec->git, "common"), "objects", NULL);
         g_autofree char *own = sbx_worktree_dup_private_folder(spec->git, supervisor.paths);
+        g_autofree char *lfs = sbx_checkout_dup_lfs_folder(spec);
         add_folder(objects, objects, FALSE);
+        if (lfs)
+            add_folder(lfs, lfs, FALSE);
         add_folder(own, sbx_json_get_string(spec->git, "admin"), TRUE);
     }
     for (guint i = 0; spec->mounts->len > 0 && i < spec->guest_dirs->len; i++)

@@ -84,6 +84,9 @@ SbxRepository *sbx_repository_find(const char *folder, GError **error)
         const char *fault =
             S_ISDIR(info.st_mode) || (S_ISREG(info.st_mode) && follow_pointer(repository, dot_git))
                 ? find_fault(repository)
+            : repository->git && access(repository->git, F_OK) < 0
+                ? "its .git leads to a folder that is gone; if the repository has moved, run `git "
+                  "worktree repair` there"
                 : "its .git leads to a repository that does not name it as its own";
         if (!fault)
             return g_steal_pointer(&repository);

@@ -12,9 +12,13 @@
 #define STORES "worktrees"
 /* In the worktree's folder of the repository, which git deletes with the worktree. */
 #define MARK "libsandbox"
+/* In the store of a worktree that we made: its description, and a sign that we made its branch. */
+#define MADE "made.json"
+#define NEW_BRANCH "new-branch"
 
 enum {
-    KEY_LENGTH = 16
+    KEY_LENGTH = 16,
+    FORMAT_VERSION = 1, /* worktree.sh writes it */
 };
 
 static const char *get(JsonObject *worktree, const char *name)
@@ -35,12 +39,28 @@ char *sbx_worktree_dup_private_folder(JsonObject *worktree, const SbxPaths *path
 
 gboolean sbx_worktree_check_format(JsonObject *worktree, const SbxPaths *paths, GError **error)
 {
-    enum {
-        FORMAT_VERSION = 1 /* worktree.sh writes it */
-    };
     g_autofree char *store = dup_store(worktree, paths);
     g_autofree char *path = g_build_filename(store, "worktree.json", NULL);
     return sbx_json_check_not_newer(path, FORMAT_VERSION, error);
+}
+
+static void *join_script(void *unused)
+{
+    return g_strjoin("\n", sbx_data_get_text("git/tips.sh"), sbx_data_get_text("git/lfs.sh"),
+                     sbx_data_get_text("git/sync.sh"), sbx_data_get_text("git/removal.sh"),
+                     sbx_data_get_text("git/worktree.sh"), NULL);
+}
+
+static const char *get_script(void)
+{
+    static GOnce script = G_ONCE_INIT;
+    return g_once(&script, join_script, NULL);
+}
+
+gboolean sbx_worktree_has_repository(JsonObject *worktree)
+{
+    g_autofree char *objects = g_build_filename(get(worktree, "common"), "objects", NULL);
+    return access(objects, F_OK) == 0;
 }
 
 SbxLaunch *sbx_worktree_launch(JsonObject *worktree, const SbxPaths *paths, const char *step,
@@ -53,8 +73,7 @@ SbxLaunch *sbx_worktree_launch(JsonObject *worktree, const SbxPaths *paths, cons
     if (!launch)
         return NULL;
     g_autofree char *store = dup_store(worktree, paths);
-    sbx_strings_add(launch->argv, "--norc", "-c", sbx_data_get_text("git/worktree.sh"),
-                    "worktree.sh", step, NULL);
+    sbx_strings_add(launch->argv, "--norc", "-c", get_script(), "worktree.sh", step, NULL);
     sbx_strings_add_printf(launch->environment, "COMMON=%s", get(worktree, "common"));
     sbx_strings_add_printf(launch->environment, "ADMIN=%s", get(worktree, "admin"));
     sbx_strings_add_printf(launch->environment, "TREE=%s", get(worktree, "tree"));
@@ -66,7 +85,7 @@ SbxLaunch *sbx_worktree_launch(JsonObject *worktree, const SbxPaths *paths, cons
 gboolean sbx_worktree_is_script(const char *const *argv)
 {
     g_autofree char *bash = sbx_find_program("bash", "bash", NULL);
-    const char *const start[] = {bash, "--norc", "-c", sbx_data_get_text("git/worktree.sh")};
+    const char *const start[] = {bash, "--norc", "-c", get_script()};
     for (gsize i = 0; i < G_N_ELEMENTS(start); i++)
         if (!argv[i] || g_strcmp0(argv[i], start[i]) != 0)
             return FALSE;
@@ -174,6 +193,8 @@ static gboolean make_tree(const char *top, const char *tree, GError **error)
     if (!is_plain(tree, error) || !sbx_dir_make(parent, 0755, error) ||
         (lstat(ignore, &info) < 0 && !sbx_file_write(ignore, "*\n", -1, 0644, error)))
         return FALSE;
+    /* A creation that was killed may have left it, empty. */
+    rmdir(tree);
     return mkdir(tree, 0777) == 0 || sbx_fail_errno(error, "cannot make %s", tree);
 }
 
@@ -211,15 +232,63 @@ gboolean sbx_worktree_remove(JsonObject *worktree, const SbxGitJob *job, GError 
         !sbx_tree_remove(admin, error))
         return FALSE;
     remove_empty_parents(tree);
-    return (access(get(worktree, "common"), F_OK) < 0 ||
+    return (!sbx_worktree_has_repository(worktree) ||
             run(worktree,
                 (const char *[]){"remove", sbx_json_get_string(worktree, "new_branch"), NULL}, said,
                 job, error)) &&
            sbx_tree_remove(store, error);
 }
 
+/* Before anything is in it, so that what a killed program leaves can be found. */
+static gboolean note_made(JsonObject *worktree, const char *sandbox, const char *branch,
+                          const SbxPaths *paths, GError **error)
+{
+    g_autofree char *store = dup_store(worktree, paths);
+    g_autofree char *path = g_build_filename(store, MADE, NULL);
+    json_object_set_boolean_member(worktree, "is_ours", TRUE);
+    g_autoptr(JsonObject) note = sbx_json_copy(worktree);
+    json_object_set_string_member(note, "sandbox", sandbox);
+    json_object_set_string_member(note, "branch", branch);
+    return sbx_dir_make(store, 0700, error) && sbx_json_write(path, note, 0600, error);
+}
+
+static void find_new_branch(JsonObject *worktree, const char *branch, const SbxPaths *paths)
+{
+    g_autofree char *store = dup_store(worktree, paths);
+    g_autofree char *path = g_build_filename(store, NEW_BRANCH, NULL);
+    if (access(path, F_OK) == 0)
+        json_object_set_string_member(worktree, "new_branch", branch);
+}
+
+JsonArray *sbx_worktrees_list_made(const SbxPaths *paths, guint64 age_ms)
+{
+    g_autofree char *stores = g_build_filename(paths->state, STORES, NULL);
+    g_auto(GStrv) names = sbx_dir_list(stores, NULL);
+    JsonArray *made = json_array_new();
+    for (char **name = names; name && *name; name++) {
+        g_autofree char *path = g_build_filename(stores, *name, MADE, NULL);
+        struct stat info;
+        gboolean is_old =
+            stat(path, &info) == 0 &&
+            (guint64)MAX(g_get_real_time() / 1000 - info.st_mtime * 1000, 0) >= age_ms;
+        JsonObject *worktree = is_old ? sbx_json_read(path, NULL) : NULL;
+        if (!worktree)
+            continue;
+        find_new_branch(worktree, get(worktree, "branch"), paths);
+        json_array_add_object_element(made, worktree);
+    }
+    return made;
+}
+
+int sbx_worktrees_lock(const SbxGitJob *job, GError **error)
+{
+    g_autofree char *stores = g_build_filename(job->paths->state, STORES, NULL);
+    return sbx_dir_make(stores, 0700, error) ? sbx_lock_take(stores, job->wait, error) : -1;
+}
+
 JsonObject *sbx_worktree_add(const SbxRepository *repository, const char *sandbox,
-                             const char *branch, const SbxGitJob *job, GError **error)
+                             const char *branch, gboolean guesses, int *lock, const SbxGitJob *job,
+                             GError **error)
 {
     g_autofree char *leaf =
         g_strcanon(g_strdup(branch), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_", '-');
@@ -227,6 +296,7 @@ JsonObject *sbx_worktree_add(const SbxRepository *repository, const char *sandbo
         g_strdup_printf("%s/.sbx/%s-worktrees/%s", repository->tree, sandbox, leaf);
     if (!make_tree(repository->tree, tree, error))
         return NULL;
+    *lock = sbx_lock_try(tree);
     g_autofree char *admin = make_admin(repository->common, sandbox, error);
     g_autoptr(JsonObject) worktree =
         admin ? describe(repository->common, admin, tree, job, error) : NULL;
@@ -238,11 +308,12 @@ JsonObject *sbx_worktree_add(const SbxRepository *repository, const char *sandbo
         return NULL;
     }
     gboolean is_made =
-        run(worktree, (const char *[]){"add", branch, repository->git, NULL}, said, job, error) &&
+        note_made(worktree, sandbox, branch, job->paths, error) &&
+        run(worktree,
+            (const char *[]){"add", branch, repository->git, guesses ? "guess" : NULL, NULL}, said,
+            job, error) &&
         run(worktree, (const char *[]){"prepare", NULL}, said, job, error);
-    json_object_set_boolean_member(worktree, "is_ours", TRUE);
-    if (g_strv_contains(sbx_strv(said), "made"))
-        json_object_set_string_member(worktree, "new_branch", branch);
+    find_new_branch(worktree, branch, job->paths);
     if (is_made)
         return g_steal_pointer(&worktree);
     g_autoptr(GError) ignored = NULL;
@@ -251,15 +322,16 @@ JsonObject *sbx_worktree_add(const SbxRepository *repository, const char *sandbo
     return NULL;
 }
 
-GPtrArray *sbx_repository_list_tips(const char *common, const SbxGitJob *job, GError **error)
+JsonObject *sbx_worktree_new_temporary(const char *common, SbxScratch **scratch,
+                                       const SbxPaths *paths, GError **error)
 {
-    g_autofree char *stores = g_build_filename(job->paths->state, STORES, NULL);
-    g_autoptr(SbxScratch) scratch = sbx_scratch_new(stores, error);
-    if (!scratch)
+    g_autofree char *stores = g_build_filename(paths->state, STORES, NULL);
+    if (!(*scratch = sbx_scratch_new(stores, error)))
         return NULL;
-    g_autoptr(JsonObject) place = json_object_new();
-    g_autofree char *store = g_strconcat(strrchr(scratch->path, '/') + 1, "/tips", NULL);
+    JsonObject *place = json_object_new();
+    g_autofree char *store =
+        g_strconcat(strrchr((*scratch)->path, '/') + 1, "/" SBX_WORKTREE_TEMPORARY_STORE, NULL);
     json_object_set_string_member(place, "common", common);
     json_object_set_string_member(place, "store", store);
-    return sbx_worktree_run(place, "tips", NULL, job, error);
+    return place;
 }

@@ -6,11 +6,14 @@
 #include "core/json.h"
 #include "core/paths.h"
 #include "core/report.h"
+#include "core/scratch.h"
 #include "workspace/repository.h"
 
 #define SBX_WORKTREE_NOTICE "N: "
 #define SBX_WORKTREE_FAILURE "E: "
 #define SBX_WORKTREE_UNSAVED "U: "
+#define SBX_WORKTREE_ASK_INSIDE "I: "
+#define SBX_WORKTREE_TEMPORARY_STORE "store"
 /* What the script is told. */
 #define SBX_WORKTREE_VARIABLES "COMMON ADMIN TREE IGNORE_FILE STORE"
 
@@ -24,10 +27,22 @@ typedef struct {
 JsonObject *sbx_worktree_adopt(const SbxRepository *repository, const SbxGitJob *job,
                                GError **error);
 
-/* Makes one, which has "is_ours", and "new_branch" if that did not exist. */
+/* Makes one, which has "is_ours", and "new_branch" if that did not exist. With `guesses`, a new
+ * branch starts at a remote's of that name. Until `lock` is closed, it is not taken for a leftover.
+ */
 JsonObject *sbx_worktree_add(const SbxRepository *repository, const char *sandbox,
-                             const char *branch, const SbxGitJob *job, GError **error);
+                             const char *branch, gboolean guesses, int *lock, const SbxGitJob *job,
+                             GError **error);
 gboolean sbx_worktree_remove(JsonObject *worktree, const SbxGitJob *job, GError **error);
+
+/* Those that we made at least that long ago. Each also has "sandbox" and "branch". */
+JsonArray *sbx_worktrees_list_made(const SbxPaths *paths, guint64 age_ms);
+
+/* To be held from a check to the removal, or two branches could each pass for the other's copy. */
+int sbx_worktrees_lock(const SbxGitJob *job, GError **error);
+
+/* Whether its repository is still where it was. */
+gboolean sbx_worktree_has_repository(JsonObject *worktree);
 
 /* Passes on notices, and returns the other lines. `argument` may be NULL. */
 GPtrArray *sbx_worktree_run(JsonObject *worktree, const char *step, const char *argument,
@@ -42,5 +57,6 @@ gboolean sbx_worktree_is_script(const char *const *argv);
 gboolean sbx_worktree_check_format(JsonObject *worktree, const SbxPaths *paths, GError **error);
 char *sbx_worktree_dup_private_folder(JsonObject *worktree, const SbxPaths *paths);
 
-/* Each ref's tip in a repository, with a '^' before it. */
-GPtrArray *sbx_repository_list_tips(const char *common, const SbxGitJob *job, GError **error);
+/* For the steps that need a repository alone. Its store is a folder in `scratch`. */
+JsonObject *sbx_worktree_new_temporary(const char *common, SbxScratch **scratch,
+                                       const SbxPaths *paths, GError **error);

@@ -2,8 +2,15 @@
 # Runs inside a VM, in its workspace.
 #
 #   clone.sh make SOURCE    clones, unless that is done
-#   clone.sh unsaved        says what the host lacks; its refs' tips are on standard input
 set -eu
+
+# Git LFS copies what it lacks from beside an alternate, and this one lends git itself nothing.
+borrow_lfs() {
+    mkdir -p .git/sbx-host/objects
+    ln -s "$1/.git/lfs" .git/sbx-host/lfs
+    printf '%s\n' "$PWD/.git/sbx-host/objects" >.git/objects/info/alternates
+    git lfs install --local >/dev/null
+}
 
 make() {
     [ ! -e .git ] || [ -e .git/sbx-unfinished ] || return 0
@@ -16,7 +23,8 @@ make() {
     touch "$draft/.git/sbx-unfinished"
     mv "$draft/.git" .git
     rmdir "$draft"
-    ! git rev-parse --quiet --verify HEAD >/dev/null || git reset --quiet --hard
+    [ ! -d "$1/.git/lfs" ] || ! command -v git-lfs >/dev/null || borrow_lfs "$1"
+    ! git rev-parse --quiet --verify HEAD >/dev/null || GIT_LFS_SKIP_DOWNLOAD_ERRORS=1 git reset --quiet --hard
     git config --file "$1/.git/config" --get-regexp '^(user\.(name|email)|remote\..*\.url)$' | while read -r key value; do
         name=${key#remote.}
         case "$key $value" in
@@ -27,13 +35,6 @@ make() {
     done
     rm .git/sbx-unfinished "$GIT_CONFIG_GLOBAL"
     sync
-}
-
-unsaved() {
-    commits=$(git rev-list -1 --ignore-missing --all --stdin --not --remotes)
-    changes=$(git status --porcelain)
-    [ -z "$commits" ] || echo "U: commits that the host has not fetched"
-    [ -z "$changes" ] || echo "U: uncommitted changes in its clone"
 }
 
 step=$1

@@ -1,7 +1,10 @@
-#!/bin/bash
+# shellcheck shell=bash
 # Keeps a worktree's branch in step between the host's repository and a sandbox's private git folder.
 #
-#   worktree.sh add BRANCH START | prepare | sync | unsaved [BRANCH] | remove [BRANCH] | tips
+#   worktree.sh add BRANCH START [GUESS] | prepare | sync | unsaved [BRANCH] | rescue | remove [BRANCH]
+#   worktree.sh find_submodules | inventory | accept SANDBOX
+#
+# It runs after its parts: tips.sh, lfs.sh, sync.sh and removal.sh.
 #
 # COMMON is the repository's git folder, ADMIN the worktree's within that, and TREE its files. STORE
 # is ours, and holds the private folder. A line that begins with "N: " is for the user, and one that
@@ -11,14 +14,13 @@
 # ours and links to the objects and refs. The private folder is opened only in a jail.
 #
 # "A && B || C" is meant as written: C runs if either fails.
-# shellcheck disable=SC2015
+# shellcheck disable=SC2015,SC2153
 set -euo pipefail
 
 export GIT_CONFIG_NOSYSTEM=1 GIT_CONFIG_GLOBAL=/dev/null GIT_NO_REPLACE_OBJECTS=1 GIT_TERMINAL_PROMPT=0
 export GIT_COMMITTER_NAME=libsandbox GIT_COMMITTER_EMAIL=libsandbox@localhost
 FORMAT_KEYS='^(core\.(repositoryformatversion|filemode|symlinks|ignorecase|autocrlf|eol|sharedrepository)|extensions\.objectformat)$'
 USER_KEYS='^(user\..*|core\.hookspath|commit\.gpgsign|gpg\.format|pull\.rebase|remote\..*\.(url|pushurl|fetch)|branch\..*\.(remote|merge))$'
-PACK_MAX=$((4 << 30))
 
 fail() {
     echo "E: $*"
@@ -62,57 +64,27 @@ enter() {
     export GIT_DIR=$STORE/shadow
     echo 'ref: refs/sandboxes/none' >shadow/HEAD
     PIN=refs/sandboxes/pins/${STORE##*/}
+    choose_names "${ADMIN##*/}"
+}
+
+# The sandbox's part of the names of refs.
+choose_names() {
+    NAME=${1//[^A-Za-z0-9_-]/-}
+    [[ ! $NAME =~ ^(pins|diverged|removed)$ ]] || NAME+=-
+    export RETURNED=refs/sandboxes/$NAME
 }
 
 # Runs one of the in_* functions where it sees the private folder and the host's objects alone.
 jailed() {
-    bwrap --unshare-all --die-with-parent --new-session --cap-drop ALL --dev /dev --tmpfs /tmp \
+    local bwrap=/usr/libexec/libsandbox/bwrap
+    [ -x "$bwrap" ] || bwrap=bwrap
+    "$bwrap" --unshare-all --die-with-parent --new-session --cap-drop ALL --dev /dev --tmpfs /tmp \
         --ro-bind /usr /usr --ro-bind-try /bin /bin --ro-bind-try /lib /lib \
         --ro-bind-try /lib64 /lib64 --ro-bind "$COMMON/objects" "$COMMON/objects" \
-        --ro-bind "$STORE/config" /config --bind "$STORE/git" /git --chdir / \
-        bash -c "set -euo pipefail; $(declare -f shadow "$1")"'
+        --ro-bind "$STORE/config" /config --bind "$STORE/git" /git --bind-try "$STORE/out" /out \
+        --ro-bind-try /etc/alternatives /etc/alternatives --chdir / \
+        bash -c "set -euo pipefail; $(declare -f shadow list_tips select_newest list_lfs "$1")"'
             shadow /tmp/shadow /git /config; head -c 1024 /git/HEAD >/tmp/shadow/HEAD; "$@"' bash "$@" 9<&-
-}
-
-in_read() {
-    git rev-parse --quiet --verify "$1" || echo none
-    git symbolic-ref --quiet HEAD || echo HEAD
-}
-
-in_pack() {
-    git pack-objects --revs --local --stdout --quiet
-}
-
-# REF NEW OLD, where an OLD of "any" forces.
-in_move() {
-    local old=("$3")
-    [ "$3" != any ] || old=()
-    [ "$1" = HEAD ] || git update-ref -m 'changed on the host' "$1" "$2" "${old[@]}"
-    [ "$1" != HEAD ] || echo "$2" >/git/HEAD
-}
-
-in_switch() {
-    echo "ref: $1" >/git/HEAD
-}
-
-in_take_index() {
-    cat >/git/index.new
-    mv /git/index.new /git/index
-}
-
-# A ref that was changed inside stays as it is.
-in_mirror() {
-    local changes line
-    changes=$(cat)
-    git update-ref --stdin <<<"$changes" 2>/dev/null && return
-    while read -r line; do
-        git update-ref --stdin <<<"$line" 2>/dev/null || true
-    done <<<"$changes"
-}
-
-in_find_unsaved() {
-    git rev-list -1 --all --stdin
-    [ ! -e /git/modules ] || echo modules
 }
 
 list_refs() {
@@ -179,12 +151,14 @@ sweep() {
 prepare() {
     [ ! -e git ] || return 0
     sweep
+    expire
     list_refs >refs.new
     pin
     rm -rf draft
     mkdir -p draft/{objects/info,refs/heads,refs/tags,info,logs}
     cp config draft/config
     copy_config "$USER_KEYS" draft/config
+    prepare_lfs draft/config
     printf '%s\n' "$COMMON/objects" >draft/objects/info/alternates
     cp refs.new draft/packed-refs
     cp "$ADMIN/HEAD" draft/HEAD
@@ -203,127 +177,52 @@ prepare() {
     mv draft git
 }
 
-is_whole() {
-    git rev-list --objects --quiet "$1" --not --all 2>/dev/null && [ "$(git cat-file -t "$1")" = commit ]
+# The remote that has a branch of this name, as `git switch` guesses it.
+guess_remote() {
+    local remote chosen found=()
+    chosen=$(git config --file "$COMMON/config" --no-includes checkout.defaultRemote) || true
+    for remote in $(git config --file "$COMMON/config" --no-includes --name-only --get-regexp '^remote\..*\.fetch$' | sed 's/^remote\.//; s/\.fetch$//' | sort -u); do
+        [ -z "$(tip_of "refs/remotes/$remote/$1")" ] || found+=("$remote")
+    done
+    REMOTE=${found[0]:-}
+    [ ${#found[@]} -gt 1 ] || return 0
+    [[ -n $chosen && " ${found[*]} " == *" $chosen "* ]] ||
+        fail "several remotes have a branch $1 (${found[*]}); choose one with: git branch $1 $REMOTE/$1"
+    REMOTE=$chosen
 }
 
-import() {
-    is_whole "$1" && return
-    printf '%s\n' "$1" ${2:+"^$2"} | jailed in_pack |
-        (ulimit -v $((8 << 20)) && git index-pack --stdin --strict --max-input-size=$PACK_MAX >/dev/null) &&
-        is_whole "$1" || fail "its commits are damaged or too large"
-}
-
-# REF NEW OLD. What is staged on the host stays so, where it can.
-move_on_host() {
-    if [ "$1" = HEAD ]; then
-        echo "$2" >"$ADMIN/HEAD.new" && mv "$ADMIN/HEAD.new" "$ADMIN/HEAD"
-    else
-        git update-ref -m 'from a sandbox' "$1" "$2" "$3"
-    fi
-    echo "$2" >base
-    in_tree read-tree -m -i ${3:+"$3"} "$2" 2>/dev/null || in_tree read-tree "$2"
-    hash_index >index
-}
-
-mirror() {
-    cmp -s refs refs.new && return
-    pin
-    awk -v own="$1" 'FILENAME == "refs" { old[$2] = $1; next }
-        { seen[$2] = 1 }
-        $2 != own && old[$2] != $1 { print (old[$2] ? "update" : "create"), $2, $1, old[$2] }
-        END { for (name in old) if (old[name] && !seen[name] && name != own) print "delete", name, old[name] }' \
-        refs refs.new | sed 's/ $//' | sort -k 1,1 -s | jailed in_mirror
-    cp refs.new refs
-}
-
-sync() {
-    local was ref base host inner head state parked
-    was=$(<ref) base=$(<base) ref=$(head_of "$ADMIN")
-    list_refs >refs.new
-    state=$({ cat refs.new "$ADMIN/HEAD" && stat -c '%i %s %z' "$ADMIN/index" git/{HEAD,packed-refs,"$was"} || true; } 2>&1 | sha256sum)
-    [ ! -e state ] || [ "$state" != "$(<state)" ] || return 0
-
-    { read -r inner && read -r head; } < <(jailed in_read "$was" | head -c 2048) || fail "its git folder cannot be read"
-    [[ $inner =~ ^[0-9a-f]{40,64}$ ]] || inner=
-    host=$(tip_of "$was")
-    [ "$head" = "$was" ] || [ "$head" = HEAD ] ||
-        echo "N: ${head#refs/heads/} is checked out inside, and only ${was#refs/heads/} comes back to the host"
-    if [ -n "$inner" ] && [ "$inner" != "$base" ]; then
-        import "$inner" "$base"
-        if [ "$was" = "$ref" ] && { [ "$host" = "$base" ] || git merge-base --is-ancestor "$host" "$inner" 2>/dev/null; }; then
-            move_on_host "$ref" "$inner" "$host"
-            host=$inner base=$inner
-        elif ! git merge-base --is-ancestor "$inner" "$host" 2>/dev/null; then
-            parked=refs/sandboxes/diverged/${was#refs/heads/}
-            git update-ref --create-reflog "$parked" "$inner"
-            echo "N: ${was#refs/heads/} has changed on the host too, so the sandbox's commits are at $parked. Merge that, or inside run: git rebase host/${was#refs/heads/}"
-            [ -z "$host" ] || jailed in_move "refs/remotes/host/${was#refs/heads/}" "$host" any
-            [ "$was" != "$ref" ] || host=
-        fi
-    fi
-
-    mirror "$ref"
-    if [ "$was" != "$ref" ]; then
-        host=$(tip_of "$ref") inner=any
-        [ "$ref" = HEAD ] || jailed in_switch "$ref"
-        echo "$ref" >ref
-    fi
-    if [ -n "$host" ] && [ "$host" != "$inner" ]; then
-        [ "$ref" != HEAD ] || pin
-        jailed in_move "$ref" "$host" "$inner"
-        echo "$host" >base
-        rm -f index
-    fi
-    if [ -n "$host" ] && [ -f "$ADMIN/index" ] && ! hash_index | cmp -s - index; then
-        jailed in_take_index <"$ADMIN/index"
-        hash_index >index
-    fi
-    echo "$state" >state
+make_branch() {
+    local tip
+    REMOTE=
+    [ -z "${3:-}" ] || guess_remote "$1"
+    if [ -n "$REMOTE" ]; then tip=$(tip_of "refs/remotes/$REMOTE/$1"); else tip=$(tip_of HEAD "$2"); fi
+    [ -n "$tip" ] || fail "the repository has no commit yet"
+    touch new-branch
+    git update-ref -m 'made for a sandbox' "refs/heads/$1" "$tip" '' || { rm new-branch && false; }
+    [ -n "$REMOTE" ] || return 0
+    touch tracks
+    git config --file "$COMMON/config" "branch.$1.remote" "$REMOTE"
+    git config --file "$COMMON/config" "branch.$1.merge" "refs/heads/$1"
+    echo "N: the branch $1 starts at $REMOTE/$1"
 }
 
 add() {
-    local ref=refs/heads/$1 tip
+    local ref=refs/heads/$1 place
     git check-ref-format "$ref" && [ "$1" != HEAD ] || fail "'$1' is no name for a branch"
-    tip=$(tip_of "$ref")
-    if [ -n "$tip" ]; then
-        ! is_checked_out "$ref" || fail "the branch $1 is checked out already, in $(checkout_of "$ref"); run there, or choose another"
-    else
-        tip=$(tip_of HEAD "$2")
-        [ -n "$tip" ] || fail "the repository has no commit yet"
-        git update-ref -m 'made for a sandbox' "$ref" "$tip" ''
-        echo made
+    if [ -z "$(tip_of "$ref")" ]; then
+        make_branch "$@"
+    elif is_checked_out "$ref"; then
+        place=$(checkout_of "$ref")
+        [ -e "$place" ] || fail "the branch $1 is checked out in $place, which is gone; if the repository has moved, move it back or run git worktree repair with the new path, and else run git worktree prune"
+        fail "the branch $1 is checked out already, in $place; run there, or choose another"
     fi
     printf '%s\n' "$TREE/.git" >"$ADMIN/gitdir"
     echo ../.. >"$ADMIN/commondir"
     echo "ref: $ref" >"$ADMIN/HEAD"
     printf 'gitdir: %s\n' "$ADMIN" >"$TREE/.git"
-    in_tree read-tree -m -u "$tip"
-    [ ! -e "$TREE/.gitmodules" ] || echo "N: the worktree's submodules are empty, and commits in them do not come back"
-}
-
-tips() {
-    git for-each-ref --format='%(objectname) %(refname)' | awk -v own="${1:-}" '$2 != own && $2 !~ /^refs\/sandboxes\/pins\// { print "^" $1 }'
-}
-
-# Says what removing the worktree, and BRANCH if given, would lose.
-unsaved() {
-    local found
-    sync
-    [ -z "${1:-}" ] || [ -z "$(tip_of "refs/heads/$1")" ] ||
-        [ -z "$(tips "refs/heads/$1" | git rev-list -1 --stdin "refs/heads/$1")" ] || echo "U: unmerged commits on $1"
-    found=$(git for-each-ref --format='^%(objectname)' | jailed in_find_unsaved)
-    [[ $found != *[0-9]* ]] || echo "U: commits or stashes inside that are on no branch of the host"
-    [[ $found != *modules* ]] || echo "U: submodules, whose work cannot be checked"
-    cp "$ADMIN/HEAD" shadow/HEAD
-    found=$(in_tree -c "core.excludesFile=$IGNORE_FILE" --no-optional-locks status --porcelain --ignore-submodules=dirty) || found='   files that git cannot read'
-    found=${found%%$'\n'*}
-    [ -z "$found" ] || echo "U: uncommitted changes in $TREE, such as ${found:3:200}"
-}
-
-remove() {
-    git update-ref -d "$PIN"
-    [ -z "${1:-}" ] || is_checked_out "refs/heads/$1" || git update-ref -d "refs/heads/$1"
+    in_tree_with_lfs read-tree -m -u "$ref"
+    [ ! -e lacks-lfs ] || echo "N: the repository lacks some Git LFS objects, so their files are pointers; to get them, run git lfs pull in $TREE"
+    [ ! -e "$TREE/.gitmodules" ] || echo "N: the worktree's submodules are empty at first, and commits in them must be pushed from inside"
 }
 
 enter

@@ -1,0 +1,139 @@
+# shellcheck shell=bash disable=SC2015,SC2153
+# A part of worktree.sh: finds what a removal would lose, and keeps the commits among that.
+
+REMOVED=refs/sandboxes/removed
+KEPT_DAYS=30
+
+tips_of_all() {
+    git for-each-ref --format='^%(objectname)'
+}
+
+# tips [REF...]: of the refs that will last, but for those at or below the given ones.
+tips() {
+    git for-each-ref --format='%(objectname) %(refname)/' |
+        awk -v names="refs/sandboxes/pins $REMOVED $*" 'BEGIN { split(names, skipped, " ") }
+            { for (i in skipped) if (index($2, skipped[i] "/") == 1) next; print "^" $1 }'
+}
+
+# is_unmerged COMMIT [REF...]
+is_unmerged() {
+    local found
+    found=$({ echo "$1" && tips "${@:2}"; } | git rev-list -1 --stdin) || return 0
+    [ -n "$found" ]
+}
+
+# keep COMMIT LABEL [REF...]: puts it under a ref, unless one that will last has it.
+keep() {
+    local ref
+    is_unmerged "$1" "${@:3}" || return 0
+    ref=$REMOVED/$(date -u +%F)/$NAME/${2//\//-}-${1:0:8}
+    git update-ref "$ref" "$1"
+    echo "N: unmerged commits stay for $KEPT_DAYS days at $ref"
+}
+
+expire() {
+    git for-each-ref --format='%(refname)' "$REMOVED" |
+        awk -F / -v oldest="$(date -u -d "$KEPT_DAYS days ago" +%F)" '$4 ~ /^[0-9-]+$/ && $4 < oldest { print "delete", $0 }' |
+        git update-ref --stdin
+}
+
+# Prints the newest commits of the private folder that standard input does not exclude.
+in_find_unsaved() {
+    { list_tips /git && cat; } | git rev-list --ignore-missing --parents --stdin | select_newest
+}
+
+in_find_staged() {
+    ln -s /git/index /git/sharedindex.* /tmp/shadow
+    git diff-index --cached --quiet HEAD -- 2>/dev/null || echo staged
+}
+
+# Says what removing the worktree, and BRANCH if given, would lose. "I: " means that the rest can be
+# seen only from inside.
+unsaved() {
+    local found
+    [ -e git ] || return 0
+    sync
+    import_lfs
+    found=$(tip_of "refs/heads/${1:-}")
+    [ -z "$found" ] || ! is_unmerged "$found" "refs/heads/$1" "$RETURNED" || echo "U: unmerged commits on $1"
+    found=$(tips | jailed in_find_unsaved)
+    [ -z "$found" ] && { [ "$(head_of "$ADMIN")" != HEAD ] || ! is_unmerged "$(tip_of HEAD)"; } ||
+        echo "U: commits or stashes that are on no branch of the host"
+    [ ! -e "$ADMIN/modules" ] || echo "U: submodules that were checked out on the host, whose work cannot be checked"
+    cp "$ADMIN/HEAD" shadow/HEAD
+    found=$(in_tree_with_lfs -c "core.excludesFile=$IGNORE_FILE" --no-optional-locks status --porcelain --ignore-submodules=dirty) || found='   files that git cannot read'
+    found=${found%%$'\n'*}
+    if [ -n "$found" ]; then
+        echo "U: uncommitted changes in $TREE, such as ${found:3:200}"
+    else
+        found=$(jailed in_find_staged)
+        [ -z "$found" ] || echo "U: staged changes"
+    fi
+    find_submodules
+}
+
+find_submodules() {
+    local entry
+    [ ! -e git/modules ] || echo "I: submodules"
+    while IFS= read -r -d '' entry; do
+        [ ! -e "$TREE/${entry#*$'\t'}/.git" ] || echo "I: submodules"
+    done < <(in_tree ls-files -z --stage | grep -z '^160000 ')
+}
+
+# Before a removal by force: keeps the commits that only the worktree or its private folder has.
+rescue() {
+    local id
+    [ ! -e "$ADMIN/HEAD" ] || [ "$(head_of "$ADMIN")" != HEAD ] || keep "$(tip_of HEAD)" detached
+    [ -e git ] || return 0
+    for id in $(tips | jailed in_find_unsaved | grep -Ex '[0-9a-f]{40,64}'); do
+        [ "$id" != "$(tip_of HEAD 2>/dev/null)" ] || continue
+        if import "$id"; then keep "$id" commit; else echo "N: the commit $id is damaged or too large, and is not kept"; fi
+    done
+    import_lfs
+}
+
+# What inside.sh is told.
+inventory() {
+    find_lfs
+    tips
+    list_lfs "$LFS"
+}
+
+# accept SANDBOX: takes what inside.sh has offered, which is in the folder "out".
+accept() {
+    local pack id
+    choose_names "$1"
+    find_lfs
+    [ -d out ] && [ ! -L out ] || fail "the sandbox has offered no folder"
+    accept_lfs
+    for pack in out/pack-*; do
+        [ ! -f "$pack" ] || [ -L "$pack" ] || take_pack <"$pack" 2>/dev/null || true
+    done
+    [ -f out/tips ] && [ ! -L out/tips ] || return 0
+    while read -r id; do
+        if is_whole "$id"; then keep "$id" commit; else echo "N: the commit $id is damaged or too large, and is not kept"; fi
+    done < <(grep -aEx '[0-9a-f]{40,64}' out/tips | head -n 1000)
+    expire
+}
+
+# The branches that came back stay, unless they are merged.
+remove() {
+    local id name ref=refs/heads/${1:-}
+    id=$(tip_of "$ref")
+    if [ -n "$id" ] && ! is_checked_out "$ref"; then
+        keep "$id" "$1" "$ref" "$RETURNED"
+        git update-ref -d "$ref" "$id"
+        [ ! -e tracks ] || git config --file "$COMMON/config" --remove-section "branch.$1" 2>/dev/null || true
+    fi
+    touch branches
+    while read -r id name; do
+        ref=$RETURNED/${name#refs/heads/}
+        if is_unmerged "$id" "$RETURNED"; then
+            echo "N: the sandbox's branch ${name#refs/heads/} stays at $ref"
+        else
+            git update-ref -d "$ref" "$id" 2>/dev/null || true
+        fi
+    done <branches
+    git update-ref -d "$PIN"
+    expire
+}
