@@ -109,6 +109,7 @@ bool sbx_policy_read_claude_settings(SbxPolicy *policy, SbxError **out)
     SBX_ERROR_SCOPE(out);
     g_autoptr(GPtrArray) rules = sbx_rules_new();
     g_autofree char *users = user_folder(policy);
+    sbx_import_claude_defaults(rules);
     return read_managed(policy, rules, error) &&
            read_if_present(policy, users, "settings.json", SBX_SCOPE_USER, rules, error) &&
            read_projects(policy, policy->folder, rules, error) &&

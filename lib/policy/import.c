@@ -5,11 +5,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "policy/glob.h"
-#include "policy/keys.h"
 #include "policy/mask.h"
-
-static gboolean read_section(SbxImport *import, JsonNode *node, const SbxKey *table,
-                             const char *path, GError **error);
 
 static gboolean add_line(const SbxImport *import, JsonNode *node, GError **error)
 {
@@ -99,7 +95,7 @@ static gboolean read_credential(SbxImport *import, JsonNode *node, int kind, con
 {
     const char *field = kind == SBX_POLICY_DENY_ENV ? "name" : "path";
     JsonObject *entry = JSON_NODE_HOLDS_OBJECT(node) ? json_node_get_object(node) : NULL;
-    if (entry && !read_section(import, node, sbx_keys_credential, path, error))
+    if (entry && !sbx_import_section(import, node, sbx_keys_credential, path, error))
         return FALSE;
     const char *mode = sbx_json_get_string(entry, "mode");
     g_autofree char *value = entry ? dup_path(json_object_get_member(entry, field)) : NULL;
@@ -132,6 +128,20 @@ static gboolean read_aws_pair(SbxImport *import, JsonNode *node, const char *pat
     return add_as_is(import, node, SBX_KIND_AWS_PAIR, joined) != NULL;
 }
 
+static gboolean read_block_path(SbxImport *import, JsonNode *node, int kind, const char *path,
+                                GError **error)
+{
+    const char *text = is_string(node) ? json_node_get_string(node) : "";
+    if (import->scope != SBX_SCOPE_CALLER || text[0] != '/' || !text[1])
+        return sbx_import_leave_out(
+            import, node, path, "it counts only with an absolute path, in a caller's file", FALSE);
+    g_autofree char *pattern = sbx_glob_escape(text);
+    SbxRule *rule = sbx_import_add(import, node, kind, pattern, error);
+    if (rule)
+        rule->needs_block = TRUE;
+    return rule != NULL;
+}
+
 static gboolean read_entry(SbxImport *import, JsonNode *node, const SbxKey *key, const char *path,
                            GError **error)
 {
@@ -139,6 +149,10 @@ static gboolean read_entry(SbxImport *import, JsonNode *node, const SbxKey *key,
         return read_credential(import, node, key->kind, path, error);
     if (key->use == SBX_KEY_AWS_PAIRS)
         return read_aws_pair(import, node, path, error);
+    if (key->use == SBX_KEY_FILE_RULES || key->use == SBX_KEY_HOST_RULES)
+        return sbx_import_access_rule(import, node, key, path, error);
+    if (key->use == SBX_KEY_BLOCK_PATHS)
+        return read_block_path(import, node, key->kind, path, error);
     gboolean on_path = key->kind <= SBX_POLICY_ALLOW_SOCKET;
     g_autofree char *value = on_path || is_string(node) ? dup_path(node) : NULL;
     if (!value)
@@ -174,11 +188,13 @@ static gboolean read_key(SbxImport *import, JsonNode *node, const SbxKey *key, c
     const char *text = is_string(node) ? json_node_get_string(node) : "";
     switch (key->use) {
     case SBX_KEY_SECTION:
-        return read_section(import, node, key->members, path, error);
+        return sbx_import_section(import, node, key->members, path, error);
     case SBX_KEY_SWITCH:
         if (json_node_get_value_type(node) != G_TYPE_BOOLEAN)
             return sbx_import_fail(import, node, error, "%s must be true or false", path);
-        add_as_is(import, node, key->kind, json_node_get_boolean(node) ? "true" : "false");
+        /* No scope can lift another's block. */
+        if (key->kind != SBX_SWITCH_BLOCK_READS || json_node_get_boolean(node))
+            add_as_is(import, node, key->kind, json_node_get_boolean(node) ? "true" : "false");
         return TRUE;
     case SBX_KEY_WRITE_DEFAULT:
         if (!g_str_equal(text, "allow") && !g_str_equal(text, "deny"))
@@ -219,7 +235,7 @@ static gboolean read_unknown(SbxImport *import, JsonNode *node, const SbxKey *ta
     if (!meant && is_typo)
         meant = nearest;
     gboolean restricts = (is_ours || meant) && sbx_key_may_restrict(name, meant);
-    if (!is_ours && !restricts)
+    if (!is_ours && !restricts && !g_str_has_prefix(path, "permissions."))
         return TRUE;
     g_autofree char *advice =
         section ? g_strdup_printf("it belongs in %s", *section         ? section
@@ -234,8 +250,8 @@ static gboolean read_unknown(SbxImport *import, JsonNode *node, const SbxKey *ta
     return sbx_import_leave_out(import, node, path, why, FALSE);
 }
 
-static gboolean read_section(SbxImport *import, JsonNode *node, const SbxKey *table,
-                             const char *path, GError **error)
+gboolean sbx_import_section(SbxImport *import, JsonNode *node, const SbxKey *table,
+                            const char *path, GError **error)
 {
     if (!JSON_NODE_HOLDS_OBJECT(node))
         return sbx_import_fail(import, node, error, "%s must be an object",
@@ -268,6 +284,12 @@ static gboolean has_section(JsonNode *root, const SbxKey *table)
     return FALSE;
 }
 
+void sbx_import_claude_defaults(GPtrArray *rules)
+{
+    sbx_rules_add(rules, SBX_SWITCH_AUTO_ALLOW, "false", "Claude Code's default",
+                  SBX_SCOPE_BUILT_IN);
+}
+
 gboolean sbx_import_settings(SbxImport *import, const char *text, GError **error)
 {
     g_autoptr(SbxDocument) document = sbx_document_parse(text, error);
@@ -278,7 +300,9 @@ gboolean sbx_import_settings(SbxImport *import, const char *text, GError **error
                      !has_section(document->root, sbx_keys_claude);
     if (import->is_srt)
         import->base = import->policy->folder;
-    return read_section(import, document->root, import->is_srt ? sbx_keys_sandbox : sbx_keys_claude,
-                        "", error) ||
+    else
+        sbx_import_claude_defaults(import->rules);
+    return sbx_import_section(import, document->root,
+                              import->is_srt ? sbx_keys_sandbox : sbx_keys_claude, "", error) ||
            sbx_fail_prefix(error, "%s", import->name);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/document.h"
+#include "policy/keys.h"
 #include "policy/policy.h"
 
 typedef struct {
@@ -14,6 +15,9 @@ typedef struct {
     const SbxDocument *document;
     gboolean is_srt;
 } SbxImport;
+
+/* What holds for Claude Code where no file says otherwise. */
+void sbx_import_claude_defaults(GPtrArray *rules);
 
 gboolean sbx_import_settings(SbxImport *import, const char *text, GError **error);
 
@@ -30,6 +34,14 @@ gboolean sbx_import_leave_out(SbxImport *import, JsonNode *node, const char *pat
 /* A domain in those programs' spelling, where *.NAME is any depth. */
 gboolean sbx_import_domain(SbxImport *import, JsonNode *node, int kind, const char *domain,
                            GError **error);
+
+/* Names each key of the object that the table lacks. */
+gboolean sbx_import_section(SbxImport *import, JsonNode *node, const SbxKey *table,
+                            const char *path, GError **error);
+
+/* In access-rules.c: one entry of a list of SBX_KEY_FILE_RULES or SBX_KEY_HOST_RULES. */
+gboolean sbx_import_access_rule(SbxImport *import, JsonNode *node, const SbxKey *key,
+                                const char *path, GError **error);
 
 /* In permissions.c: one entry, such as "Bash(git push *)". `kind` is what it means for commands. */
 gboolean sbx_import_permission(SbxImport *import, JsonNode *node, int kind, GError **error);

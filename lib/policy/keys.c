@@ -11,6 +11,9 @@ static const SbxKey filesystem[] = {
     {"denyWrite", SBX_KEY_LIST, SBX_POLICY_DENY_WRITE},
     {"denyRead", SBX_KEY_LIST, SBX_POLICY_DENY_READ},
     {"allowRead", SBX_KEY_LIST, SBX_POLICY_ALLOW_READ},
+    {"allow", SBX_KEY_FILE_RULES, SBX_POLICY_ALLOW_WRITE},
+    {"ask", SBX_KEY_FILE_RULES, SBX_POLICY_DENY_WRITE},
+    {"deny", SBX_KEY_FILE_RULES, SBX_POLICY_DENY_WRITE},
     {"allowGitConfig", SBX_KEY_SWITCH, SBX_SWITCH_ALLOW_GIT_CONFIG},
     {"allowManagedReadPathsOnly", SBX_KEY_SWITCH, SBX_SWITCH_MANAGED_READS_ONLY},
     {"disabled", SBX_KEY_SWITCH, SBX_SWITCH_NO_FILE_RULES},
@@ -22,11 +25,16 @@ static const SbxKey network[] = {
     {"allowedDomains", SBX_KEY_DOMAINS, SBX_POLICY_ALLOW_NETWORK},
     {"deniedDomains", SBX_KEY_DOMAINS, SBX_POLICY_DENY_NETWORK},
     {"deniedResolvedAddresses", SBX_KEY_DOMAINS, SBX_POLICY_DENY_NETWORK},
+    {"allow", SBX_KEY_HOST_RULES, SBX_POLICY_ALLOW_NETWORK},
+    {"ask", SBX_KEY_HOST_RULES, SBX_POLICY_DENY_NETWORK},
+    {"deny", SBX_KEY_HOST_RULES, SBX_POLICY_DENY_NETWORK},
     {"strictAllowlist", SBX_KEY_SWITCH, SBX_SWITCH_STRICT_ALLOWLIST},
     {"allowManagedDomainsOnly", SBX_KEY_SWITCH, SBX_SWITCH_MANAGED_DOMAINS_ONLY},
     {"allowUnixSockets", SBX_KEY_LIST, SBX_POLICY_ALLOW_SOCKET},
     {"allowAllUnixSockets", SBX_KEY_SWITCH, SBX_SWITCH_ALL_SOCKETS},
     {"deniedDomainReasons", SBX_KEY_INERT},
+    {"covers", SBX_KEY_INERT},
+    {"trustGitOverSsh", SBX_KEY_INERT},
     {"allowLocalBinding", SBX_KEY_INERT},
     {"allowLocalPorts", SBX_KEY_INERT},
     {"allowMachLookup", SBX_KEY_INERT},
@@ -62,9 +70,24 @@ static const SbxKey credentials[] = {
     {"files", SBX_KEY_CREDENTIALS, SBX_POLICY_DENY_READ},
     {"envVars", SBX_KEY_CREDENTIALS, SBX_POLICY_DENY_ENV},
     {"allowPlaintextInject", SBX_KEY_UNSUPPORTED},
+    {"preset", SBX_KEY_INERT},
     {"awsPairs", SBX_KEY_AWS_PAIRS},
     {"sigv4", SBX_KEY_SECTION, .members = sigv4},
     {0},
+};
+
+const SbxKey sbx_keys_file_rule[] = {
+    {"path", SBX_KEY_INERT},
+    {"access", SBX_KEY_INERT},
+    {"reason", SBX_KEY_INERT},
+    {"yesLasts", SBX_KEY_INERT},
+    {0},
+};
+
+const SbxKey sbx_keys_host_rule[] = {
+    {"domain", SBX_KEY_INERT},   {"access", SBX_KEY_INERT},    {"path", SBX_KEY_INERT},
+    {"when", SBX_KEY_INERT},     {"unless", SBX_KEY_INERT},    {"reason", SBX_KEY_INERT},
+    {"yesLasts", SBX_KEY_INERT}, {"yesCovers", SBX_KEY_INERT}, {0},
 };
 
 const SbxKey sbx_keys_credential[] = {
@@ -82,6 +105,7 @@ const SbxKey sbx_keys_sandbox[] = {
     {"excludedCommands", SBX_KEY_LIST, SBX_POLICY_EXCLUDE_COMMAND},
     {"autoAllowBashIfSandboxed", SBX_KEY_SWITCH, SBX_SWITCH_AUTO_ALLOW},
     {"allowUnsandboxedCommands", SBX_KEY_SWITCH, SBX_SWITCH_ALLOW_UNSANDBOXED},
+    {"allowManagedExcludedCommandsOnly", SBX_KEY_SWITCH, SBX_SWITCH_MANAGED_EXCLUSIONS_ONLY},
     {"enableWeakerNestedSandbox", SBX_KEY_UNSUPPORTED},
     {"allowNestedUserNamespaces", SBX_KEY_UNSUPPORTED},
     {"bwrapPath", SBX_KEY_PROGRAM},
@@ -95,6 +119,8 @@ const SbxKey sbx_keys_sandbox[] = {
     {"failIfUnavailable", SBX_KEY_INERT},
     {"ignoreViolations", SBX_KEY_INERT},
     {"mandatoryDenySearchDepth", SBX_KEY_INERT},
+    {"limits", SBX_KEY_INERT},
+    {"allowNewRepositories", SBX_KEY_INERT},
     {"allowPty", SBX_KEY_INERT},
     {"allowAppleEvents", SBX_KEY_INERT},
     {"enableWeakerNetworkIsolation", SBX_KEY_INERT},
@@ -108,6 +134,18 @@ static const SbxKey permissions[] = {
     {"ask", SBX_KEY_PERMISSIONS, SBX_POLICY_ASK_COMMAND},
     {"deny", SBX_KEY_PERMISSIONS, SBX_POLICY_DENY_COMMAND},
     {"additionalDirectories", SBX_KEY_LIST, SBX_POLICY_ALLOW_WRITE},
+    {"blockReadsOutsideWorkingDirectories", SBX_KEY_SWITCH, SBX_SWITCH_BLOCK_READS},
+    {"blockReadsExemptPaths", SBX_KEY_BLOCK_PATHS, SBX_POLICY_ALLOW_READ},
+    {"workingDirectoriesExclude", SBX_KEY_BLOCK_PATHS, SBX_POLICY_DENY_READ},
+    /* These are about Claude Code's own tools and questions. */
+    {"blockWritesOutsideWorkingDirectories", SBX_KEY_INERT},
+    {"blockFileToolReadsOutsideWorkingDirectories", SBX_KEY_INERT},
+    {"workingDirectoriesAsGiven", SBX_KEY_INERT},
+    {"defaultMode", SBX_KEY_INERT},
+    {"disableBypassPermissionsMode", SBX_KEY_INERT},
+    {"disableAutoMode", SBX_KEY_INERT},
+    {"denyInsteadOfPrompting", SBX_KEY_INERT},
+    {"webFetchAllowRulesSkipAsk", SBX_KEY_INERT},
     {0},
 };
 
@@ -152,8 +190,7 @@ gboolean sbx_key_may_restrict(const char *name, const SbxKey *meant)
         return g_regex_match_simple("deny|denied|block|restrict|require|refuse|strict|forbid|"
                                     "disallow|disable|hide|hidden|only|limit|^max",
                                     name, G_REGEX_CASELESS, 0);
-    if (meant->use == SBX_KEY_LIST || meant->use == SBX_KEY_DOMAINS ||
-        meant->use == SBX_KEY_PERMISSIONS)
+    if (meant->use >= SBX_KEY_LIST && meant->use <= SBX_KEY_HOST_RULES)
         return !g_str_has_prefix(meant->name, "allow") && meant->kind != SBX_POLICY_ALLOW_WRITE &&
                meant->kind != SBX_POLICY_EXCLUDE_COMMAND;
     return meant->use < SBX_KEY_INERT || meant->use == SBX_KEY_UNENFORCEABLE;

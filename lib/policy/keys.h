@@ -8,6 +8,9 @@ typedef enum {
     SBX_KEY_LIST,    /* of values for rules of `kind` */
     SBX_KEY_DOMAINS, /* the same, in their spelling */
     SBX_KEY_PERMISSIONS,
+    SBX_KEY_FILE_RULES,  /* a list of paths, or of objects with paths and an access */
+    SBX_KEY_HOST_RULES,  /* the same for domains */
+    SBX_KEY_BLOCK_PATHS, /* literal paths that adjust SBX_SWITCH_BLOCK_READS */
     SBX_KEY_CREDENTIALS,
     SBX_KEY_AWS_PAIRS,
     SBX_KEY_SIGV4, /* deny or passthrough */
@@ -31,6 +34,9 @@ struct SbxKey {
 extern const SbxKey sbx_keys_sandbox[];
 /* The top of a Claude Code file. */
 extern const SbxKey sbx_keys_claude[];
+/* An object in a list of SBX_KEY_FILE_RULES or SBX_KEY_HOST_RULES. */
+extern const SbxKey sbx_keys_file_rule[];
+extern const SbxKey sbx_keys_host_rule[];
 /* An entry of credentials.files or credentials.envVars. */
 extern const SbxKey sbx_keys_credential[];
 

@@ -1,5 +1,7 @@
 /* Lists are joined, and for a switch the strongest scope wins. Locks, and the distrust of a
  * project's own files, take rules out of that. */
+#include "core/file.h"
+#include "policy/glob.h"
 #include "policy/policy.h"
 
 static gboolean is_switch(const SbxRule *rule)
@@ -82,6 +84,7 @@ typedef struct {
     gboolean domains;
     gboolean reads;
     gboolean commands;
+    gboolean exclusions;
     gboolean project;
     gboolean managed_file_rules;
 } Locks;
@@ -90,7 +93,8 @@ static Locks find_locks(const GPtrArray *rules)
 {
     Locks locks = {sbx_rules_find(rules, SBX_SWITCH_MANAGED_DOMAINS_ONLY, "true") != NULL,
                    sbx_rules_find(rules, SBX_SWITCH_MANAGED_READS_ONLY, "true") != NULL,
-                   sbx_rules_find(rules, SBX_SWITCH_MANAGED_COMMANDS_ONLY, "true") != NULL};
+                   sbx_rules_find(rules, SBX_SWITCH_MANAGED_COMMANDS_ONLY, "true") != NULL,
+                   sbx_rules_find(rules, SBX_SWITCH_MANAGED_EXCLUSIONS_ONLY, "true") != NULL};
     const SbxRule *no_escape = sbx_rules_find(rules, SBX_SWITCH_ALLOW_UNSANDBOXED, "false");
     locks.project = locks.domains || (no_escape && no_escape->scope >= SBX_SCOPE_CALLER);
     for (guint i = 0; i < rules->len; i++) {
@@ -110,6 +114,8 @@ static const char *find_lock(const Locks *locks, const SbxRule *rule)
         return "managed settings have allowManagedReadPathsOnly";
     if (locks->commands && rule->kind == SBX_POLICY_ALLOW_COMMAND)
         return "managed settings have allowManagedPermissionRulesOnly";
+    if (locks->exclusions && rule->kind == SBX_POLICY_EXCLUDE_COMMAND)
+        return "managed settings have allowManagedExcludedCommandsOnly";
     if (locks->managed_file_rules && rule->kind == SBX_SWITCH_NO_FILE_RULES)
         return "managed settings have file rules";
     if (locks->project && sbx_rule_is_projects(rule))
@@ -124,6 +130,32 @@ static void drop_file_lists(GPtrArray *rules)
         if (rule->kind <= SBX_POLICY_ALLOW_READ && !rule->is_credential &&
             !g_str_equal(rule->source, SBX_SOURCE_CALLER))
             ignore_quietly(rule, "filesystem.disabled is set");
+    }
+}
+
+static gboolean covers(void *pattern, void *value, void *path)
+{
+    return sbx_glob_covers(pattern, path);
+}
+
+static void keep_closed(GPtrArray *rules)
+{
+    g_autoptr(GHashTable) plain = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) wild = g_hash_table_new(g_str_hash, g_str_equal);
+    gboolean blocks = sbx_rules_find(rules, SBX_SWITCH_BLOCK_READS, NULL) != NULL;
+    for (guint i = 0; i < rules->len; i++) {
+        SbxRule *rule = rules->pdata[i];
+        if (rule->needs_block && !blocks)
+            ignore_quietly(rule, "blockReadsOutsideWorkingDirectories is not set");
+        if (rule->closes && !rule->ignored)
+            g_hash_table_add(sbx_glob_is_wild(rule->value) ? wild : plain, rule->value);
+    }
+    for (guint i = 0; i < rules->len; i++) {
+        SbxRule *rule = rules->pdata[i];
+        if (rule->kind == SBX_POLICY_ALLOW_WRITE && !rule->ignored &&
+            (sbx_path_find_above(plain, rule->value) ||
+             g_hash_table_find(wild, covers, rule->value)))
+            sbx_rule_ignore(rule, "filesystem.deny or filesystem.ask covers it");
     }
 }
 
@@ -154,9 +186,12 @@ GPtrArray *sbx_policy_merge(const SbxPolicy *policy)
 {
     GPtrArray *rules = sbx_rules_new();
     for (guint i = 0; i < policy->rules->len; i++) {
-        /* Each file with a list of hosts implies it, and none overrules another. */
-        int kind = ((SbxRule *)policy->rules->pdata[i])->kind;
-        if (kind == SBX_SWITCH_LISTED_HOSTS_ONLY && sbx_rules_find(rules, kind, NULL))
+        /* Each file implies these, and none overrules another. */
+        const SbxRule *given = policy->rules->pdata[i];
+        gboolean is_default =
+            given->kind == SBX_SWITCH_AUTO_ALLOW && given->scope == SBX_SCOPE_BUILT_IN;
+        if ((given->kind == SBX_SWITCH_LISTED_HOSTS_ONLY || is_default) &&
+            sbx_rules_find(rules, given->kind, is_default ? "false" : NULL))
             continue;
         SbxRule *rule = sbx_rules_add_copy(rules, policy->rules->pdata[i]);
         const char *why = find_misplacement(rule);
@@ -177,5 +212,6 @@ GPtrArray *sbx_policy_merge(const SbxPolicy *policy)
     for (int kind = SBX_SWITCH_AUTO_ALLOW; kind < SBX_KIND_SETTING; kind++)
         settle_switch(rules, kind);
     expand_switches(rules);
+    keep_closed(rules);
     return rules;
 }

@@ -21,6 +21,7 @@ static const char *const kind_names[SBX_KIND_COUNT] = {
     [SBX_SWITCH_STRICT_ALLOWLIST] = "strictAllowlist",
     [SBX_SWITCH_LISTED_WRITES_ONLY] = "listedWritesOnly",
     [SBX_SWITCH_LISTED_HOSTS_ONLY] = "listedHostsOnly",
+    [SBX_SWITCH_BLOCK_READS] = "blockReadsOutsideWorkingDirectories",
     [SBX_SWITCH_WRITE_ANYWHERE] = "writeAnywhere",
     [SBX_SWITCH_NO_FILE_RULES] = "filesystem.disabled",
     [SBX_SWITCH_ALLOW_GIT_CONFIG] = "allowGitConfig",
@@ -28,6 +29,7 @@ static const char *const kind_names[SBX_KIND_COUNT] = {
     [SBX_SWITCH_MANAGED_DOMAINS_ONLY] = "allowManagedDomainsOnly",
     [SBX_SWITCH_MANAGED_READS_ONLY] = "allowManagedReadPathsOnly",
     [SBX_SWITCH_MANAGED_COMMANDS_ONLY] = "allowManagedPermissionRulesOnly",
+    [SBX_SWITCH_MANAGED_EXCLUSIONS_ONLY] = "allowManagedExcludedCommandsOnly",
     [SBX_KIND_SETTING] = "setting",
     [SBX_KIND_AWS_PAIR] = "awsPair",
     [SBX_KIND_SIGV4_DENIAL] = "denySigv4",
@@ -98,7 +100,7 @@ gboolean sbx_rule_is_on_path(const SbxRule *rule)
 gboolean sbx_rule_is_stored(const SbxRule *rule)
 {
     gboolean lasting_switch =
-        (rule->kind >= SBX_SWITCH_STRICT_ALLOWLIST && rule->kind <= SBX_SWITCH_LISTED_HOSTS_ONLY) ||
+        (rule->kind >= SBX_SWITCH_STRICT_ALLOWLIST && rule->kind <= SBX_SWITCH_BLOCK_READS) ||
         rule->kind == SBX_SWITCH_MANAGED_DOMAINS_ONLY;
     return !rule->ignored &&
            (rule->kind <= SBX_POLICY_DENY_ENV || rule->kind > SBX_KIND_SETTING || lasting_switch);

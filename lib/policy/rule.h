@@ -12,6 +12,7 @@ enum {
     SBX_SWITCH_STRICT_ALLOWLIST,
     SBX_SWITCH_LISTED_WRITES_ONLY, /* the workspace is not writable by default */
     SBX_SWITCH_LISTED_HOSTS_ONLY,  /* no global allow or preset adds to a file's list */
+    SBX_SWITCH_BLOCK_READS,        /* of the host, only the system is shown */
     SBX_SWITCH_WRITE_ANYWHERE,
     SBX_SWITCH_NO_FILE_RULES,
     SBX_SWITCH_ALLOW_GIT_CONFIG,
@@ -19,6 +20,7 @@ enum {
     SBX_SWITCH_MANAGED_DOMAINS_ONLY,
     SBX_SWITCH_MANAGED_READS_ONLY,
     SBX_SWITCH_MANAGED_COMMANDS_ONLY,
+    SBX_SWITCH_MANAGED_EXCLUSIONS_ONLY,
     SBX_KIND_SETTING,      /* a key that has no effect here */
     SBX_KIND_AWS_PAIR,     /* the variables of a key's ID, its secret and a token, between spaces */
     SBX_KIND_SIGV4_DENIAL, /* "presigned" or "streaming" */
@@ -48,6 +50,9 @@ typedef struct {
     char *note;     /* why it is ignored, or how it differs from what was asked */
     gboolean quiet; /* the note is not worth a notice at each launch */
     char *mask;     /* as JSON, or NULL: see mask.h */
+    /* For the merge. */
+    gboolean closes;      /* no allowWrite reopens what it hides */
+    gboolean needs_block; /* it counts only with SBX_SWITCH_BLOCK_READS */
 } SbxRule;
 
 enum {

@@ -40,6 +40,14 @@ static JsonObject *add_row(JsonArray *rows, const char *resource, const char *na
     return row;
 }
 
+static gboolean has_unread_record(SbxClient *client, JsonObject *worktree)
+{
+    g_autoptr(SbxSandbox) sandbox =
+        sbx_handle_open(client, sbx_json_get_string(worktree, "sandbox"), NULL);
+    g_autoptr(SbxRecord) record = sandbox ? sbx_handle_load(sandbox, NULL) : NULL;
+    return sandbox && !record;
+}
+
 /* One that has outlasted its sandbox: that was killed, or left it because it held work. */
 static void prune_worktree(SbxClient *client, JsonObject *worktree, gboolean is_dry,
                            JsonArray *rows, SbxCancel *cancel)
@@ -49,7 +57,8 @@ static void prune_worktree(SbxClient *client, JsonObject *worktree, gboolean is_
     /* Its maker holds this until the sandbox is listed. */
     sbx_autofd int making = sbx_lock_try(tree);
     g_autofree char *user = sbx_checkout_find_user(client, tree, NULL);
-    if (user || (exists && making < 0) || !sbx_worktree_has_repository(worktree))
+    if (user || has_unread_record(client, worktree) || (exists && making < 0) ||
+        !sbx_worktree_has_repository(worktree))
         return;
     SbxGitJob job = sbx_git_job_new(client, SBX_SETTING_TIMEOUT_BOOT, cancel);
     g_autoptr(GError) failure = NULL;

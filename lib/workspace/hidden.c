@@ -122,3 +122,23 @@ void sbx_survey_hide_credentials(SbxSurvey *survey, JsonObject *table)
     for (guint i = 0; survey->policy.shows_host && i < systems->len; i++)
         hide(survey, "/", TRUE, systems->pdata[i])->is_systems = TRUE;
 }
+
+void sbx_survey_hide_surroundings(SbxSurvey *survey, const SbxRule *block)
+{
+    g_auto(GStrv) names = sbx_dir_list("/", NULL);
+    g_autoptr(GPtrArray) places = sbx_strings_new();
+    sbx_strings_add(places, "/var/tmp", survey->policy.home[1] ? survey->policy.home : NULL, NULL);
+    for (char **name = names; name && *name; name++)
+        if (!sbx_text_matches(*name,
+                              "s?bin|lib.*|usr|etc|opt|var|nix|gnu|snap|sys|proc|dev|run|sbx"))
+            g_ptr_array_add(places, sbx_path_join("/", *name));
+    for (guint i = 0; i < places->len; i++) {
+        g_autofree char *pattern = sbx_glob_escape(places->pdata[i]);
+        const SbxRule *rule = sbx_rules_add(survey->own_rules, SBX_POLICY_DENY_READ, pattern,
+                                            block->source, SBX_SCOPE_BUILT_IN);
+        SbxFinding *finding = sbx_survey_add_finding(survey, rule, SBX_MARK_DENY_READ);
+        finding->is_systems = TRUE;
+        finding->flags |= sbx_rule_is_projects(block) ? SBX_MARK_FROM_PROJECT : 0;
+        sbx_walk(survey, "/", sbx_walk_compile(survey, finding, pattern));
+    }
+}

@@ -80,6 +80,9 @@ gboolean sbx_survey_end_pass(SbxSurvey *survey, GError **error);
 /* hidden.c: follows the built-in list of what holds credentials. */
 void sbx_survey_hide_credentials(SbxSurvey *survey, JsonObject *table);
 
+/* Under SBX_SWITCH_BLOCK_READS: hides all of the host that is not its system. */
+void sbx_survey_hide_surroundings(SbxSurvey *survey, const SbxRule *block);
+
 /* walk.c */
 /* Whether `pattern` begins with '/' makes no difference. NULL if it has no names. */
 const SbxStep *sbx_walk_compile(SbxSurvey *survey, SbxFinding *finding, const char *pattern);

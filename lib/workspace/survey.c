@@ -312,6 +312,9 @@ SbxSurvey *sbx_survey_new(const SbxFilePolicy *policy, gboolean watch, SbxWait w
     sbx_survey_plan(survey);
     follow_rules(survey, SBX_POLICY_DENY_READ, SBX_MARK_DENY_READ);
     sbx_survey_hide_credentials(survey, table);
+    const SbxRule *block = sbx_rules_find(policy->rules, SBX_SWITCH_BLOCK_READS, NULL);
+    if (block && policy->shows_host)
+        sbx_survey_hide_surroundings(survey, block);
     hide_own_folders(survey);
     sbx_survey_plan(survey);
     survey->protector = sbx_protector_new(survey, table);

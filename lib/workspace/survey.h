@@ -24,7 +24,7 @@ typedef struct {
     /* The first few folders where a match could still appear, or NULL if there are more. */
     GPtrArray *frontier;
     /* For a rule that hides. */
-    gboolean is_systems;  /* file modes keep it from anyone but root */
+    gboolean is_systems;  /* of the host as a whole, where file modes guard what is private */
     guint span;           /* how many read-only names its ** has passed */
     gboolean is_too_wide; /* too many to rebuild their folders */
     char *exposed_in;     /* a read-only folder that cannot be rebuilt, or NULL */
