@@ -32,7 +32,8 @@ void sbx_value_limit_lifetime(SbxMessage *answer, gint64 ms);
 
 /* In oauth.c. A sign-in's value is the token endpoint's last answer, with notes of ours. */
 /* From a bare token, or such an answer. */
-char *sbx_sign_in_begin(const char *given, const char *client_id, gboolean as_form, GError **error);
+/* `request` has what the client told the token endpoint. */
+char *sbx_sign_in_begin(const char *given, SbxMessage *request, GError **error);
 gboolean sbx_sign_in_unpack(const SbxService *service, const char *value, SbxMessage *answer,
                             GError **error);
 /* Whether the service has refused to refresh it, or it has expired for good. */

@@ -43,7 +43,7 @@ static gboolean check_room(const char *shelf, GError **error)
                    sbx_fail(error, SBX_ERROR_LIMIT, "over the limit of %d secrets", SBX_SHELF_MAX));
 }
 
-static gboolean take_value(SbxSecret *secret, guint32 flags, GError **error)
+static gboolean take_value(SbxSecret *secret, SbxMessage *request, guint32 flags, GError **error)
 {
     if (secret->command && flags & SBX_STORE_NO_VERIFY)
         return TRUE;
@@ -51,7 +51,7 @@ static gboolean take_value(SbxSecret *secret, guint32 flags, GError **error)
         secret->command ? sbx_source_run(secret, (flags & SBX_STORE_SHOW_ERROR) != 0, error)
                         : read_input();
     g_autofree char *value = given && secret->kind == SBX_SECRET_SIGN_IN && !secret->command
-                                 ? sbx_sign_in_begin(given, "", FALSE, error)
+                                 ? sbx_sign_in_begin(given, request, error)
                                  : g_strdup(given);
     g_autoptr(SbxMessage) unused = sbx_message_new("");
     if (!value || !sbx_value_unpack(secret, value, unused, error))
@@ -69,7 +69,7 @@ static gboolean serve_store(const char *shelf, const char *name, SbxMessage *req
     if (!sbx_secret_decode(secret, encoded))
         return sbx_fail(error, SBX_ERROR_PROTOCOL, "the secret's description is malformed");
     sbx_autofd int lock =
-        take_value(secret, flags, error) ? sbx_vault_lock(shelf, name, error) : -1;
+        take_value(secret, request, flags, error) ? sbx_vault_lock(shelf, name, error) : -1;
     g_autoptr(SbxSecret) old = sbx_shelf_read(shelf, name, NULL);
     if (lock < 0 || (!old && !check_room(shelf, error)))
         return FALSE;
@@ -127,7 +127,8 @@ static gboolean has_usable(const char *shelf, const char *name)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(SbxSecret) secret = sbx_vault_read(shelf, name, &error);
-    return secret ? secret->command || !sbx_sign_in_is_spent(secret->value)
+    return secret ? secret->command || secret->kind != SBX_SECRET_SIGN_IN ||
+                        !sbx_sign_in_is_spent(secret->value)
                   : !sbx_error_is(error, SBX_ERROR_NOT_FOUND);
 }
 
@@ -142,24 +143,29 @@ static gboolean serve_sign_in(const char *shelf, const char *name, SbxMessage *r
         sbx_json_parse(sbx_message_get_text(request, "endpoint"), NULL);
     if (secret->service->definition)
         sbx_secret_set_service(secret, sbx_service_define(secret->service->name, endpoint), TRUE);
-    secret->value = sbx_sign_in_begin(given, sbx_message_get_text(request, "client-id"),
-                                      sbx_message_get_number(request, "as-form") != 0, error);
+    secret->is_auxiliary = sbx_message_get_number(request, "is-auxiliary") != 0;
+    secret->value =
+        secret->kind == SBX_SECRET_KEY ? g_strdup(given) : sbx_sign_in_begin(given, request, error);
     sbx_autofd int lock = secret->value && unpack_stored(secret, answer, error)
                               ? sbx_vault_lock(shelf, name, error)
                               : -1;
     if (lock < 0)
         return FALSE;
     g_autoptr(SbxSecret) own = sbx_shelf_read(own_shelf, name, NULL);
-    gboolean is_own = own || sbx_message_get_number(request, "is-own") || has_usable(shelf, name);
-    sbx_autofd int own_lock = is_own ? sbx_vault_lock(own_shelf, name, error) : -1;
+    gboolean must_be_own = secret->is_auxiliary || sbx_message_get_number(request, "is-own");
+    gboolean is_own = must_be_own || (own && !own->is_auxiliary) || has_usable(shelf, name);
+    sbx_autofd int own_lock = is_own || own ? sbx_vault_lock(own_shelf, name, error) : -1;
     g_autofree char *notice =
-        is_own
+        must_be_own ? g_strdup_printf(
+                          "the sign-in is kept on the host as '%s', for this sandbox alone", name)
+        : is_own
             ? g_strdup_printf("this sign-in is kept for this sandbox alone. To have the next one "
                               "shared, run: sbx secret rm %s",
                               name)
             : g_strdup_printf("the sign-in is kept on the host as '%s', for every sandbox", name);
-    sbx_message_set_text(answer, "notice", notice);
-    return !*error && sbx_vault_write(is_own ? own_shelf : shelf, secret, NULL, error);
+    sbx_message_set_text(answer, "notice", secret->is_auxiliary ? NULL : notice);
+    return !*error && sbx_vault_write(is_own ? own_shelf : shelf, secret, NULL, error) &&
+           (is_own || !own || sbx_vault_remove(own_shelf, name, error));
 }
 
 /* What a sandbox would be told of a sign-in. */

@@ -31,8 +31,10 @@ static void take_answer(JsonObject *sign_in, JsonObject *answer)
                                             : sbx_jwt_get_expiry(sbx_tokens_get_access(answer)));
 }
 
-char *sbx_sign_in_begin(const char *given, const char *client_id, gboolean as_form, GError **error)
+char *sbx_sign_in_begin(const char *given, SbxMessage *request, GError **error)
 {
+    const char *client_id = sbx_message_get_text(request, "client-id");
+    const char *client_secret = sbx_message_get_text(request, "client-secret");
     g_autoptr(JsonObject) answer = *given == '{' ? sbx_json_parse(given, NULL) : json_object_new();
     if (*given != '{')
         json_object_set_string_member(answer, "access_token", given);
@@ -46,7 +48,11 @@ char *sbx_sign_in_begin(const char *given, const char *client_id, gboolean as_fo
     take_answer(sign_in, answer);
     json_object_set_string_member(
         sign_in, "client_id", *client_id ? client_id : sbx_json_get_string(answer, "client_id"));
-    json_object_set_boolean_member(sign_in, "as_form", as_form);
+    json_object_set_string_member(sign_in, "client_secret",
+                                  *client_secret ? client_secret
+                                                 : sbx_json_get_string(answer, "client_secret"));
+    json_object_set_boolean_member(sign_in, "as_form",
+                                   sbx_message_get_number(request, "as-form") != 0);
     return sbx_json_print_line(sign_in);
 }
 
@@ -93,6 +99,7 @@ static char *write_request(JsonObject *sign_in, const char *client_id, gboolean 
         {"grant_type", "refresh_token"},
         {"refresh_token", sbx_tokens_get_refresh(sbx_json_get_object(sign_in, "tokens"))},
         {"client_id", client_id},
+        {"client_secret", sbx_json_get_string_or(sign_in, "client_secret", "")},
     };
     g_autoptr(JsonObject) object = json_object_new();
     g_autoptr(GString) form = g_string_new(NULL);
@@ -116,9 +123,11 @@ static gboolean refresh(const SbxSignIn *endpoint, JsonObject *sign_in, const ch
         sbx_post(endpoint->host, endpoint->path,
                  as_form ? "application/x-www-form-urlencoded" : "application/json", request,
                  &status, error);
-    g_autoptr(JsonObject) answer = body ? sbx_json_parse(body, NULL) : NULL;
     if (!body)
         return FALSE;
+    g_autoptr(JsonObject) answer = body[strspn(body, " \t\r\n")] == '{'
+                                       ? sbx_json_parse(body, NULL)
+                                       : sbx_tokens_parse_form(body);
     if (status == 200 && sbx_tokens_get_access(answer))
         take_answer(sign_in, answer);
     else if (client_id && (status == 401 || (status == 400 && strstr(body, "invalid_grant"))))

@@ -38,6 +38,8 @@ void sbx_deal_free(SbxDeal *deal)
     sbx_swaps_free(deal->echoes);
     g_array_unref(deal->uses);
     g_free(deal->client_id);
+    g_free(deal->client_secret);
+    g_free(deal->shown_key);
     g_free(deal);
 }
 
@@ -204,15 +206,20 @@ static const SbxService *find_token_service(const SbxExchange *exchange)
 
 gboolean sbx_deal_begin(SbxExchange *exchange)
 {
-    const SbxService *token_service = find_token_service(exchange);
+    const SbxService *trader =
+        exchange->secure
+            ? sbx_service_find_by_exchange(exchange->pass.destination.host, exchange->path.decoded)
+            : NULL;
+    const SbxService *token_service = trader ? trader : find_token_service(exchange);
     g_autoptr(GPtrArray) credentials =
         sbx_wallet_find(exchange->session->gate->owner.wallet, &exchange->pass.destination);
     if (!credentials && !token_service)
         return FALSE;
     sbx_heap_begin_wiping();
     SbxDeal *deal = exchange->deal = g_new(SbxDeal, 1);
-    *deal = (SbxDeal){exchange, g_array_new(FALSE, FALSE, sizeof(SbxUse)),
-                      .echoes = sbx_swaps_new(), .token_service = token_service};
+    *deal =
+        (SbxDeal){exchange, g_array_new(FALSE, FALSE, sizeof(SbxUse)), .echoes = sbx_swaps_new(),
+                  .token_service = token_service, .is_exchange = trader != NULL};
     g_array_set_clear_func(deal->uses, clear_use);
     for (guint i = 0; credentials && i < credentials->len; i++)
         g_array_append_vals(deal->uses, &(SbxUse){g_rc_box_acquire(credentials->pdata[i])}, 1);

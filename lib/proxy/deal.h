@@ -29,9 +29,12 @@ struct SbxDeal {
     SbxAwsClaim *claim;
 
     const SbxService *token_service; /* if the request is for its token endpoint */
+    gboolean is_exchange;            /* or for its exchange */
     SbxCredential *sign_in;          /* while that is being stored or refreshed */
     char *client_id;
+    char *client_secret;
     gboolean as_form;
+    char *shown_key; /* the exchange's answer as the sandbox may see it, if it gave a key */
 };
 
 /* In deal.c. Takes over a request that the rules allow, unless it returns FALSE. The request then

@@ -1,6 +1,7 @@
 /* A service's token endpoint: its tokens are kept, and a refresh is answered from the host. */
 #include <string.h>
 
+#include "core/text.h"
 #include "proxy/deal.h"
 #include "secret/tokens.h"
 
@@ -14,7 +15,8 @@ static char *dup_body(const SbxFilter *filter)
 static void record(const SbxDeal *deal, const char *state, const char *problem)
 {
     const SbxExchange *exchange = deal->exchange;
-    g_autofree char *name = g_strconcat(deal->token_service->name, SBX_OAUTH_SUFFIX, NULL);
+    g_autofree char *name =
+        g_strconcat(deal->token_service->name, deal->shown_key ? NULL : SBX_OAUTH_SUFFIX, NULL);
     g_autofree char *host = sbx_endpoint_print(&exchange->pass.destination);
     sbx_audit_add(exchange->session->gate->owner.audit, "secret", "state", state, "secret", name,
                   "host", host, "reason", problem, NULL);
@@ -45,14 +47,29 @@ static void on_refreshed(SbxValue *value, void *data)
     sbx_value_unref(value);
 }
 
+/* GitHub's clients may put their fields in the query. */
+static char *dup_field(const SbxDeal *deal, const char *body, const char *name)
+{
+    const char *query = strchr(deal->exchange->request->target, '?');
+    char *value = sbx_token_request_dup_field(body, name);
+    return value || !query ? value : sbx_token_request_dup_field(query + 1, name);
+}
+
 gboolean sbx_sign_in_take_request(SbxDeal *deal)
 {
+    if (deal->is_exchange)
+        return FALSE;
     const SbxGate *gate = deal->exchange->session->gate;
     g_autofree char *body = dup_body(deal->up);
-    g_autofree char *token = sbx_token_request_dup_field(body, "refresh_token");
-    deal->client_id = sbx_token_request_dup_field(body, "client_id");
+    g_autofree char *token = dup_field(deal, body, "refresh_token");
+    deal->client_id = dup_field(deal, body, "client_id");
+    deal->client_secret = dup_field(deal, body, "client_secret");
     deal->as_form = body[strspn(body, " \t\r\n")] != '{';
-    if (g_strcmp0(token, deal->token_service->sign_in->refresh) != 0)
+    /* Another program's tokens are for hosts that would not take a stand-in. */
+    if (deal->token_service->sign_in->clients)
+        deal->token_service = sbx_service_find_by_token_host(
+            deal->token_service->sign_in->host, deal->client_id ? deal->client_id : "");
+    if (!deal->token_service || g_strcmp0(token, deal->token_service->sign_in->refresh) != 0)
         return FALSE;
     gate->owner.refresh_secrets();
     deal->sign_in = sbx_wallet_find_sign_in(gate->owner.wallet, deal->token_service);
@@ -67,6 +84,12 @@ gboolean sbx_sign_in_take_request(SbxDeal *deal)
     return TRUE;
 }
 
+static gboolean answers_with_form(const SbxDeal *deal)
+{
+    const char *type = sbx_fields_find(deal->held_answer->fields, "content-type");
+    return type && strcasestr(type, "x-www-form-urlencoded");
+}
+
 static void on_stored(SbxValue *value, void *data)
 {
     SbxDeal *deal = data;
@@ -75,20 +98,59 @@ static void on_stored(SbxValue *value, void *data)
     } else {
         record(deal, "stored", NULL);
         deal->exchange->session->gate->owner.refresh_secrets();
-        sbx_scrub_release(deal, value->answer);
+        g_autoptr(JsonObject) shown =
+            answers_with_form(deal) ? sbx_json_parse(value->answer, NULL) : NULL;
+        g_autofree char *form = shown ? sbx_tokens_print_form(shown) : NULL;
+        sbx_scrub_release(deal, deal->shown_key ? deal->shown_key : form ? form : value->answer);
     }
     sbx_value_unref(value);
 }
 
+static void capture(SbxDeal *deal, SbxCapture what)
+{
+    what.service = deal->token_service;
+    what.client_id = deal->client_id;
+    what.client_secret = deal->client_secret;
+    what.as_form = deal->as_form;
+    deal->sign_in = sbx_wallet_sign_in(deal->exchange->session->gate->owner.wallet, &what);
+    sbx_credential_fetch(deal->sign_in, on_stored, deal);
+}
+
+static void take_key(SbxDeal *deal, JsonObject *answer)
+{
+    const char *key = sbx_json_get_string(answer, deal->token_service->sign_in->exchanged_key);
+    if (!key || !sbx_text_matches(key, "[\\w.~+/=-]+")) {
+        sbx_scrub_fail(deal, "it may hold a key, in a form that is not understood");
+        return;
+    }
+    g_autofree char *printed = sbx_json_print_line(answer);
+    GString *shown = g_string_new(printed);
+    g_string_replace(shown, key, SBX_STAND_IN, 0);
+    deal->shown_key = g_string_free(shown, FALSE);
+    capture(deal, (SbxCapture){.value = key, .is_key = TRUE});
+}
+
+/* Whether it lists scopes of the service's own form, and not the one that the agent works with. */
+static gboolean lacks_scope(const SbxSignIn *sign_in, JsonObject *answer)
+{
+    const char *scope = sbx_json_get_string_or(answer, "scope", "");
+    return sign_in->needs_scope && strchr(scope, ':') &&
+           !sbx_text_is_one_of(sign_in->needs_scope, scope);
+}
+
 void sbx_sign_in_take_answer(SbxDeal *deal)
 {
-    g_autofree char *body = g_strchug(dup_body(deal->down));
-    g_autoptr(JsonObject) answer = sbx_json_parse(body, NULL);
-    if (sbx_tokens_get_access(answer)) {
-        deal->sign_in =
-            sbx_wallet_sign_in(deal->exchange->session->gate->owner.wallet, deal->token_service,
-                               body, deal->client_id, deal->as_form);
-        sbx_credential_fetch(deal->sign_in, on_stored, deal);
+    const SbxSignIn *sign_in = deal->token_service->sign_in;
+    g_autofree char *body = g_strstrip(dup_body(deal->down));
+    g_autoptr(JsonObject) answer =
+        answers_with_form(deal) ? sbx_tokens_parse_form(body) : sbx_json_parse(body, NULL);
+    if (deal->is_exchange && sign_in->exchanged_key) {
+        take_key(deal, answer);
+    } else if (sbx_tokens_get_access(answer)) {
+        g_autofree char *tokens = sbx_json_print_line(answer);
+        capture(deal,
+                (SbxCapture){.value = tokens,
+                             .is_auxiliary = deal->is_exchange || lacks_scope(sign_in, answer)});
     } else if (strcasestr(body, "access_token") || strcasestr(body, "refresh_token") ||
                strcasestr(body, "accessToken")) {
         sbx_scrub_fail(deal, "it may hold tokens, in a form that is not understood");

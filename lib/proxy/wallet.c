@@ -152,7 +152,7 @@ GPtrArray *sbx_wallet_find(const SbxWallet *wallet, const SbxEndpoint *destinati
 
 const SbxService *sbx_wallet_find_token_service(const SbxWallet *wallet, const char *host)
 {
-    const SbxService *service = sbx_service_find_by_token_host(host);
+    const SbxService *service = sbx_service_find_by_token_host(host, NULL);
     JsonObject *grant = NULL;
     for (guint i = 0; !service && (grant = sbx_json_object_at(wallet->plan, "credentials", i));
          i++) {
@@ -165,10 +165,26 @@ const SbxService *sbx_wallet_find_token_service(const SbxWallet *wallet, const c
     return service;
 }
 
+static gboolean is_withheld(const SbxWallet *wallet, const SbxService *service)
+{
+    return sbx_json_lists(wallet->plan, "withheld", service->name);
+}
+
 gboolean sbx_wallet_covers(const SbxWallet *wallet, const SbxEndpoint *destination)
 {
     g_autoptr(GPtrArray) found = sbx_wallet_find(wallet, destination);
-    return found || sbx_wallet_find_token_service(wallet, destination->host);
+    const SbxService *service = sbx_wallet_find_token_service(wallet, destination->host);
+    /* Opening TLS breaks programs with roots of their own, so a busy host is spared in the sandbox
+     * of an agent that never signs in there. */
+    return found || (service && !(service->sign_in->is_busy && is_withheld(wallet, service)));
+}
+
+gboolean sbx_wallet_has(const SbxWallet *wallet, const char *name)
+{
+    for (guint i = 0; i < wallet->stored->len; i++)
+        if (g_str_equal(((SbxCredential *)wallet->stored->pdata[i])->secret->name, name))
+            return TRUE;
+    return FALSE;
 }
 
 SbxCredential *sbx_wallet_find_sign_in(const SbxWallet *wallet, const SbxService *service)
@@ -182,23 +198,27 @@ SbxCredential *sbx_wallet_find_sign_in(const SbxWallet *wallet, const SbxService
     return NULL;
 }
 
-SbxCredential *sbx_wallet_sign_in(SbxWallet *wallet, const SbxService *service, const char *answer,
-                                  const char *client_id, gboolean as_form)
+SbxCredential *sbx_wallet_sign_in(SbxWallet *wallet, const SbxCapture *capture)
 {
-    g_autofree char *name = g_strconcat(service->name, SBX_OAUTH_SUFFIX, NULL);
+    const SbxService *service = capture->service;
+    g_autofree char *name =
+        g_strconcat(service->name, capture->is_key ? NULL : SBX_OAUTH_SUFFIX, NULL);
     SbxCredential *credential = sbx_credential_new(wallet, sbx_secret_new_named(name));
     SbxMessage *request = sbx_keeper_new_request("sign-in", wallet->shelves[0], name);
     sbx_message_set_text(request, "own-shelf", wallet->shelves[1]);
-    sbx_message_set_text(request, "client-id", client_id);
+    sbx_message_set_text(request, "client-id", capture->client_id);
+    sbx_message_set_text(request, "client-secret", capture->client_secret);
+    sbx_message_set_number(request, "is-auxiliary", capture->is_auxiliary);
     g_autoptr(JsonObject) endpoint = sbx_sign_in_describe(service->sign_in);
     g_autofree char *printed = sbx_json_print_line(endpoint);
     sbx_message_set_text(request, "endpoint", printed);
     /* A kit without the grant must not choose the account of other sandboxes. */
     sbx_message_set_number(
         request, "is-own",
-        sbx_json_get_bool(wallet->plan, "restricted", FALSE) &&
-            !sbx_plan_find_grant(wallet->plan, service->name, wallet->is_installing));
-    sbx_message_set_number(request, "as-form", as_form);
-    sbx_credential_ask(credential, request, answer);
+        service->sign_in->stays_own || is_withheld(wallet, service) ||
+            (sbx_json_get_bool(wallet->plan, "restricted", FALSE) &&
+             !sbx_plan_find_grant(wallet->plan, service->name, wallet->is_installing)));
+    sbx_message_set_number(request, "as-form", capture->as_form);
+    sbx_credential_ask(credential, request, capture->value);
     return credential;
 }

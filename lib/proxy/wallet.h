@@ -63,6 +63,7 @@ gboolean sbx_wallet_covers(const SbxWallet *wallet, const SbxEndpoint *destinati
 const SbxService *sbx_wallet_find_token_service(const SbxWallet *wallet, const char *host);
 /* New references, the stronger first; or NULL. */
 GPtrArray *sbx_wallet_find(const SbxWallet *wallet, const SbxEndpoint *destination);
+gboolean sbx_wallet_has(const SbxWallet *wallet, const char *name);
 /* A new reference, or NULL. */
 SbxCredential *sbx_wallet_find_sign_in(const SbxWallet *wallet, const SbxService *service);
 
@@ -74,10 +75,19 @@ void sbx_credential_cancel(SbxCredential *credential, const void *data);
 /* Has the next fetch get a new value. `digest` is as the keeper's "rejected". */
 void sbx_credential_distrust(SbxCredential *credential, const char *digest);
 
-/* Stores a token endpoint's answer. The result, a new reference, is to be fetched for the outcome.
- */
-SbxCredential *sbx_wallet_sign_in(SbxWallet *wallet, const SbxService *service, const char *answer,
-                                  const char *client_id, gboolean as_form);
+/* What a sandbox has been given by signing in. */
+typedef struct {
+    const SbxService *service;
+    const char *value; /* a token endpoint's answer, or an API key */
+    gboolean is_key;
+    gboolean is_auxiliary;
+    const char *client_id; /* these may be NULL */
+    const char *client_secret;
+    gboolean as_form;
+} SbxCapture;
+
+/* Stores it. The result, a new reference, is to be fetched for the outcome. */
+SbxCredential *sbx_wallet_sign_in(SbxWallet *wallet, const SbxCapture *capture);
 
 /* For credential.c. */
 struct SbxWallet {

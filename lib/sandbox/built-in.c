@@ -47,16 +47,18 @@ static JsonObject *fill_in(JsonObject *settings, const char *workspace)
     return sbx_json_parse(text->str, NULL);
 }
 
-static void plan_settings(JsonObject *plan, JsonObject *entry, const char *agent,
-                          const char *workspace)
+/* Unless `secret` is NULL, they are for a start at which the sandbox has that secret. */
+static void plan_settings(JsonObject *plan, JsonObject *files, const char *secret,
+                          const char *agent, const char *workspace)
 {
-    JsonObject *files = sbx_json_get_object(entry, "settings");
     g_autoptr(GList) paths = files ? json_object_get_members(files) : NULL;
     for (GList *path = paths; path; path = path->next) {
         JsonObject *step = sbx_plan_add_action(plan, "files", agent, "read", path->data, NULL);
         json_object_set_object_member(step, "merge",
                                       fill_in(sbx_json_get_object(files, path->data), workspace));
         json_object_set_boolean_member(step, "optional", TRUE);
+        if (secret)
+            json_object_set_string_member(step, "if_secret", secret);
     }
 }
 
@@ -126,7 +128,12 @@ void sbx_built_in_complete_plan(const SbxSpec *spec, const char *home, const cha
         json_array_add_string_element(sbx_json_ensure_array(spec->plan, "variables"), variable);
     plan_git(spec, earlier, wait);
     plan_withheld(spec->plan, entry);
-    plan_settings(spec->plan, entry, spec->agent, workspace);
+    plan_settings(spec->plan, sbx_json_get_object(entry, "settings"), NULL, spec->agent, workspace);
+    JsonObject *with_secret = sbx_json_get_object(entry, "settings_with_secret");
+    g_autoptr(GList) secrets = with_secret ? json_object_get_members(with_secret) : NULL;
+    for (GList *name = secrets; name; name = name->next)
+        plan_settings(spec->plan, sbx_json_get_object(with_secret, name->data), name->data,
+                      spec->agent, workspace);
     plan_skills(spec, entry, home, sbx_spec_get_skills_access(spec, settings));
 }
 

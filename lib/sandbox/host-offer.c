@@ -49,7 +49,7 @@ static gboolean list_secrets(SbxKitHost *host, const SbxLoader *loader, const Sb
     gboolean in_detail = is_mentioned(kits, "\"credentialFile\"");
     for (guint i = 0; secrets && i < secrets->len; i++) {
         const SbxSecret *secret = secrets->pdata[i];
-        if (secret->service)
+        if (secret->service && !secret->is_auxiliary)
             json_object_set_object_member(host->secrets, secret->name,
                                           describe_secret(loader, secret, in_detail));
     }

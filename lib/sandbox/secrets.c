@@ -52,7 +52,7 @@ static void tell_if_outranked(SbxClient *client, const char *shelf, const char *
     g_autofree char *notice = g_strdup_printf("commands get the sign-in '%s' instead of this key, "
                                               "until you remove it with `sbx secret rm`",
                                               other);
-    if (sign_in)
+    if (sign_in && !sign_in->is_auxiliary && !sign_in->service->sign_in->keeps_key)
         sbx_report_notice(&client->reporter, notice);
 }
 

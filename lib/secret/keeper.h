@@ -6,9 +6,10 @@
  *   remove
  *   read     "rejected": the digest of an access token to replace, if any; "client-id". Answers
  * with "value", "lifetime" in ms, and for AWS "aws-secret" and "aws-token", for OAuth "answer"
- *   sign-in  "own-shelf", "client-id", "as-form". Answers as read does, and with "notice"
- *   search   "tar", a file. Answers with the "paths" in it that hold the value
- *   forget   Takes the shelf's items out of the keyring */
+ *   sign-in  Of tokens or a key: "own-shelf", "is-own", "is-auxiliary", "client-id",
+ * "client-secret", "as-form". Answers as read does, and with "notice" search   "tar", a file.
+ * Answers with the "paths" in it that hold the value forget   Takes the shelf's items out of the
+ * keyring */
 #pragma once
 
 #include "core/channel.h"

@@ -298,7 +298,11 @@ const GPtrArray *sbx_secret_get_hosts(const SbxSecret *secret)
 {
     if (secret->granted_hosts)
         return secret->granted_hosts;
-    return secret->service && secret->hosts->len == 0 ? secret->service->hosts : secret->hosts;
+    if (!secret->service || secret->hosts->len > 0)
+        return secret->hosts;
+    return secret->kind == SBX_SECRET_SIGN_IN && secret->service->sign_in->hosts
+               ? secret->service->sign_in->hosts
+               : secret->service->hosts;
 }
 
 gboolean sbx_secret_takes_header(const SbxSecret *secret, const char *name)
@@ -336,6 +340,7 @@ gboolean sbx_secret_decode(SbxSecret *secret, JsonObject *stored)
         secret->stand_in = g_strdup(stand_in);
     secret->in_query = sbx_json_get_bool(stored, "query", FALSE);
     secret->in_body = sbx_json_get_bool(stored, "body", FALSE);
+    secret->is_auxiliary = sbx_json_get_bool(stored, "auxiliary", FALSE);
     secret->command = g_strdup(sbx_json_get_string(stored, "command"));
     secret->refresh_ms =
         CLAMP(sbx_json_get_int(stored, "refresh_ms", 0), 0, (gint64)REFRESH_MAX_MS);
@@ -369,6 +374,8 @@ JsonObject *sbx_secret_encode(const SbxSecret *secret)
     if (secret->service && secret->service->definition)
         json_object_set_object_member(stored, "service",
                                       sbx_json_copy(secret->service->definition));
+    if (secret->is_auxiliary)
+        json_object_set_boolean_member(stored, "auxiliary", TRUE);
     json_object_set_string_member(stored, "command", secret->command);
     json_object_set_string_member(stored, "keyring_item", secret->keyring_item);
     return stored;

@@ -33,6 +33,7 @@ struct SbxSecret {
     char *value;
     char *command;
     gint64 refresh_ms;
+    gboolean is_auxiliary; /* a sign-in that leads to or comes from a key, and is never offered */
     gboolean has_own_stand_in; /* otherwise it takes that of the secret that it replaces */
 
     /* Of a stored one: */

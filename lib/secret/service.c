@@ -14,6 +14,7 @@ static GPtrArray *dup_list(JsonObject *entry, const char *name, const char *fall
 
 static SbxSignIn *read_sign_in(JsonObject *entry)
 {
+    JsonObject *exchange = sbx_json_get_object(entry, "exchange");
     SbxSignIn sign_in = {
         .host = sbx_json_get_string_or(entry, "host", ""),
         .path = sbx_json_get_string_or(entry, "path", "/"),
@@ -23,6 +24,16 @@ static SbxSignIn *read_sign_in(JsonObject *entry)
         .can_refresh = sbx_json_get_string_or(entry, "host", NULL) &&
                        !sbx_json_get_bool(entry, "cannot_refresh", FALSE),
         .variables = dup_list(entry, "variables", NULL),
+        .gives = dup_list(entry, "gives", NULL),
+        .hosts = sbx_json_dup_strings(entry, "hosts"),
+        .keeps_key = sbx_json_get_bool(entry, "keeps_key", FALSE),
+        .is_busy = sbx_json_get_bool(entry, "is_busy", FALSE),
+        .clients = sbx_json_get_string(entry, "clients"),
+        .stays_own = sbx_json_get_bool(entry, "stays_own", FALSE),
+        .needs_scope = sbx_json_get_string(entry, "needs_scope"),
+        .exchange_host = sbx_json_get_string(exchange, "host"),
+        .exchange_path = sbx_json_get_string(exchange, "path"),
+        .exchanged_key = sbx_json_get_string(exchange, "key"),
     };
     return g_memdup2(&sign_in, sizeof sign_in);
 }
@@ -111,10 +122,22 @@ const SbxService *sbx_service_find(const char *name, GError **error)
     return NULL;
 }
 
-const SbxService *sbx_service_find_by_token_host(const char *host)
+const SbxService *sbx_service_find_by_token_host(const char *host, const char *client)
+{
+    for (const SbxService *service = sbx_services_list(); service->name; service++) {
+        const SbxSignIn *sign_in = service->sign_in;
+        if (sign_in && g_str_equal(sign_in->host, host) &&
+            (!client || !sign_in->clients || sbx_text_matches(client, sign_in->clients)))
+            return service;
+    }
+    return NULL;
+}
+
+const SbxService *sbx_service_find_by_exchange(const char *host, const char *path)
 {
     for (const SbxService *service = sbx_services_list(); service->name; service++)
-        if (service->sign_in && g_str_equal(service->sign_in->host, host))
+        if (service->sign_in && g_strcmp0(service->sign_in->exchange_host, host) == 0 &&
+            g_ascii_strcasecmp(service->sign_in->exchange_path, path) == 0)
             return service;
     return NULL;
 }

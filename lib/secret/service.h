@@ -14,6 +14,20 @@ typedef struct {
     const char *token_prefix; /* or NULL */
     gboolean can_refresh;
     GPtrArray *variables;
+    GPtrArray *gives;   /* further NAME=VALUE entries for commands; no value means the stand-in */
+    GPtrArray *hosts;   /* that get the token, or NULL for the service's */
+    gboolean keeps_key; /* commands get a stored key too */
+
+    /* Of an endpoint that serves other programs too. */
+    gboolean is_busy;        /* its host has much other traffic */
+    const char *clients;     /* a pattern for the client IDs that are this service's, or NULL */
+    gboolean stays_own;      /* the sign-in is never shared with other sandboxes */
+    const char *needs_scope; /* without which a token is only good for the exchange; or NULL */
+
+    /* Where one credential is traded for another, or NULL. */
+    const char *exchange_host;
+    const char *exchange_path;
+    const char *exchanged_key; /* the member of that answer with an API key, or NULL for tokens */
 } SbxSignIn;
 
 typedef struct {
@@ -31,8 +45,9 @@ typedef struct {
 /* These last for ever. The list ends with a NULL name. */
 const SbxService *sbx_services_list(void);
 const SbxService *sbx_service_find(const char *name, GError **error);
-/* The one whose token endpoint is on that host, or NULL. */
-const SbxService *sbx_service_find_by_token_host(const char *host);
+/* The one whose token endpoint is on that host. Unless `client` is NULL, it must be one of its. */
+const SbxService *sbx_service_find_by_token_host(const char *host, const char *client);
+const SbxService *sbx_service_find_by_exchange(const char *host, const char *path);
 
 /* A service that only kits know. `oauth` is as in services.json, or NULL. It lasts for ever too. */
 const SbxService *sbx_service_define(const char *name, JsonObject *oauth);

@@ -49,10 +49,44 @@ char *sbx_token_digest(const char *token)
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, token, -1);
 }
 
+static void add_field(void *name, void *value, void *object)
+{
+    gint64 seconds = 0;
+    if (g_str_has_suffix(name, "expires_in") &&
+        g_ascii_string_to_signed(value, 10, 0, G_MAXINT32, &seconds, NULL))
+        json_object_set_int_member(object, name, seconds);
+    else
+        json_object_set_string_member(object, name, value);
+}
+
+JsonObject *sbx_tokens_parse_form(const char *body)
+{
+    g_autoptr(GHashTable) form = g_uri_parse_params(body, -1, "&", G_URI_PARAMS_WWW_FORM, NULL);
+    JsonObject *object = form ? json_object_new() : NULL;
+    if (form)
+        g_hash_table_foreach(form, add_field, object);
+    return object;
+}
+
+char *sbx_tokens_print_form(JsonObject *answer)
+{
+    GString *form = g_string_new(NULL);
+    g_autoptr(GList) names = json_object_get_members(answer);
+    for (GList *name = names; name; name = name->next) {
+        const char *text = sbx_json_get_string(answer, name->data);
+        g_autofree char *printed =
+            sbx_json_print_node(json_object_get_member(answer, name->data), FALSE);
+        g_string_append_uri_escaped(g_string_append(form, form->len > 0 ? "&" : ""), name->data,
+                                    NULL, FALSE);
+        g_string_append_uri_escaped(g_string_append_c(form, '='), text ? text : printed, NULL,
+                                    FALSE);
+    }
+    return g_string_free(form, FALSE);
+}
+
 char *sbx_token_request_dup_field(const char *body, const char *name)
 {
     g_autoptr(JsonObject) object = sbx_json_parse(body, NULL);
-    g_autoptr(GHashTable) form =
-        object ? NULL : g_uri_parse_params(body, -1, "&", G_URI_PARAMS_WWW_FORM, NULL);
-    return g_strdup(form ? g_hash_table_lookup(form, name) : sbx_json_get_string(object, name));
+    g_autoptr(JsonObject) form = object ? NULL : sbx_tokens_parse_form(body);
+    return g_strdup(sbx_json_get_string(form ? form : object, name));
 }

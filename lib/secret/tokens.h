@@ -15,5 +15,9 @@ char *sbx_tokens_disguise(JsonObject *answer, const SbxSignIn *stand_ins);
 /* Names a token without giving it away. */
 char *sbx_token_digest(const char *token);
 
+/* Between a form and JSON. The first is NULL if it is no form. */
+JsonObject *sbx_tokens_parse_form(const char *body);
+char *sbx_tokens_print_form(JsonObject *answer);
+
 /* A field of a request's body, which is JSON or a form. */
 char *sbx_token_request_dup_field(const char *body, const char *name);

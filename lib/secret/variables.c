@@ -14,9 +14,13 @@ static int get_rank(const SbxSecret *secret)
 /* Agents prefer a key to a sign-in, so they must be offered only one of the two. */
 static gboolean is_outranked(const GPtrArray *secrets, const SbxSecret *secret)
 {
+    const SbxSignIn *sign_in = secret->service->sign_in;
+    if (secret->is_auxiliary || (sign_in && sign_in->keeps_key))
+        return secret->is_auxiliary;
     for (guint i = 0; i < secrets->len; i++) {
         const SbxSecret *other = secrets->pdata[i];
-        if (other->service && g_str_equal(other->service->name, secret->service->name) &&
+        if (other->service && !other->is_auxiliary &&
+            g_str_equal(other->service->name, secret->service->name) &&
             get_rank(other) > get_rank(secret))
             return TRUE;
     }
@@ -33,6 +37,11 @@ static void add_service(GPtrArray *variables, const SbxSecret *secret)
     gboolean has_usual = is_sign_in || !secret->has_grant_alone;
     for (guint i = 0; has_usual && i < names->len; i++)
         sbx_strings_add_printf(variables, "%s=%s", (char *)names->pdata[i], secret->stand_in);
+    for (guint i = 0; is_sign_in && i < secret->service->sign_in->gives->len; i++) {
+        const char *entry = secret->service->sign_in->gives->pdata[i];
+        sbx_strings_add_printf(variables, "%s%s", entry,
+                               g_str_has_suffix(entry, "=") ? secret->stand_in : "");
+    }
     if (granted)
         sbx_strings_add_printf(variables, "%s=%s", granted, secret->stand_in);
     if (!granted && (!has_usual || (secret->service->definition && !(is_sign_in && secret->grant))))
@@ -79,7 +88,7 @@ void sbx_secrets_configure_git(const GPtrArray *secrets, GPtrArray *environment)
     g_autoptr(GString) parameters = g_string_new(NULL);
     for (guint i = 0; i < secrets->len; i++) {
         const SbxSecret *secret = secrets->pdata[i];
-        if (secret->service && secret->service->git_user &&
+        if (secret->service && secret->service->git_user && !is_outranked(secrets, secret) &&
             (!secret->has_grant_alone || sbx_json_count(secret->grant, "variables") > 0))
             add_helpers(parameters, secret);
     }

@@ -300,6 +300,12 @@ void sbx_hooks_run(void (*done)(void))
         sbx_supervisor_end(error);
         return;
     }
+    for (guint i = sbx_json_count(hooks.plan, "files"); i-- > 0;) {
+        const char *secret =
+            sbx_json_get_string(sbx_json_object_at(hooks.plan, "files", i), "if_secret");
+        if (secret && !sbx_wallet_has(sbx_network_get_wallet(), secret))
+            json_array_remove_element(sbx_json_ensure_array(hooks.plan, "files"), i);
+    }
     if (sbx_json_count(hooks.plan, "install") > 0)
         sbx_plan_add_action(hooks.plan, "flush", "the install hooks", "sync", NULL);
     hooks.deadline =
