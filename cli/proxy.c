@@ -18,6 +18,17 @@ static int print_ca(const Call *call)
     return EXIT_OK;
 }
 
+static int print_token(const Call *call)
+{
+    g_autoptr(SbxError) error = NULL;
+    char *token = sbx_client_read_proxy_token(call->client, option_value(call, "listen"), &error);
+    if (!token)
+        return failure(call, error);
+    puts(token);
+    sbx_free(token);
+    return EXIT_OK;
+}
+
 static void print_variable(JsonObject *variables, const char *name, JsonNode *node, void *unused)
 {
     const char *value = json_node_get_string(node);
@@ -68,9 +79,11 @@ static int proxy(Call *call)
         return serve(call);
     if (g_str_equal(verb, "ca"))
         return print_ca(call);
+    if (g_str_equal(verb, "token"))
+        return print_token(call);
     return g_str_equal(verb, "env")
                ? print_env(call)
-               : usage_error(call, "expected ca, env or nothing, not '%s'", verb);
+               : usage_error(call, "expected ca, env, token or nothing, not '%s'", verb);
 }
 
 static const Option proxy_options[] = {
@@ -81,7 +94,7 @@ static const Option proxy_options[] = {
 
 const Command proxy_command = {
     .name = "proxy",
-    .operands = "[ca | env]",
+    .operands = "[ca | env | token]",
     .summary = "Run the proxy without a sandbox, or print what its clients need",
     .example = "sbx proxy --listen 127.0.0.1:3128",
     .options = (const Option *const[]){proxy_options, settings_file_options, network_options,

@@ -106,7 +106,7 @@ tokens = files('secret/heap.c', 'secret/jwt.c', 'secret/tokens.c')
 nghttp2 = dependency('libnghttp2')
 gate = static_library(
   'gate',
-  'proxy/dns.c', 'proxy/entry.c', 'proxy/exchange.c', 'proxy/http1-client.c', 'proxy/http1-parse.c',
+  'proxy/dns.c', 'proxy/entry.c', 'proxy/peer.c', 'proxy/exchange.c', 'proxy/http1-client.c', 'proxy/http1-parse.c',
   'proxy/http1-server.c', 'proxy/http1-write.c', 'proxy/http2-client.c', 'proxy/http2-server.c',
   'proxy/http2.c', 'proxy/message.c', 'proxy/names.c', 'proxy/parent.c', 'proxy/poller.c', 'proxy/proxy.c',
   'proxy/pump.c', 'proxy/questions.c', 'proxy/record.c', 'proxy/rehearsal.c', 'proxy/request.c',

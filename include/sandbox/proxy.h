@@ -8,9 +8,9 @@
 extern "C" {
 #endif
 
-/* It runs in a helper program, and takes HTTP, CONNECT and SOCKS5 with no sign-in. It is listed
- * among the sandboxes, with the isolation "proxy": open it by name to change its rules. Any thread
- * may use it. */
+/* It runs in a helper program, and takes HTTP, CONNECT and SOCKS5. It serves this user's programs,
+ * and other clients only with its token. It is listed among the sandboxes, with the isolation
+ * "proxy": open it by name to change its rules. Any thread may use it. */
 typedef struct SbxProxy SbxProxy;
 
 /* `listen` is ADDRESS:PORT, where port 0 takes a free one; NULL means 127.0.0.1:3128. Of the spec's
@@ -43,9 +43,14 @@ bool sbx_proxy_wait(SbxProxy *proxy, SbxCancel *cancel, SbxError **error);
 /* Free with sbx_free(). Fails with NULL. Any thread. */
 char *sbx_client_read_proxy_ca(SbxClient *client, SbxError **error);
 
+/* The password that the proxy at `address`, or for NULL the one that runs, asks of clients that are
+ * another user's or on another machine. Each run has a new one. Since 0.2. */
+/* Free with sbx_free(). Fails with NULL. Any thread. */
+char *sbx_client_read_proxy_token(SbxClient *client, const char *address, SbxError **error);
+
 /* A JSON object of the variables that lead a client to the proxy at `address`; NULL means the
- * one that runs, or else the default. They include its secrets' stand-ins. It writes the file of
- * roots that they name. */
+ * one that runs, or else the default. They include its secrets' stand-ins, and its token unless it
+ * listens on loopback. It writes the file of roots that they name. */
 /* Free with sbx_free(). Fails with NULL. Any thread. */
 char *sbx_client_describe_proxy_env(SbxClient *client, const char *address, SbxError **error);
 

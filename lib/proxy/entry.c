@@ -1,6 +1,7 @@
 /* The ways in for a client that knows of the proxy: CONNECT, SOCKS5, and plain HTTP. */
 #include <string.h>
 
+#include "proxy/peer.h"
 #include "proxy/socks.h"
 #include "proxy/tunnel.h"
 
@@ -62,6 +63,32 @@ static gboolean read_socks_request(SbxTunnel *tunnel)
     return TRUE;
 }
 
+static gboolean turn_away(SbxTunnel *tunnel)
+{
+    sbx_audit_add(tunnel->gate->owner.audit, "failure", "reason",
+                  "a client that is not the proxy's owner did not present its token", NULL);
+    return sbx_tunnel_say_goodbye(tunnel);
+}
+
+/* RFC 1929: a version, and then a name and a password, each after its length. */
+static gboolean read_socks_password(SbxTunnel *tunnel)
+{
+    const guint8 *data = NULL;
+    gsize size = 1;
+    gssize have = 0;
+    for (int field = 0; field < 2 && (have = sbx_wire_peek(tunnel->wire, size, &data)) > 0; field++)
+        size += 1 + (gsize)data[size];
+    if (have <= 0 || (have = sbx_wire_peek(tunnel->wire, size - 1, &data)) <= 0)
+        return sbx_tunnel_wait(tunnel, have);
+    const guint8 *password = data + 2 + data[1];
+    gboolean agrees =
+        !tunnel->needs_token || sbx_token_matches(tunnel->gate->token, password + 1, *password);
+    sbx_wire_consume(tunnel->wire, size);
+    sbx_wire_write(tunnel->wire, (const guint8[]){SBX_SOCKS_PASSWORD_VERSION, !agrees}, 2);
+    tunnel->stage = read_socks_request;
+    return agrees || turn_away(tunnel);
+}
+
 static gboolean read_socks_greeting(SbxTunnel *tunnel)
 {
     const guint8 *data = NULL;
@@ -69,13 +96,30 @@ static gboolean read_socks_greeting(SbxTunnel *tunnel)
     gsize size = have > 0 ? 2 + (gsize)data[1] : 0;
     if (have <= 0 || (have = sbx_wire_peek(tunnel->wire, size - 1, &data)) <= 0)
         return sbx_tunnel_wait(tunnel, have);
-    gboolean agrees = memchr(data + 2, SBX_SOCKS_NO_AUTHENTICATION, size - 2) != NULL;
-    const guint8 choice[] = {SBX_SOCKS_VERSION,
-                             agrees ? SBX_SOCKS_NO_AUTHENTICATION : SBX_SOCKS_NO_METHOD};
+    guint8 method = !tunnel->needs_token && memchr(data + 2, SBX_SOCKS_NO_AUTHENTICATION, size - 2)
+                        ? SBX_SOCKS_NO_AUTHENTICATION
+                    : tunnel->gate->token && memchr(data + 2, SBX_SOCKS_PASSWORD, size - 2)
+                        ? SBX_SOCKS_PASSWORD
+                        : SBX_SOCKS_NO_METHOD;
     sbx_wire_consume(tunnel->wire, size);
-    sbx_wire_write(tunnel->wire, choice, sizeof choice);
-    tunnel->stage = read_socks_request;
-    return agrees || sbx_tunnel_say_goodbye(tunnel);
+    sbx_wire_write(tunnel->wire, (const guint8[]){SBX_SOCKS_VERSION, method}, 2);
+    tunnel->stage = method == SBX_SOCKS_PASSWORD ? read_socks_password : read_socks_request;
+    return method != SBX_SOCKS_NO_METHOD ||
+           (tunnel->needs_token ? turn_away(tunnel) : sbx_tunnel_say_goodbye(tunnel));
+}
+
+static gboolean ask_for_token(SbxTunnel *tunnel)
+{
+    static const char body[] =
+        "This proxy serves only its owner, and clients that give its token as "
+        "their password. The owner gets that with: sbx proxy token\n";
+    g_autofree char *reply = g_strdup_printf(
+        "HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm=\"sbx\"\r\n"
+        "Content-Type: text/plain; charset=utf-8\r\nContent-Length: %zu\r\nConnection: "
+        "close\r\n\r\n%s",
+        strlen(body), body);
+    sbx_wire_write(tunnel->wire, reply, strlen(reply));
+    return turn_away(tunnel);
 }
 
 static gboolean read_connect(SbxTunnel *tunnel)
@@ -85,6 +129,10 @@ static gboolean read_connect(SbxTunnel *tunnel)
     SbxHttp1Result result = sbx_http1_peek_head(&tunnel->reader, tunnel->wire, TRUE, &head, &size);
     if (result == SBX_HTTP1_WAIT && !tunnel->is_late)
         return FALSE;
+    if (tunnel->needs_token &&
+        !(head && sbx_token_is_presented(tunnel->gate->token,
+                                         sbx_fields_find(head->fields, "proxy-authorization"))))
+        return ask_for_token(tunnel);
     /* The session refuses whatever is malformed or late. */
     if (!head || !g_str_equal(head->method, "CONNECT")) {
         tunnel->pass.entry = "http";

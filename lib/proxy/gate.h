@@ -17,6 +17,7 @@ struct SbxGate {
     SbxNames *names;   /* NULL without a gateway */
     SbxResolver *resolver;
     SbxListener *listener;
+    char *token; /* NULL with a gateway */
     GHashTable *tunnels;
     guint sweep_timer;
     guint exchanges;

@@ -109,8 +109,10 @@ SbxGate *sbx_gate_new(const SbxGateOwner *owner)
     return gate;
 }
 
-void sbx_gate_serve_listener(SbxGate *gate, int fd)
+void sbx_gate_serve_listener(SbxGate *gate, int fd, const char *token)
 {
+    g_free(gate->token);
+    gate->token = g_strdup(token);
     sbx_listener_clear(&gate->listener);
     gate->listener = sbx_listener_new(fd, accept_connection, gate);
 }
@@ -120,7 +122,7 @@ void sbx_gate_serve_gateway(SbxGate *gate, SbxGateway *gateway)
     gate->names = sbx_names_new();
     gate->resolver =
         sbx_resolver_new(g_steal_fd(&gateway->dns_udp), g_steal_fd(&gateway->dns_tcp), gate->names);
-    sbx_gate_serve_listener(gate, g_steal_fd(&gateway->connections));
+    sbx_gate_serve_listener(gate, g_steal_fd(&gateway->connections), NULL);
 }
 
 static void forget_configuration(SbxGate *gate)
@@ -142,6 +144,7 @@ void sbx_gate_free(SbxGate *gate)
     g_clear_pointer(&gate->names, sbx_names_free);
     g_ptr_array_unref(gate->trusts);
     forget_configuration(gate);
+    g_free(gate->token);
     g_free(gate);
 }
 

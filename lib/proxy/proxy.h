@@ -42,9 +42,14 @@ void sbx_gate_configure(SbxGate *gate, SbxNetworkPolicy *policy, SbxSettings *se
 /* Cuts the spliced connections to hosts that now have a secret. */
 void sbx_gate_review(SbxGate *gate);
 
-/* Each takes the sockets: a sandbox's gateway, or a listener for clients that know of the proxy. */
+/* Each takes the sockets: a sandbox's gateway, or a listener for clients that know of the proxy. Of
+ * those, another user's must present the token. */
 void sbx_gate_serve_gateway(SbxGate *gate, SbxGateway *gateway);
-void sbx_gate_serve_listener(SbxGate *gate, int fd);
+void sbx_gate_serve_listener(SbxGate *gate, int fd, const char *token);
+
+/* The servers, as HOST:PORT, at which the rules let SSH pass: those that the sandbox is connected
+ * to, or without a sandbox, also those that the rules name. */
+GPtrArray *sbx_gate_list_ssh_servers(const SbxGate *gate);
 
 /* While it is set, a connection from a rehearsal port is told 'y' or 'n', and goes no further. */
 void sbx_gate_set_rehearsing(SbxGate *gate, gboolean rehearsing);

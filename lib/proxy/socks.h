@@ -9,6 +9,7 @@ enum {
     SBX_SOCKS_PASSWORD = 2,
     SBX_SOCKS_NO_METHOD = 0xff,
     SBX_SOCKS_CONNECT = 1,
+    SBX_SOCKS_PASSWORD_VERSION = 1,
     /* Replies. */
     SBX_SOCKS_SUCCEEDED = 0,
     SBX_SOCKS_FAILED = 1,

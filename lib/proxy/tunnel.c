@@ -1,5 +1,6 @@
 #include "proxy/tunnel.h"
 
+#include "proxy/peer.h"
 #include "proxy/sniff.h"
 
 /* A silent client may be waiting for the server to speak first, so it is not kept long. One that
@@ -286,6 +287,7 @@ SbxTunnel *sbx_tunnel_new(SbxGate *gate, int fd, const SbxEndpoint *destination,
 {
     SbxTunnel *tunnel = g_new(SbxTunnel, 1);
     *tunnel = (SbxTunnel){gate, sbx_wire_new(fd), {.entry = "transparent"}};
+    tunnel->needs_token = gate->token && !sbx_peer_is_owner(fd);
     if (destination)
         tunnel->pass.destination = *destination;
     if (is_too_many)

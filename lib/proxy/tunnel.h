@@ -23,6 +23,7 @@ struct SbxTunnel {
     SbxTunnelStage stage;
     gint64 deadline;         /* of the stage, or 0 */
     gboolean has_web_client; /* by its CONNECT */
+    gboolean needs_token;
     gboolean is_late;
     gboolean is_held;
     gboolean is_over;

@@ -11,6 +11,7 @@
 #include "core/paths.h"
 
 #define SBX_FILE_INSTALLED "installed.json" /* the install hooks that have run */
+#define SBX_FILE_TOKEN "token"              /* of a proxy that runs alone */
 #define SBX_FILE_PORTS "ports.json"         /* where its ports were last published */
 #define SBX_FILE_CLONED "cloned"            /* from when its clone has been made */
 #define SBX_FILE_OWNER "owner"

@@ -18,6 +18,10 @@
 
 #define USUAL_ADDRESS "127.0.0.1:3128"
 
+enum {
+    TOKEN_LETTERS = 32
+};
+
 struct SbxProxy {
     SbxSandbox *handle;
     SbxChannel *channel;
@@ -98,7 +102,11 @@ static gboolean check_for_loop(const SbxSettings *settings, const SbxEndpoint *a
 static gboolean begin(SbxProxy *proxy, const SbxSettings *settings, int listener, SbxCancel *cancel,
                       GError **error)
 {
-    g_autoptr(SbxRecord) record = sbx_handle_load(proxy->handle, error);
+    g_autofree char *token = sbx_random_letters(TOKEN_LETTERS);
+    g_autofree char *path = g_build_filename(proxy->handle->folder, SBX_FILE_TOKEN, NULL);
+    g_autoptr(SbxRecord) record = sbx_file_replace(path, token, -1, 0600, error)
+                                      ? sbx_handle_load(proxy->handle, error)
+                                      : NULL;
     proxy->channel =
         record ? sbx_control_start(proxy->handle, record, settings, cancel, error) : NULL;
     SbxWait wait = sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_REQUEST, cancel);
@@ -107,6 +115,7 @@ static gboolean begin(SbxProxy *proxy, const SbxSettings *settings, int listener
     g_autoptr(GPtrArray) masked = sbx_strings_new();
     SbxMessage *request = sbx_message_new("listen");
     sbx_environment_list_masked(record->spec->rules, NULL, masked);
+    sbx_message_set_text(request, "token", token);
     sbx_message_set_texts(request, "masked", sbx_strv(masked));
     if (!sbx_control_send(proxy->handle, proxy->channel, request, &listener, 1, wait, error))
         return FALSE;
@@ -134,12 +143,6 @@ SbxProxy *sbx_proxy_start(SbxClient *client, const SbxSpec *spec, SbxCancel *can
     proxy->handle = sbx_handle_create(client, &bound, 0, cancel, error);
     if (!proxy->handle || !begin(proxy, settings, listener, cancel, error))
         return NULL;
-    if (!is_loopback(&address))
-        sbx_client_emit(client,
-                        (SbxEvent){.kind = SBX_EVENT_NOTICE,
-                                   .sandbox = proxy->handle->name,
-                                   .message = "the proxy asks for no sign-in, so whoever reaches "
-                                              "that address can use it and your secrets"});
     return g_steal_pointer(&proxy);
 }
 
@@ -204,6 +207,23 @@ static char *find_running(SbxClient *client, const char *address, SbxSandbox **f
     return g_strdup(address ? address : listen ? listen : USUAL_ADDRESS);
 }
 
+static char *read_token(const SbxSandbox *running, GError **error)
+{
+    g_autofree char *path = g_build_filename(running->folder, SBX_FILE_TOKEN, NULL);
+    return sbx_file_read(path, TOKEN_LETTERS, NULL, error);
+}
+
+char *sbx_client_read_proxy_token(SbxClient *client, const char *address, SbxError **out)
+{
+    SBX_ERROR_SCOPE(out);
+    g_autoptr(SbxSandbox) running = NULL;
+    g_autofree char *given = find_running(client, address, &running, error);
+    if (given && !running)
+        sbx_error_set(error, SBX_ERROR_NOT_FOUND,
+                      "no proxy runs at %s, and each run has its own token", given);
+    return given && running ? read_token(running, error) : NULL;
+}
+
 /* Its masked variables, and its SSH agent's socket, are known only to a proxy that runs. */
 static gboolean add_credentials(GPtrArray *entries, SbxClient *client, const SbxSandbox *running,
                                 const SbxSettings *settings, GError **error)
@@ -237,11 +257,16 @@ char *sbx_client_describe_proxy_env(SbxClient *client, const char *address, SbxE
     g_autofree char *path = g_build_filename(client->paths->state, "ca", "bundle.crt", NULL);
     if (!bundle || !sbx_file_replace(path, bundle, -1, 0600, error))
         return NULL;
+    /* Such a proxy is for clients in containers or on other machines. */
+    g_autofree char *token = running && !is_loopback(&endpoint) ? read_token(running, error) : NULL;
+    if (*error)
+        return NULL;
     if (sbx_text_is_one_of(endpoint.host, "0.0.0.0 ::"))
         sbx_endpoint_init(&endpoint, "127.0.0.1", endpoint.port, NULL);
     g_autofree char *plain = sbx_endpoint_print(&endpoint);
     g_autoptr(GPtrArray) entries = sbx_strings_new();
-    sbx_environment_add_proxy(entries, plain, SBX_LOOPBACK_HOSTS, path);
+    g_autofree char *place = token ? g_strdup_printf("sbx:%s@%s", token, plain) : g_strdup(plain);
+    sbx_environment_add_proxy(entries, place, SBX_LOOPBACK_HOSTS, path);
     if (!add_credentials(entries, client, running, settings, error))
         return NULL;
     g_autoptr(JsonObject) variables = json_object_new();

@@ -213,7 +213,7 @@ static gboolean serve_listen(Client *client, SbxMessage *request, GError **error
     int fd = sbx_channel_take_fd(sbx_link_get_channel(client->link), 0);
     if (fd < 0)
         return sbx_fail(error, SBX_ERROR_LIMIT, "the supervisor has run out of descriptors");
-    sbx_gate_serve_listener(sbx_network_get_gate(), fd);
+    sbx_gate_serve_listener(sbx_network_get_gate(), fd, sbx_message_get_text(request, "token"));
     proxy_variables = sbx_commands_list_variables(request, error);
     if (proxy_variables)
         reply(client, "done");

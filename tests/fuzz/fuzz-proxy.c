@@ -66,7 +66,7 @@ static void open_gate(void)
                         sbx_audit_new(paths, fuzz_get_path("audit"), "box", 1 << 20, NULL),
                         do_nothing, take_denial, NULL, wallet, do_nothing, take_notice});
     sbx_gate_configure(gate, policy, settings, FALSE);
-    sbx_gate_serve_listener(gate, sbx_socket_listen_tcp(*loopback, &proxy_port));
+    sbx_gate_serve_listener(gate, sbx_socket_listen_tcp(*loopback, &proxy_port), "token");
 }
 
 static void hang_up(int fd)

@@ -114,6 +114,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "sbx_proxy_get_address": (c_char_p, ptr),
     "sbx_proxy_wait": (c_bool, ptr, ptr, ERROR),
     "sbx_client_read_proxy_ca": (ptr, ptr, ERROR),
+    "sbx_client_read_proxy_token": (ptr, ptr, c_char_p, ERROR),
     "sbx_client_describe_proxy_env": (ptr, ptr, c_char_p, ERROR),
     "sbx_images_list": (ptr, ptr, ERROR),
     "sbx_images_pull": (ptr, ptr, c_char_p, ptr, ERROR),

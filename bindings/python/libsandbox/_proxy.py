@@ -30,6 +30,10 @@ class Proxy(Asking):
         """The certificate, as PEM, that clients must trust where TLS is opened."""
         return take_text(self._client.call("sbx_client_read_proxy_ca"))
 
+    def token(self) -> str:
+        """The password for clients that are another user's, or on another machine."""
+        return take_text(self._client.call("sbx_client_read_proxy_token", self.address))
+
     def env(self) -> dict[str, str]:
         """The variables that lead a client here."""
         text = take_text(self._client.call("sbx_client_describe_proxy_env", self.address))

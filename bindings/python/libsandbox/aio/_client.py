@@ -26,6 +26,7 @@ class Proxy(Asking):
         self.secrets = _groups.Secrets(sync.secrets)
 
     ca = mirror(libsandbox.Proxy.ca)
+    token = mirror(libsandbox.Proxy.token)
     env = mirror(libsandbox.Proxy.env)
     wait = mirror(libsandbox.Proxy.wait)
 
