@@ -110,7 +110,8 @@ bool sbx_spec_add_network_rules(SbxSpec *spec, SbxRuleEffect effect, const char 
                                 SbxError **error);
 
 /* Whether commands can use the caller's SSH agent. Without this they can, but for a wrap, a proxy,
- * the preset "locked-down", or the setting ssh.agentForwardingEnabled. */
+ * the preset "locked-down", or the setting ssh.agentForwardingEnabled. Unless bounds are named, it
+ * signs only for git, and for logins to known hosts that the network rules allow. */
 /* Keeps no argument. Cannot fail. One thread per object. */
 void sbx_spec_set_ssh_agent(SbxSpec *spec, bool forwards);
 

@@ -174,6 +174,8 @@ static const struct {
                                "Forward the SSH agent, unless a sandbox says otherwise"},
     [SBX_SETTING_SSH_AGENT_SOCKET] = {"ssh.agentSocketPath", "", parse_path,
                                       "The SSH agent's socket, if not SSH_AUTH_SOCK"},
+    [SBX_SETTING_SSH_UNRESTRICTED] = {"ssh.unrestricted", "false", parse_switch,
+                                      "Let a forwarded SSH agent sign anything"},
     [SBX_SETTING_TIMEOUT_APPROVAL] = {"timeout.approval", "2m", parse_timeout,
                                       "Limit on a connection's wait for approval"},
     [SBX_SETTING_TIMEOUT_BOOT] = {"timeout.boot", "2m", parse_timeout, "Limit on a boot"},

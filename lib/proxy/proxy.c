@@ -5,10 +5,12 @@
 #include "core/fd.h"
 #include "core/guest.h"
 #include "core/socket.h"
+#include "core/text.h"
 #include "proxy/tunnel.h"
 
 enum {
     SWEEP_MS = 250,
+    SSH_PORT = 22,
     /* Past the limit, this many more are still told why. */
     REFUSALS_MAX = 128,
 };
@@ -146,6 +148,33 @@ void sbx_gate_free(SbxGate *gate)
     forget_configuration(gate);
     g_free(gate->token);
     g_free(gate);
+}
+
+static void add_if_allowed(const SbxGate *gate, const SbxPass *pass, GPtrArray *servers)
+{
+    SbxQuestion question = sbx_pass_get_question(pass);
+    question.is_opaque = TRUE;
+    if (sbx_network_policy_decide(gate->policy, &question).verdict == SBX_VERDICT_ALLOWED)
+        g_ptr_array_add(servers, sbx_endpoint_print(&pass->destination));
+}
+
+GPtrArray *sbx_gate_list_ssh_servers(const SbxGate *gate)
+{
+    GPtrArray *servers = sbx_strings_new();
+    g_autoptr(GList) tunnels = g_hash_table_get_keys(gate->tunnels);
+    for (GList *each = tunnels; each; each = each->next)
+        if (((SbxTunnel *)each->data)->is_opaque)
+            add_if_allowed(gate, &((SbxTunnel *)each->data)->pass, servers);
+    /* Without a sandbox, ssh does not come through the proxy. */
+    for (guint i = 0; !gate->names && i < gate->policy->rules->len; i++) {
+        const SbxPattern *pattern =
+            &g_array_index(gate->policy->rules, SbxScopedRule, i).match.pattern;
+        SbxPass pass = {pattern->endpoint};
+        pass.destination.port = pass.destination.port ? pass.destination.port : SSH_PORT;
+        if (*pass.destination.host)
+            add_if_allowed(gate, &pass, servers);
+    }
+    return servers;
 }
 
 static gboolean is_cut(void *tunnel, void *value, void *unused)

@@ -6,6 +6,7 @@
 #include "core/file.h"
 #include "core/guest.h"
 #include "core/socket.h"
+#include "core/text.h"
 #include "proxy/wire.h"
 #include "secret/ssh.h"
 
@@ -72,16 +73,28 @@ static gboolean connect_agent(Relay *relay, const char *path)
     return relay->agent != NULL;
 }
 
+static SbxSshVerdict judge(Relay *relay, const SbxSshAccess *access, SbxSshBytes message)
+{
+    gboolean are_default = access->logins->len + access->namespaces->len == 0;
+    g_autoptr(GPtrArray) servers = are_default ? sbx_gate_list_ssh_servers(access->gate) : NULL;
+    g_autoptr(GPtrArray) git = sbx_strings_new();
+    sbx_strings_add(git, "git", NULL);
+    SbxSshBounds bounds = {are_default ? servers : access->logins,
+                           are_default ? git : access->namespaces, .are_default = are_default,
+                           .is_open = are_default && access->is_open};
+    g_autofree char *known_hosts =
+        bounds.logins->len > 0 ? read_known_hosts(access->user_home) : NULL;
+    bounds.known_hosts = known_hosts;
+    return sbx_ssh_judge(&bounds, &relay->binding, message);
+}
+
 static void take_request(Relay *relay, const guint8 *data, gsize size)
 {
     static const guint8 failure[] = {0, 0, 0, 1, 5};
     SbxSshAccess access;
     gboolean is_on = relay->describe(&access);
-    g_autofree char *known_hosts =
-        access.logins->len > 0 ? read_known_hosts(access.user_home) : NULL;
     g_auto(SbxSshVerdict) verdict =
-        sbx_ssh_judge(&(SbxSshBounds){access.logins, access.namespaces, known_hosts},
-                      &relay->binding, (SbxSshBytes){data + LENGTH_SIZE, size - LENGTH_SIZE});
+        judge(relay, &access, (SbxSshBytes){data + LENGTH_SIZE, size - LENGTH_SIZE});
     if (!is_on)
         verdict.refusal = "it is not forwarded to this sandbox";
     else if (!verdict.refusal && !connect_agent(relay, access.agent))

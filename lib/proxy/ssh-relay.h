@@ -1,13 +1,15 @@
 /* Carries a sandbox's requests to the user's SSH agent, one at a time, as far as they may pass. */
 #pragma once
 
-#include "proxy/audit.h"
+#include "proxy/proxy.h"
 
 /* All borrowed. */
 typedef struct {
-    const char *agent; /* its socket */
-    const GPtrArray *logins;
+    const char *agent;       /* its socket */
+    const GPtrArray *logins; /* with both lists empty, the defaults hold */
     const GPtrArray *namespaces;
+    gboolean is_open; /* any signature is made */
+    const SbxGate *gate;
     const char *user_home;
     SbxAudit *audit;
     void (*notify)(const char *text);

@@ -32,7 +32,7 @@ static gboolean add_bounds(GPtrArray *bounds, const char *list, gboolean are_log
 {
     g_auto(GStrv) given = sbx_text_split_list(list ? list : "");
     g_autoptr(GPtrArray) checked = sbx_strings_new();
-    /* Or the agent would stay unbounded. */
+    /* Or the agent would keep its default bounds. */
     if (!*given)
         return sbx_fail(error, SBX_ERROR_INVALID, "the list of SSH %s is empty",
                         are_logins ? "hosts" : "namespaces");
@@ -90,6 +90,12 @@ void sbx_spec_enter_phase(SbxSpec *spec, gboolean is_installing)
         g_ptr_array_add(spec->ssh_logins, g_strdup(name));
     for (guint i = 0; (name = sbx_json_string_at(grant, "sign", i)); i++)
         g_ptr_array_add(spec->ssh_namespaces, g_strdup(name));
+}
+
+gboolean sbx_spec_opens_ssh_agent(const SbxSpec *spec, const SbxSettings *settings)
+{
+    return sbx_json_get_bool(find_kits_grant(spec), "unrestricted", FALSE) ||
+           sbx_settings_get_number(settings, SBX_SETTING_SSH_UNRESTRICTED);
 }
 
 gboolean sbx_spec_forwards_ssh_agent(const SbxSpec *spec, const SbxSettings *settings,

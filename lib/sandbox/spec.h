@@ -106,6 +106,8 @@ gboolean sbx_spec_forwards_ssh_agent(const SbxSpec *spec, const SbxSettings *set
                                      const SbxNetworkPolicy *policy);
 /* Whether it asks for the agent, whatever the defaults are. */
 gboolean sbx_spec_wants_ssh_agent(const SbxSpec *spec);
+/* Whether the agent signs anything, where no bounds are named. */
+gboolean sbx_spec_opens_ssh_agent(const SbxSpec *spec, const SbxSettings *settings);
 /* For the supervisor's copy: takes on the bounds that its kits have in that phase. */
 void sbx_spec_enter_phase(SbxSpec *spec, gboolean is_installing);
 /* The caller's agent's socket, or NULL. */

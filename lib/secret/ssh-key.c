@@ -110,11 +110,11 @@ static gboolean names(const char *field, const char *name)
 
 gboolean sbx_ssh_is_known(const char *known_hosts, const char *host, SbxSshBytes key)
 {
-    const char *port = strchr(host, ':');
-    g_autofree char *name = !port ? g_strdup(host)
-                            : g_str_equal(port, ":22")
-                                ? g_strndup(host, (gsize)(port - host))
-                                : g_strdup_printf("[%.*s]%s", (int)(port - host), host, port);
+    const char *port = strchr(*host == '[' ? strchr(host, ']') : host, ':');
+    g_autofree char *bare =
+        g_strndup(host + (*host == '['), strcspn(host + (*host == '['), *host == '[' ? "]" : ":"));
+    /* ssh also takes a key that is known without the port. */
+    g_autofree char *name = g_strdup_printf("[%s]%s", bare, port ? port : ":22");
     g_autofree char *encoded = g_base64_encode(key.data, key.size);
     g_auto(GStrv) lines = g_strsplit_set(known_hosts, "\r\n", -1);
     gboolean found = FALSE;
@@ -126,7 +126,8 @@ gboolean sbx_ssh_is_known(const char *known_hosts, const char *host, SbxSshBytes
             continue;
         if (g_str_equal(fields[0], "@revoked"))
             return FALSE;
-        found |= g_str_equal(fields[2], encoded) && names(fields[0], name);
+        found |=
+            g_str_equal(fields[2], encoded) && (names(fields[0], name) || names(fields[0], bare));
     }
     return found;
 }

@@ -85,11 +85,6 @@ void sbx_ssh_verdict_clear(SbxSshVerdict *verdict)
     g_free(verdict->name_space);
 }
 
-static gboolean is_bounded(const SbxSshBounds *bounds)
-{
-    return bounds->logins->len > 0 || bounds->namespaces->len > 0;
-}
-
 static const char *judge_binding(const SbxSshBounds *bounds, SbxSshBinding *binding,
                                  SbxSshBytes message)
 {
@@ -102,7 +97,7 @@ static const char *judge_binding(const SbxSshBounds *bounds, SbxSshBinding *bind
     sbx_ssh_binding_clear(binding);
     /* The agent knows more kinds of key, and checks for itself. */
     if (!sbx_ssh_verify(host_key, signature, session))
-        return is_bounded(bounds) ? "the server's signature cannot be verified" : NULL;
+        return bounds->is_open ? NULL : "the server's signature cannot be verified";
     if (!forwards)
         *binding = (SbxSshBinding){g_bytes_new(host_key.data, host_key.size),
                                    g_bytes_new(session.data, session.size)};
@@ -117,7 +112,8 @@ static const char *judge_namespace(const SbxSshBounds *bounds, SbxSshBytes data,
     for (guint i = 0; i < bounds->namespaces->len; i++)
         if (sbx_ssh_is(name, bounds->namespaces->pdata[i]))
             return NULL;
-    return "that namespace is not among those of --ssh-namespace";
+    return bounds->are_default ? "by default only git's namespace is signed; see --ssh-namespace"
+                               : "that namespace is not among those of --ssh-namespace";
 }
 
 static const char *find_login(const SbxSshBounds *bounds, SbxSshBytes host_key, SbxSshBytes user,
@@ -133,6 +129,10 @@ static const char *find_login(const SbxSshBounds *bounds, SbxSshBytes host_key, 
         if (!at || are_equal(user, (SbxSshBytes){(const guint8 *)login, (gsize)(at - login)}))
             return NULL;
     }
+    if (bounds->are_default)
+        return "the server is not both allowed by the network rules and in the host's known_hosts; "
+               "log "
+               "in to it once from the host";
     return verdict->host
                ? "--ssh-host names another user there"
                : "the host's known_hosts files give the server's key to no host of --ssh-host";
@@ -176,7 +176,7 @@ static const char *judge_signing(const SbxSshBounds *bounds, const SbxSshBinding
     const char *refusal = sbx_ssh_is(sbx_ssh_take(&rest, strlen(SIGNATURE_MAGIC)), SIGNATURE_MAGIC)
                               ? judge_namespace(bounds, rest, verdict)
                               : judge_login(bounds, binding, data, verdict);
-    return is_bounded(bounds) ? refusal : NULL;
+    return bounds->is_open ? NULL : refusal;
 }
 
 SbxSshVerdict sbx_ssh_judge(const SbxSshBounds *bounds, SbxSshBinding *binding, SbxSshBytes message)

@@ -20,11 +20,12 @@ gboolean sbx_ssh_verify(SbxSshBytes key, SbxSshBytes signature, SbxSshBytes data
  */
 gboolean sbx_ssh_is_known(const char *known_hosts, const char *host, SbxSshBytes key);
 
-/* With both lists empty, any signature is made. */
 typedef struct {
     const GPtrArray *logins; /* [USER@]HOST[:PORT] */
     const GPtrArray *namespaces;
     const char *known_hosts;
+    gboolean are_default; /* nobody named them, and the logins are what the network rules allow */
+    gboolean is_open;     /* any signature is made */
 } SbxSshBounds;
 
 /* The server that a connection to the agent has been shown to be for. */

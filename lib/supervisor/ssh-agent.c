@@ -21,12 +21,18 @@ static gboolean is_forwarded(void)
     return agent_path && sbx_network_forwards_ssh_agent();
 }
 
+static gboolean is_open(void)
+{
+    return sbx_spec_opens_ssh_agent(sbx_network_get_spec(), supervisor.settings);
+}
+
 static gboolean describe(SbxSshAccess *access)
 {
     sbx_network_refresh();
     const SbxSpec *spec = sbx_network_get_spec();
-    *access = (SbxSshAccess){agent_path,      spec->ssh_logins, spec->ssh_namespaces,
-                             spec->user_home, supervisor.audit, sbx_commands_report_notice};
+    *access = (SbxSshAccess){agent_path,       spec->ssh_logins,          spec->ssh_namespaces,
+                             is_open(),        sbx_network_get_gate(),    spec->user_home,
+                             supervisor.audit, sbx_commands_report_notice};
     return is_forwarded();
 }
 
@@ -96,8 +102,9 @@ void sbx_ssh_agent_announce(void)
     append_list(text, spec->ssh_logins->len > 0 ? "and signatures for" : "for signatures for",
                 spec->ssh_namespaces);
     if (spec->ssh_logins->len == 0 && spec->ssh_namespaces->len == 0)
-        g_string_append(text, ", so the sandbox can sign and log in with all its keys; see "
-                              "--no-ssh-agent and --ssh-host");
+        g_string_append(text, is_open() ? ", so the sandbox can sign anything with all its keys"
+                                        : " for git's signatures, and for logins to known hosts "
+                                          "that the network rules allow");
     sbx_clients_notify(text->str);
 }
 
