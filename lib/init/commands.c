@@ -26,6 +26,7 @@ typedef struct {
     SbxSpawned child;
     SbxWatch *verdict_watch;
     gboolean started;
+    gboolean stopped_early; /* before the news of its start */
     gboolean reaped;
     int wait_status;
     gint64 oom_kills_before;
@@ -188,6 +189,8 @@ static void on_verdict(GIOCondition ready, void *data)
     sbx_watch_clear(&command->verdict_watch);
     command->started = TRUE;
     tell(command->id, sbx_message_new("started"));
+    if (command->stopped_early)
+        tell(command->id, sbx_message_new("suspended"));
     for (guint i = 1; i < SBX_STREAMS_PER_COMMAND; i++) {
         if (command->child.streams[i] >= 0)
             sbx_mux_add_source(mux, command->id + i, command->child.streams[i], on_output_done,
@@ -253,8 +256,12 @@ static gboolean has_pid(void *id, void *data, void *pid)
 void sbx_commands_stopped(pid_t pid, int signal_number)
 {
     Command *command = g_hash_table_find(commands, has_pid, GINT_TO_POINTER(pid));
-    if (command && signal_number == SIGTSTP)
+    if (!command || signal_number != SIGTSTP)
+        return;
+    if (command->started)
         tell(command->id, sbx_message_new("suspended"));
+    else
+        command->stopped_early = TRUE;
 }
 
 void sbx_commands_reaped(pid_t pid, int wait_status)

@@ -10,16 +10,19 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static void keep_company(pid_t leader)
+/* Closes `ready` once both are in their groups. */
+static void keep_company(pid_t leader, int ready)
 {
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    close_range(0, ~0U, 0);
+    dup2(ready, 0);
+    close_range(1, ~0U, 0);
     struct pollfd end = {(int)syscall(SYS_pidfd_open, leader, 0), POLLIN, 0};
     pid_t member = end.fd < 0 ? -1 : fork();
     if (member > 0)
         setpgid(0, 0);
+    close(0);
     while (member >= 0 && poll(&end, 1, -1) < 1) {
     }
     /* It may have been stopped with the command. */
@@ -29,13 +32,18 @@ static void keep_company(pid_t leader)
 
 void sbx_job_control_enable(void)
 {
+    int ready[2];
     pid_t leader = getpid();
+    if (pipe(ready) < 0)
+        return;
     pid_t between = fork();
     if (between == 0) {
         if (fork() == 0)
-            keep_company(leader);
+            keep_company(leader, ready[1]);
         _exit(0);
     }
-    if (between > 0)
-        waitpid(between, NULL, 0);
+    close(ready[1]);
+    if (between > 0 && waitpid(between, NULL, 0) == between)
+        poll(&(struct pollfd){ready[0], POLLIN, 0}, 1, -1);
+    close(ready[0]);
 }

@@ -130,8 +130,7 @@ static gboolean read_connect(SbxTunnel *tunnel)
     if (result == SBX_HTTP1_WAIT && !tunnel->is_late)
         return FALSE;
     if (tunnel->needs_token &&
-        !(head && sbx_token_is_presented(tunnel->gate->token,
-                                         sbx_fields_find(head->fields, "proxy-authorization"))))
+        !(head && sbx_token_is_presented(tunnel->gate->token, head->proxy_authorization)))
         return ask_for_token(tunnel);
     /* The session refuses whatever is malformed or late. */
     if (!head || !g_str_equal(head->method, "CONNECT")) {

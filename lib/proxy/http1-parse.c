@@ -125,6 +125,8 @@ static gboolean read_local_field(SbxHead *head, const SbxField *field, GString *
         g_string_append_printf(options, "%s,", field->value);
     } else if (g_str_equal(name, "upgrade") && !head->upgrade) {
         head->upgrade = g_strdup(field->value);
+    } else if (g_str_equal(name, "proxy-authorization") && !head->proxy_authorization) {
+        head->proxy_authorization = g_strdup(field->value);
     } else if (g_str_equal(name, "te")) {
         head->takes_trailers |= lists(field->value, "trailers");
     }

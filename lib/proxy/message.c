@@ -101,6 +101,7 @@ void sbx_head_free(SbxHead *head)
     g_free(head->method);
     g_free(head->target);
     g_free(head->authority);
+    g_free(head->proxy_authorization);
     g_free(head->reason);
     g_free(head->upgrade);
     g_array_unref(head->fields);

@@ -37,7 +37,8 @@ typedef struct {
     /* Of a request: */
     char *method;
     char *target;
-    char *authority; /* or NULL */
+    char *authority;           /* or NULL */
+    char *proxy_authorization; /* the same */
     gboolean has_body;
     gboolean takes_trailers;
     /* Of a response: */

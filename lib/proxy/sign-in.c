@@ -90,6 +90,14 @@ static gboolean answers_with_form(const SbxDeal *deal)
     return type && strcasestr(type, "x-www-form-urlencoded");
 }
 
+/* `shown` is JSON, and goes out in the form that the answer came in. */
+static void release(SbxDeal *deal, const char *shown)
+{
+    g_autoptr(JsonObject) fields = answers_with_form(deal) ? sbx_json_parse(shown, NULL) : NULL;
+    g_autofree char *form = fields ? sbx_tokens_print_form(fields) : NULL;
+    sbx_scrub_release(deal, form ? form : shown);
+}
+
 static void on_stored(SbxValue *value, void *data)
 {
     SbxDeal *deal = data;
@@ -98,10 +106,7 @@ static void on_stored(SbxValue *value, void *data)
     } else {
         record(deal, "stored", NULL);
         deal->exchange->session->gate->owner.refresh_secrets();
-        g_autoptr(JsonObject) shown =
-            answers_with_form(deal) ? sbx_json_parse(value->answer, NULL) : NULL;
-        g_autofree char *form = shown ? sbx_tokens_print_form(shown) : NULL;
-        sbx_scrub_release(deal, deal->shown_key ? deal->shown_key : form ? form : value->answer);
+        release(deal, deal->shown_key ? deal->shown_key : value->answer);
     }
     sbx_value_unref(value);
 }
@@ -146,6 +151,10 @@ void sbx_sign_in_take_answer(SbxDeal *deal)
         answers_with_form(deal) ? sbx_tokens_parse_form(body) : sbx_json_parse(body, NULL);
     if (deal->is_exchange && sign_in->exchanged_key) {
         take_key(deal, answer);
+    } else if (g_strcmp0(sbx_tokens_get_access(answer), sign_in->access) == 0) {
+        /* The server has given the stored token again, and the search for echoes has found it. */
+        g_autofree char *shown = sbx_tokens_disguise(answer, sign_in);
+        release(deal, shown);
     } else if (sbx_tokens_get_access(answer)) {
         g_autofree char *tokens = sbx_json_print_line(answer);
         capture(deal,
