@@ -1,2 +1,3 @@
 # tests/system/test_bad_guest.py puts it in the place of sbx-init.
 executable('bad-init', 'bad-init.c', kwargs: static + {'install': false})
+shared_module('nfs-locks', 'nfs-locks.c', name_prefix: '', override_options: ['b_sanitize=none'])

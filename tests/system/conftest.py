@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 import libsandbox
-from harness import BUILD, ROOT, Home, on_host, until
+from harness import BUILD, ROOT, Home, git, on_host, until, write_files
+from repositories import host_commit
 from servers import Nginx
 
 CLONE_NEWNS = 0x00020000
@@ -163,3 +164,13 @@ def installed(scratch):
         check=True,
     )
     return destination / "usr/local"
+
+
+@pytest.fixture
+def repo(home):
+    """The workspace, with one commit on the branches main and other."""
+    write_files(home.user, {".gitconfig": "[user]\nname = A User\nemail = user@example.invalid\n"})
+    git(home.workspace, "init", "-qb", "main")
+    host_commit(home.workspace, "first")
+    git(home.workspace, "branch", "other")
+    return home.workspace

@@ -19,7 +19,8 @@ NAMES = ["one.test", "two.test", "a.wild.test", "b.wild.test", "api.github.com",
 # Only their certificate is nginx's.
 OTHER_NAMES = ["api.anthropic.com", "platform.claude.com", "auth.openai.com", "chatgpt.com",
                "*.amazonaws.com", "echo.test", "api.openai.com", "*.googleapis.com", "cursor.com",
-               "*.cursor.com", "*.githubcopilot.com", "example.com", "*.example.com"]
+               "*.cursor.com", "*.githubcopilot.com", "example.com", "*.example.com",
+               "*.individual.githubcopilot.com", "*.cursor.sh", "*.global.api5.cursor.sh"]
 HERE = Path(__file__).resolve().parent
 
 

@@ -218,3 +218,19 @@ def test_python_has_agents_and_skills(home, home_client):
     assert shown.stdout == b'Minemodel = "m"\na\n'
     home_client.skills.remove("a")
     assert home_client.skills.list() == [] and len(home_client.agents.list()) == 7
+
+
+def test_merging_into_an_agents_settings_leaves_the_rest_as_it_was(home):
+    own = ('{\r\n\t"timeout": 5000, // in ms\r\n\t"large": 9007199254740993,\r\n'
+           '\t"odd": [0.1, 1e3, "\\u00e9"],\r\n}')
+    home.sbx("create", "--name", "box", "claude", *PROCESS)
+    box = Box(home, "box")
+    path = box.folder / "home/.claude/settings.json"
+    path.write_bytes(own.encode())
+    box.restart()
+    added = '\r\n\t"skipDangerousModePermissionPrompt": true,'
+    assert path.read_bytes().decode() == "{" + added + own[1:]
+    write_files(home.user, {".claude/settings.json": own})
+    home.sbx("create", "--name", "copy", "claude", *PROCESS, "--import-config")
+    copied = (Box(home, "copy").folder / "home/.claude/settings.json").read_text()
+    assert all(text in copied for text in ("5000,", "9007199254740993", "[0.1, 1e3,"))

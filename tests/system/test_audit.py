@@ -1,9 +1,11 @@
 """The audit record, and its live stream."""
 
+import fcntl
 import hashlib
 import json
 import os
 import signal
+import time
 
 import pytest
 
@@ -97,16 +99,45 @@ def test_a_lost_head_stays_visible(busy):
     assert busy.home.attempt("audit", "verify", "box").returncode == 1
 
 
-def test_it_is_rotated_and_still_verifies(routed):
+def test_a_flood_pushes_out_no_other_run_and_none_of_its_first_refusals(routed):
     routed.sbx("settings", "set", "audit.max_size", "1m")
-    routed.wrapped("h2load -n 9000 -m 10 https://one.test/", *RULES)
-    files = segments(routed.path / "audit/wrap")
-    assert len(files) == 4 and sum(file.stat().st_size for file in files) < 1.4 * 2**20
-    numbers = [row["seq"] for row in routed.records("wrap")]
-    assert numbers[0] > 1 and numbers == list(range(numbers[0], 9003))
+    routed.wrapped("curl -s https://earlier.test/ || true", *RULES)
+    routed.wrapped("curl -s http://first.test/; h2load -n 9000 -m 10 https://one.test/;"
+                   "curl -s http://amid.test/; h2load -n 4000 -m 10 https://one.test/;"
+                   "curl -s http://two.test/", *RULES)
+    rows = routed.records("wrap")
+    hosts = [row.get("host", "").split(":")[0] for row in rows]
+    assert {"earlier.test", "first.test", "amid.test"} < set(hosts) and hosts[-1] == "two.test"
+    files = sorted((routed.path / "audit/wrap").rglob("*.jsonl"))
+    assert sum(file.stat().st_size for file in files) < 1.4 * 2**20
+    assert [row["type"] for row in rows].count("overflow") == 1
     routed.sbx("audit", "verify", "wrap")
-    files[0].unlink()
+    files[-2].unlink()
     assert "missing" in routed.attempt("audit", "verify", "wrap").stdout
+
+
+@pytest.mark.parametrize("name", ["box", "audit"])
+def test_a_removed_sandboxs_record_stays_for_30_days(routed, name):
+    run = ("run", "--name", name, "shell", "--isolation", "process", *RULES, "--", "curl", "-s")
+    routed.sbx(*run, "http://first.test/")
+    routed.sbx("rm", name)
+    routed.sbx("run", "--rm", *run[1:], "http://second.test/")
+    for names in ([], [name]):
+        assert [row["host"] for row in routed.records(*names, decision="deny")] == [
+            "first.test:80", "second.test:80"]
+    routed.sbx("audit", "verify")
+    assert routed.leftovers() == []
+    for folder, days in zip(sorted(routed.path.glob("audit/removed/*")), (31, 29)):
+        folder.rename(folder.with_name(f"{int(time.time() - days * 86400)}000000-{name}"))
+    assert [row["host"] for row in routed.records(decision="deny")] == ["second.test:80"]
+
+
+def test_a_reader_that_keeps_the_lock_holds_up_no_request(busy):
+    with open(busy.folder / "audit/head", "r+") as head:
+        fcntl.flock(head, fcntl.LOCK_EX)
+        busy.sh("for i in 1 2 3; do curl -sS http://two.test/; sleep .2; done")
+    until(lambda: len(busy.home.records("box", type="request", host="two.test:80")) == 3,
+          "the records are written")
 
 
 def test_parallel_and_killed_writers_keep_one_chain(routed):

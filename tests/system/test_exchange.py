@@ -6,6 +6,7 @@ import socket
 import stat
 import subprocess
 import urllib.request
+from contextlib import suppress
 
 import pytest
 
@@ -211,3 +212,40 @@ def test_python_copies_publishes_and_sets_up_ssh(home, home_client, tmp_path):
 
 def test_a_dash_is_not_taken_for_a_file(home):
     assert "./-" in home.refusal("cp", "box:/tmp", "-")
+
+
+def test_copying_a_file_onto_itself_in_place_keeps_it(either):
+    content = random.Random(1).randbytes(1 << 20)
+    (either.workspace / "same").write_bytes(content)
+    either.home.sbx("cp", "--in-place", "same", f"box:{either.workspace}/same")
+    assert (either.workspace / "same").read_bytes() == content
+
+
+def test_a_copy_names_what_it_leaves_out(either, tmp_path):
+    write_files(tmp_path, {"odd/file": ""})
+    os.mkfifo(tmp_path / "odd/pipe")
+    said = either.home.attempt("cp", tmp_path / "odd", "box:/tmp/odd").stderr
+    either.sh("test -e /tmp/odd/file; mkfifo /tmp/odd/inner")
+    said += either.home.attempt("cp", "box:/tmp/odd", tmp_path / "back").stderr
+    assert "pipe is left out, since it is a named pipe" in said and "inner is left out" in said
+
+
+@pytest.mark.parametrize("outwards", [True, False])
+def test_a_killed_copy_leaves_no_temporary_file(home, outwards):
+    def is_writing(pid):
+        with suppress(OSError):
+            return any(str(target) in os.readlink(f"/proc/{pid}/fd/{fd}") and
+                       os.stat(f"/proc/{pid}/fd/{fd}").st_size > 1 << 20
+                       for fd in os.listdir(f"/proc/{pid}/fd"))
+
+    box = home.create("box", ".", "--isolation", "process")
+    source, target = home.workspace / "large", home.workspace / "target"
+    target.mkdir()
+    source.touch()
+    os.truncate(source, 8 << 30)
+    sides = (f"box:{source}", target) if outwards else (source, f"box:{target}")
+    with home.popen("cp", *sides) as copy:
+        until(lambda: any(map(is_writing, [copy.pid, *box.processes()])), "it has begun")
+        copy.kill()
+    until(lambda: not any(map(is_writing, box.processes())), "it has ended")
+    assert list(target.iterdir()) == []

@@ -190,3 +190,10 @@ def test_a_stranger_in_another_user_namespace_is_turned_away(box):
     result = subprocess.run(command, env=box.home.env, capture_output=True, text=True)
     assert result.returncode == 125 and "serves only" in result.stderr
     assert subprocess.run(command[2:], env=box.home.env).returncode == 0
+
+
+def test_an_env_file_is_read_as_compose_does(home):
+    (home.workspace / ".env").write_text(
+        "export A=\"two words\" # a note\nB='$A #'\nC=${A}s # more\nD=\"x\\ny\"\n")
+    assert home.wrapped('printf "%s|" "$A" "$B" "$C" "$D"', "--env-file", ".env") == (
+        "two words|$A #|two wordss|x\ny|")

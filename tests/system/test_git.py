@@ -2,42 +2,12 @@
 
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 import libsandbox
 from harness import Box, git, snapshot, until, write_files
-
-KINDS = pytest.mark.parametrize("isolation", ["vm", "process"])
-PROCESS = ("--isolation", "process")
-
-
-def commit(name):
-    return f"echo {name} >{name}; git add {name}; git commit -qm {name}"
-
-
-def host_commit(folder, name):
-    (folder / name).write_text(name)
-    git(folder, "add", name)
-    git(folder, "commit", "-qm", name)
-
-
-def subjects(folder, ref):
-    return git(folder, "log", "--format=%s", ref).split()
-
-
-def tree_of(box):
-    return Path(box.inspect()["mounts"][0]["host"])
-
-
-@pytest.fixture
-def repo(home):
-    write_files(home.user, {".gitconfig": "[user]\nname = A User\nemail = user@example.invalid\n"})
-    git(home.workspace, "init", "-qb", "main")
-    host_commit(home.workspace, "first")
-    git(home.workspace, "branch", "other")
-    return home.workspace
+from repositories import KINDS, PROCESS, commit, host_commit, subjects, tree_of
 
 
 def test_three_sandboxes_commit_on_three_branches_at_once(home, repo):
@@ -127,7 +97,6 @@ def test_changes_flow_both_ways_and_a_divergence_loses_nothing(home, repo):
         assert subjects(repo, f"refs/sandboxes/diverged/{branch}")[0] == "late"
         box.sh(f"rm meanwhile; git rebase -q host/{branch}")
     assert subjects(repo, branch)[:2] == ["late", "meanwhile"]
-    assert "only" in box.attempt("git switch -qc elsewhere").stderr
 
 
 def test_a_running_jobs_commits_come_back_and_so_do_those_before_a_cut(home, repo):
@@ -161,7 +130,7 @@ def test_the_hosts_gc_spares_what_a_sandbox_borrows(home, repo):
     git(repo, "gc", "-q", "--prune=now")
     assert box.sh("git show kept:borrowed; git branch --list doomed") == "borrowed"
     home.sbx("rm", "-f", "box")
-    assert git(repo, "for-each-ref", "refs/sandboxes") == ""
+    assert git(repo, "for-each-ref", "refs/sandboxes/pins") == ""
 
 
 def test_rm_refuses_to_lose_work_and_otherwise_leaves_nothing(home, repo):
@@ -308,3 +277,82 @@ def test_a_conditional_identity_is_the_one_that_git_chooses(home, repo, conditio
     expected = subprocess.check_output(ask, cwd=repo, env=home.env, text=True)
     assert ("work@" in expected) == (condition not in ("gitdir:WORK/", "gitdir:~/"))
     assert home.sbx("run", "shell", *PROCESS, "--branch", "b", "--", *ask) == expected
+
+
+def test_a_new_branch_starts_from_the_remote_that_has_it(home, repo):
+    git(repo, "switch", "-qc", "review")
+    host_commit(repo, "theirs")
+    git(repo, "switch", "-q", "main")
+    home.workspace = clone = home.folder / "clone"
+    git(home.folder, "clone", "-q", repo, clone)
+    box = home.create("box", *PROCESS, "--branch", "review")
+    assert box.sh("cat theirs; git rev-parse --abbrev-ref @{upstream}") == "theirsorigin/review\n"
+    home.sbx("rm", "box")
+    assert "review" not in git(clone, "branch") + (clone / ".git/config").read_text()
+    git(clone, "remote", "add", "-f", "second", repo)
+    assert "several remotes" in home.refusal("create", "shell", *PROCESS, "--branch", "review")
+    git(clone, "config", "checkout.defaultRemote", "second")
+    assert "second/review" in home.attempt("create", "shell", *PROCESS, "--branch", "review").stderr
+
+
+def test_the_branches_that_an_agent_makes_come_back(home, repo):
+    def returned():
+        return git(repo, "for-each-ref", "--format=%(refname:lstrip=3) %(subject)",
+                   "refs/sandboxes/box").splitlines()
+
+    box = home.create("box", *PROCESS, "--branch", "mine")
+    result = box.attempt(f"git branch idle; git branch brief; git switch -qc fix/a; {commit('a')};"
+                         f"git switch -q other; {commit('b')}; git switch -q mine")
+    assert "refs/sandboxes/box/fix/a" in result.stderr and subjects(repo, "other") == ["first"]
+    box.sh("git branch -qD brief")
+    assert returned() == ["fix/a a", "idle first", "other b"]
+    assert "fix/a stays" in home.attempt("rm", "box").stderr
+    assert returned() == ["fix/a a", "other b"]
+    home.create("box", *PROCESS, "--branch", "mine").sh(f"git switch -qc fix/a; {commit('c')}")
+    assert returned()[0] == "fix/a c" and "a" in subjects(repo, "--all")
+
+
+def test_a_repository_that_has_moved_gets_a_plain_error(home, repo):
+    home.create("box", *PROCESS, "--branch", "mine").sh(commit("a"))
+    home.workspace = repo.rename(home.folder / "moved")
+    for arguments in (("exec", "box", "true"), ("rm", "box")):
+        assert home.refusal(*arguments).startswith(
+            f"sbx: the repository of sandbox 'box' is no longer at {repo}; if it has moved")
+    assert "has moved" in home.refusal("create", "shell", *PROCESS, "--branch", "mine")
+    home.workspace = home.workspace.rename(repo)
+    home.sbx("exec", "box", "test", "-e", "a")
+
+
+@pytest.mark.parametrize("flags", [["--branch", "mine", *PROCESS], ["--branch", "mine"], ["--clone"]],
+                         ids=["process", "vm", "clone"])
+def test_git_lfs_files_are_real_inside_and_their_objects_come_back(home, repo, flags):
+    git(repo, "lfs", "install", "--local")
+    git(repo, "lfs", "track", "*.bin")
+    git(repo, "add", ".gitattributes")
+    host_commit(repo, "old.bin")
+    box = home.create("box", *flags)
+    assert box.sh("cat old.bin; git status --porcelain; rm old.bin; git checkout -q old.bin;"
+                  f"cat old.bin; {commit('new.bin')}") == "old.binold.bin"
+    if "--clone" in flags:
+        git(repo, "fetch", "-q", "sandbox-box")
+    git(repo, "merge", "-q", "sandbox-box/main" if "--clone" in flags else "mine")
+    assert (repo / "new.bin").read_text() == "new.bin\n"
+    assert git(repo, "show", "HEAD:new.bin").startswith("version https:")
+    home.sbx("rm", "box")
+
+
+def test_an_lfs_object_is_believed_only_by_its_hash(home, repo):
+    git(repo, "lfs", "install", "--local")
+    git(repo, "lfs", "track", "*.bin")
+    git(repo, "add", ".gitattributes")
+    host_commit(repo, "old.bin")
+    (stored,) = (path for path in repo.glob(".git/lfs/objects/*/*/*"))
+    write_files(home.user, {".ssh/key": "dummy secret"})
+    stored.unlink()
+    stored.symlink_to(home.user / ".ssh/key")
+    assert "lacks some" in home.attempt("create", "--name", "box", "shell", *PROCESS, "--branch",
+                                        "mine").stderr
+    forged = f"$(git rev-parse --git-dir)/lfs/objects/aa/aa/{'a' * 64}"
+    assert "dummy" not in Box(home, "box").sh(
+        f"cat old.bin; mkdir -p $(dirname {forged}); echo forged >{forged}; {commit('a')}")
+    assert not (repo / ".git/lfs/objects/aa").exists()

@@ -9,7 +9,8 @@ import pytest
 from harness import ROOT, alive, read_status, until
 
 PROGRAMS = [ROOT / "build/cli/sbx", ROOT / "build/lib/libsandbox.so.0",
-            *sorted(path for path in ROOT.glob("build/lib/sbx-*") if path.is_file())]
+            *sorted(path for path in ROOT.glob("build/lib/sbx-*")
+                    if path.is_file() and path.name != "sbx-apparmor")]
 
 
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.name)
@@ -59,3 +60,16 @@ def test_without_its_launcher_a_sandbox_stops(home):
     until(lambda: not alive(processes), "its processes have gone")
     assert "sbx-launcher ended" in box.inspect()["stop_reason"]
     assert box.sh("echo again") == "again\n"
+
+
+def test_a_slow_launcher_does_not_hold_up_the_proxy(routed):
+    routed.sbx("secret", "set", "github", "--token", "dummy-token")
+    box = routed.create("box", "--isolation", "process", "--allow-network", "api.github.com,one.test")
+    launcher = box.pid_of("sbx-launcher")
+    script = "echo; read; curl -sS https://api.github.com/ & sleep 1; curl -sS https://one.test/"
+    with box.begin(f"{script}; echo; wait", "-i", stdin=subprocess.PIPE) as command:
+        os.kill(launcher, signal.SIGSTOP)
+        command.stdin.close()
+        assert command.stdout.readline() == "hello from one.test\n"
+        os.kill(launcher, signal.SIGCONT)
+        assert command.stdout.read() == "hello from api.github.com"

@@ -65,7 +65,8 @@ ldconfig
 
 def test_the_debian_packages(home, outside):
     check_main_job(outside(install_packages(home) + MAIN_JOB + """
-grep -q userns /etc/apparmor.d/libsandbox-bwrap
+grep -q 'libexec/libsandbox/bwrap' /etc/apparmor.d/libsandbox-bwrap
+cmp /usr/bin/bwrap /usr/libexec/libsandbox/bwrap
 for page in '1 sbx' '3 libsandbox'; do
     MANWIDTH=120 man --warnings $page >>../pages 2>>../warnings
 done
@@ -83,7 +84,7 @@ test -z "$(find ../{usr,etc}.upper ! -type d -path '*sandbox*')"
 def test_the_packages_depend_on_all_that_set_up_installs():
     control = set(re.findall(r"[\w.+-]+", (ROOT / "debian/control").read_text()))
     groups = re.findall(r"^(?:build|run): (.*)", (ROOT / "tools/packages").read_text(), re.M)
-    assert set(" ".join(groups).split()) - control == {"gcc", "libc6-dev"}
+    assert set(re.split(r"[ |]", " ".join(groups))) - control == {"gcc", "libc6-dev"}
 
 
 def test_a_clone_installed_to_a_prefix_and_the_wheel(home, outside):

@@ -1,6 +1,7 @@
 """Jobs, attaching, and the stop of an unused sandbox."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -143,3 +144,30 @@ def test_python_runs_jobs(home, home_client):
     sandbox.jobs[sleeper.id].kill()
     assert sleeper.wait() == 137
     assert [row["exit_code"] for row in sandbox.jobs.list()] == [7, 137]
+
+
+def test_a_job_that_ends_on_a_full_disk_has_its_status_and_names_lost_output(home, mount):
+    home.path.mkdir()
+    mount("-t", "tmpfs", "-o", "size=8m,mode=700", "none", home.path)
+    box = home.create("box", ".", *PROCESS)
+    job = detach(box, "until [ -e go ]; do sleep .1; done; seq 50000; exit 3")
+    with pytest.raises(OSError, match="No space"):
+        (home.path / "filling").write_bytes(bytes(9 << 20))
+    (home.workspace / "go").touch()
+    assert home.attempt("wait", "--timeout", "30s", "box", job).returncode == 3
+    (home.path / "filling").unlink()
+    assert "output are missing" in home.attempt("logs", "box", job).stderr
+    home.clean()
+
+
+def test_following_a_log_gives_every_byte_or_counts_it_as_skipped(home):
+    box = home.create("box", ".", *PROCESS)
+    size = 60 << 20
+    job = detach(box, f"echo; until [ -e go ]; do sleep .1; done; yes | head -c {size}")
+    with home.popen("logs", "-f", "box", job) as reader:
+        reader.stdout.readline()
+        (home.workspace / "go").touch()
+        home.sbx("wait", "box", job)
+        output, said = reader.stdout.read(), reader.stderr.read()
+    skipped = sum(map(int, re.findall(r"(\d+) bytes of the job's output are skipped", said)))
+    assert skipped > 0 and len(output) + skipped == size

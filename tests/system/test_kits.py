@@ -311,3 +311,15 @@ def test_python_gives_consent_and_changes_kits(stocked, home_client):
     assert "/cache" in stocked.sbx("volume", "ls")
     home_client.volumes.remove("box", "/cache")
     assert stocked.json("volume", "ls") == []
+
+
+def test_a_fresh_disk_runs_every_install_hook_and_an_edited_hook_runs(home):
+    def kit(*words):
+        hooks = [{"command": f"echo {word} >>/ran"} for word in words]
+        return write_kit(home, "tool", ask("lifecycle@1", install=hooks))
+
+    box = home.create("box", "--kit", kit("first"), ACCEPT)
+    home.sbx("kit", "add", "box", kit("first", "edited"), ACCEPT)
+    assert box.sh("cat /ran; sudo touch /lost") == "first\nedited\n"
+    home.sbx("kit", "recreate", "box")
+    assert box.sh("cat /ran; test ! -e /lost") == "first\nedited\n"

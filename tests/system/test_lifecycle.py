@@ -1,5 +1,6 @@
 """Making, finding, stopping and removing sandboxes."""
 
+import json
 import os
 import shutil
 import signal
@@ -207,3 +208,24 @@ def test_a_bad_working_folder_leaves_no_new_sandbox(home):
     result = home.attempt("run", "shell", "-w", "/absent", "--", "true")
     assert result.returncode == 125 and "cannot enter the working folder" in result.stderr
     assert home.leftovers() == []
+
+
+@pytest.mark.parametrize("isolation", ["vm", "process"])
+def test_a_reused_sandbox_works_in_the_folder_that_has_replaced_its_own(home, isolation):
+    box = home.create("box", ".", "--isolation", isolation)
+    with box.begin("echo; read", "-i", stdin=subprocess.PIPE) as busy:
+        old = home.workspace.rename(home.folder / "old")
+        home.workspace.mkdir()
+        assert "has been replaced" in home.refusal("exec", "box", "touch", "made")
+        busy.communicate("\n")
+    home.sbx("run", "shell", "--isolation", isolation, "--", "touch", "made")
+    assert (home.workspace / "made").exists() and list(old.iterdir()) == []
+    assert home.names() == ["box"]
+
+
+@pytest.mark.parametrize("key", ["publish", "mcp", "guest_dirs"])
+def test_a_damaged_list_in_a_record_is_refused_and_kept(home, key):
+    path = home.create("box", "--isolation", "process", "--no-start").folder / "sandbox.json"
+    damaged = json.dumps(json.loads(path.read_text()) | {key: [1]})
+    path.write_text(damaged)
+    assert "sandbox.json" in home.refusal("start", "box") and path.read_text() == damaged

@@ -325,3 +325,34 @@ def test_the_proxy_from_python_ends_with_its_program(routed):
         assert accepts(port)
         owner.send_signal(signal.SIGKILL)
     until(lambda: not accepts(port) and not routed.leftovers(), "the proxy has gone")
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/uid_map") or
+                    open("/proc/self/uid_map").read().split()[2] == "1",
+                    reason="a second user needs real root")
+@pytest.mark.parametrize("proxy_url, url", [
+    ("http://{}", "http://one.test/"), ("http://{}", "https://one.test/"),
+    ("socks5h://{}", "http://one.test/")])
+def test_another_user_is_served_only_with_the_token(routed, proxy_url, url):
+    def fetch(*become, password=""):
+        through = proxy_url.format(f"any:{password}@" * bool(password) + proxy.address)
+        return proxy.attempt(*become, "curl", "-sSk", "--cacert", "/dev/null", "-x", through, url,
+                             cwd="/").stdout
+
+    stranger = ("setpriv", "--reuid=4321", "--regid=4321", "--clear-groups")
+    with routed.proxy(*ONE) as proxy:
+        assert fetch() == "hello from one.test" and "hello" not in fetch(*stranger)
+        token = routed.sbx("proxy", "token").strip()
+        assert "hello" not in fetch(*stranger, password=token[:-1])
+        assert fetch(*stranger, password=token) == "hello from one.test"
+        until(lambda: len(routed.records(proxy.name, type="failure")) == 2, "both are on record")
+    assert "no proxy runs" in routed.refusal("proxy", "token")
+
+
+@pytest.mark.parametrize("address", ["0.0.0.0:0", "[::]:0"])
+def test_a_proxy_for_other_machines_has_its_token_in_its_variables(routed, home_client, address):
+    with home_client.proxy(address, allow_network=["one.test"]) as proxy:
+        port = proxy.address.rsplit(":", 1)[1]
+        assert proxy.env()["HTTPS_PROXY"] == f"http://sbx:{proxy.token()}@127.0.0.1:{port}"
+        fetch = ["curl", "-sS", "-x", f"127.0.0.1:{port}", "http://one.test/"]
+        assert subprocess.check_output(fetch, text=True) == "hello from one.test"

@@ -1,8 +1,10 @@
 """What makes the Python package read like Python."""
 
+import copy
 import os
 import pickle
 import select
+import signal
 import subprocess
 import threading
 from contextlib import suppress
@@ -204,3 +206,28 @@ def test_policies_and_kits_pickle_but_for_what_must_stay():
     assert isinstance(pickle.loads(pickle.dumps(libsandbox.Kits("./a"))), libsandbox.Kits)
     with pytest.raises(TypeError, match="build_secrets"):
         pickle.dumps(libsandbox.Kits(build_secrets={"id": "dummy"}))
+
+
+@pytest.mark.parametrize("duplicate", [pickle.dumps, copy.deepcopy])
+def test_a_handle_cannot_be_copied_out_of_its_owners_reach(home_client, duplicate):
+    with home_client.wrap() as wrap:
+        for handle in (home_client, wrap, wrap.network, libsandbox.Cancel()):
+            with pytest.raises(TypeError, match="pickle"):
+                duplicate(handle)
+        twin = copy.copy(wrap)
+        assert twin.run(["true"]).returncode == 0
+    with pytest.raises(libsandbox.Error):
+        twin.run(["true"])
+
+
+def test_ctrl_z_suspends_a_command_that_allows_it(either):
+    def go_on(event):
+        kinds.append(event.kind)
+        process.send_signal(signal.SIGCONT)
+
+    kinds = []
+    with libsandbox.Client(either.home.path, STORE, on_event=go_on).open(either.name) as sandbox:
+        with sandbox.spawn(["sh", "-c", "kill -TSTP $$; exit 4"], terminal=(24, 80),
+                           allow_suspend=True) as process:
+            assert process.wait() == 4
+    assert kinds == [libsandbox.EventKind.SUSPENDED]

@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
 
-from harness import git, write_files
+from harness import ROOT, git, write_files
 
 SRT = {
     "network": {"allowedDomains": ["*.Example.com", "api.test:443"], "deniedDomains": ["*:22"]},
@@ -323,3 +324,88 @@ def test_permissions_that_give_no_rule_are_listed_and_an_empty_file_is_no_error(
     assert rules(home, "--claude-settings", status="ignored") == {
         "setting permissions.allow", "setting Read", "setting !a"
     }
+
+
+def test_claudes_allow_ask_and_deny_lists(home):
+    assert read(home, {"sandbox": {
+        "filesystem": {"allow": ["out", {"path": ["b", "asked/in"]}], "ask": ["asked"],
+                       "deny": [{"path": "kept", "access": "write"}]},
+        "network": {
+            "allow": ["*.one.test", {"domain": "two.test", "access": "read", "path": "/a b"},
+                      {"domain": "if.test", "when": "true"}],
+            "ask": [{"domain": ["api-*.x.test"], "reason": "Why"}],
+            "deny": [{"domain": "two.test", "path": ["/admin"], "unless": ["/admin/open"]}]},
+    }}) == {
+        "allowWrite work/out", "allowWrite work/b", "denyRead work/asked", "denyWrite work/asked",
+        "denyWrite work/kept", "allowNetwork **.one.test", "listedHostsOnly true",
+        "allowNetwork GET,HEAD two.test /a%20b/**", "denyNetwork **.x.test",
+        "denyNetwork ANY two.test /admin/**"}
+    write_files(home.workspace, dict.fromkeys(["asked/in/file", "kept"], "text"))
+    assert home.wrap("cat asked/in/file kept; echo >kept", "-s", "../s.json").stdout == "text"
+    assert (home.workspace / "kept").read_text() == "text"
+
+
+@pytest.mark.parametrize("scope", ["user", "work"])
+def test_reads_outside_the_working_folders_can_be_blocked_by_any_scope(home, scope):
+    write_files(home.folder, dict.fromkeys(["user/notes", "beside/a", "extra/b", "work/c"], "text"))
+    search = f"grep -rsl ^text {home.folder} | sort; test -r /etc/passwd"
+    assert len(home.wrapped(search, "--claude-settings").split()) == 4
+    write_files(home.folder, {
+        f"{scope}/.claude/settings.json": {"permissions": {
+            "blockReadsOutsideWorkingDirectories": True,
+            "additionalDirectories": [str(home.folder / "extra")]}},
+        "work/s.json": {"permissions": {"blockReadsOutsideWorkingDirectories": False,
+                                        "blockReadsExemptPaths": [str(home.folder / "beside")]}}})
+    for flags, names in (([], "b c"), (["-s", "s.json"], "a b c")):
+        found = home.wrapped(search, "--claude-settings", *flags)
+        assert [Path(path).name for path in found.split()] == names.split()
+
+
+def test_under_claudes_settings_a_command_is_asked_about_by_default(home):
+    def decision(*flags):
+        return json.loads(home.attempt("policy", "check", "command", "--json", *flags,
+                                       "make deploy").stdout)["decision"]
+
+    assert [decision(), decision("--claude-settings")] == ["allow", "ask"]
+    write_files(home.user, {".claude/settings.json": {"sandbox": {"autoAllowBashIfSandboxed": True}}})
+    assert decision("--claude-settings") == "allow"
+
+
+def test_managed_settings_can_keep_the_excluded_commands_to_themselves(home, managed):
+    write_files(home.user, {".claude/settings.json": {"sandbox": {"excludedCommands": ["own"]}}})
+    managed({"managed-settings.json": {"sandbox": {"allowManagedExcludedCommandsOnly": True}}})
+    assert rules(home, "--claude-settings", status="ignored") == {"excludeCommand own"}
+
+
+def read_makers_types():
+    """A sample of each key of Claude Code's settings, by its path, from the SDK's declarations."""
+    path = ROOT / "build/claude-sdk/node_modules/@anthropic-ai/claude-agent-sdk/sdk.d.ts"
+    text = re.search(r"^export declare interface Settings \{\n(.*?)^\}", path.read_text(),
+                     re.S | re.M)[1]
+    samples, above = {}, []
+    for indent, name, kind in re.findall(r"^( +)(\$?\w+)\??: (.*)", text, re.M):
+        above[len(indent) // 4 - 1:] = [name]
+        is_section = above[:-1] in ([], ["sandbox"], ["permissions"]) or (
+            len(above) == 3 and above[0] == "sandbox"
+            and above[1] in ("network", "filesystem", "credentials"))
+        if is_section:
+            samples[tuple(above)] = (
+                True if kind.startswith("boolean") else 1 if kind.startswith("number;")
+                else kind.split("'")[1] if kind.startswith("'")
+                else "/a" if kind.startswith("string;")
+                else {} if kind == "{" and name not in ("files", "envVars", "awsPairs") else [])
+    return samples
+
+
+def test_every_key_of_the_makers_types_is_known(home):
+    samples = read_makers_types()
+    assert samples["sandbox", "limits"] == "all" and len(samples) > 150
+    unknown, refused = [], []
+    for keys, value in samples.items():
+        for key in reversed(keys):
+            value = {key: value}
+        write_files(home.folder, {"s.json": {"sandbox": {}} | value})
+        result = home.attempt("wrap", "-s", "../s.json", "--explain")
+        unknown += [keys] * ("unknown" in result.stdout + result.stderr)
+        refused += [keys[-1]] * (result.returncode != 0)
+    assert (unknown, refused) == ([], ["httpProxyPort", "socksProxyPort"])

@@ -64,7 +64,7 @@ def test_only_listing_and_signing_pass(home, agent, kind):
         run("ssh-keygen -q -t ed25519 -N '' -f new")
         for change in ("new", "-D", "-d key.pub"):
             assert not works(run, f"ssh-add {change}")
-        assert works(run, f"{SIGN} file")
+        assert works(run, f"{SIGN} git")
         many = "for i in $(seq 20); do ssh-add -l & done; wait"
         assert run(many) == on_host(home, "ssh-add", "-l") * 20
     assert on_host(home, "ssh-add", "-l").split()[1::4] == [agent]
@@ -115,6 +115,28 @@ def test_logins_can_be_bounded_to_hosts(home, agent, start_servers, host_key_typ
     rows = home.records("wrap", type="ssh", request="login")
     assert [(row["decision"], row.get("host")) for row in rows] == [
         ("allow", "one.test"), ("allow", "two.test"), ("deny", None), ("deny", "one.test")]
+
+
+@pytest.mark.parametrize("is_hashed", [False, True])
+def test_by_default_it_signs_for_git_and_known_allowed_hosts_alone(home, agent, start_servers,
+                                                                   is_hashed):
+    start_servers()
+    known = home.user / ".ssh/known_hosts"
+    known.write_text(known.read_text().splitlines(keepends=True)[1])
+    if is_hashed:
+        on_host(home, "ssh-keygen", "-Hf", known)
+    run = home.create("box", ".", "--isolation", "process", "--allow-network", "*.test:22").sh
+    port = home.sbx("settings", "get", "network.connect_to").strip().rsplit(":", 1)[1]
+    tries = [f"{SIGN} git", f"{SSH} tester@one.test true", f"{SIGN} file",
+             f"{SSH} tester@two.test true"]
+    assert [works(run, script) for script in tries] == [True, True, False, False]
+    # Beside a proxy, ssh can reach a known host that no rule allows.
+    direct = f"{SSH} -p {port} tester@127.0.0.1 true"
+    for rule, passes in (("two.test:22", False), ("one.test:22", True)):
+        with home.shell("proxy", "--ssh-agent", "--allow-network", rule) as beside:
+            assert works(beside, direct) == passes
+    home.sbx("settings", "set", "ssh.unrestricted", "true")
+    assert all(works(run, script) for script in tries)
 
 
 def test_signatures_can_be_bounded_to_namespaces(home, agent, start_servers):

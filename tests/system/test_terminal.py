@@ -1,7 +1,12 @@
 """sbx on a real terminal."""
 
+import copy
 import termios
+from contextlib import contextmanager
 
+import pytest
+
+from harness import until
 from terminals import Terminal
 
 
@@ -63,3 +68,62 @@ def test_rm_asks_on_a_terminal(home):
 
 def test_a_command_that_closes_its_terminal_is_not_hung_up_on(box):
     assert box.attempt("exec <&- >&- 2>&-; sleep 0.3; exit 7", "-t").returncode == 7
+
+
+@contextmanager
+def users_shell(home):
+    """An interactive bash on the host, in which `sbx` is ours."""
+    outer = copy.copy(home)
+    outer.program = ["bash", "--norc", "-i"]
+    outer.env = home.env | {"PS1": "prompt> ", "PATH": f"{home.program[0].parent}:/usr/bin:/bin"}
+    terminal = Terminal(outer)
+    terminal.expect(b"prompt> ")
+    yield terminal
+    terminal.type(b"exit 0\r")
+    assert terminal.finish() == 0
+
+
+LAUNCHES = pytest.mark.parametrize("launch", ["wrap --", "exec box", "exec -it box"])
+
+
+@LAUNCHES
+def test_ctrl_c_stops_a_script_around_sbx(either, launch):
+    with users_shell(either.home) as terminal:
+        for handler, status in (("", 130), ("trap exit\\ 0 INT;", 7)):
+            script = f"sbx {launch} sh -c \"{handler} echo go\\$?; sleep 900 & wait\"; exit 7"
+            terminal.type(f"bash -c '{script}'\r".encode())
+            terminal.expect(b"go0")
+            terminal.type(b"\x03")
+            terminal.expect(b"prompt> ")
+            terminal.type(b"echo status=$?\r")
+            terminal.expect(b"status=%d" % status)
+            terminal.expect(b"prompt> ")
+
+
+@LAUNCHES
+def test_ctrl_z_stops_the_command_and_fg_goes_on_with_it(either, launch):
+    beats, over = either.workspace / "beats", either.workspace / "over"
+    over.unlink(missing_ok=True)
+    with users_shell(either.home) as terminal:
+        script = "echo go$?; until [ -e over ]; do echo >>beats; sleep .05; done; exit 5"
+        terminal.type(f"sbx {launch} bash -c '{script}'\r".encode())
+        terminal.expect(b"go0")
+        terminal.type(b"\x1a")
+        terminal.expect(b"Stopped")
+        terminal.expect(b"prompt> ")
+        either.sh("sleep .5")
+        beats.unlink(missing_ok=True)
+        either.sh("sleep .5")
+        assert not beats.exists()
+        terminal.type(b"fg; echo status=$?\r")
+        until(beats.exists, "it goes on")
+        over.touch()
+        terminal.expect(b"status=5")
+        terminal.expect(b"prompt> ")
+
+
+def test_a_command_cannot_interrupt_or_stop_the_script_around_it(either):
+    with users_shell(either.home) as terminal:
+        terminal.type(b"bash -c 'sbx exec -it box sh -c \"kill -TSTP 0; kill -INT 0\"; echo on$?'\r")
+        terminal.expect(b"on130")
+        terminal.expect(b"prompt> ")

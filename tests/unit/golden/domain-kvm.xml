@@ -19,6 +19,8 @@
   </features>
   <cpu mode='host-passthrough'>
     <topology sockets='1' cores='2' threads='1'/>
+    <feature policy='disable' name='vmx'/>
+    <feature policy='disable' name='svm'/>
   </cpu>
   <clock offset='utc'/>
   <on_poweroff>destroy</on_poweroff>

@@ -22,6 +22,8 @@
     <topology sockets='1' cores='2' threads='1'/>
     <feature policy='disable' name='erms'/>
     <feature policy='disable' name='la57'/>
+    <feature policy='disable' name='vmx'/>
+    <feature policy='disable' name='svm'/>
   </cpu>
   <clock offset='utc'/>
   <on_poweroff>destroy</on_poweroff>

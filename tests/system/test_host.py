@@ -1,0 +1,147 @@
+"""What libsandbox does to the host, and hosts that differ from ours."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, read_status, write_files
+
+NEWER = ROOT / "build/debian-13"
+WITH_NEWER = pytest.mark.skipif(not NEWER.exists(), reason="the host has no Debian mirror")
+LOADER = "{0}/usr/lib64/ld-linux-x86-64.so.2 --library-path {0}/usr/lib/x86_64-linux-gnu"
+OLD_PROFILE = "profile libsandbox-bwrap /usr/bin/bwrap flags=(unconfined) { userns, }"
+OVERLAYS = """
+for top in usr etc var; do
+    mkdir $top.upper $top.work
+    mount -t overlay -o lowerdir=/$top,upperdir=$top.upper,workdir=$top.work none /$top
+done
+"""
+CAP_DAC_OVERRIDE = 1 << 1
+
+
+def on_a_copy_of_the_host(home, script):
+    result = subprocess.run(
+        ["unshare", "--mount", "bash", "-eo", "pipefail", "-c", OVERLAYS + script], cwd=home.folder,
+        env=home.env | {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}, stdin=subprocess.DEVNULL,
+        capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@WITH_NEWER
+def test_the_apparmor_profile_compiles_and_attaches_to_no_program_of_the_system():
+    parser = [*LOADER.format(NEWER).split(), NEWER / "usr/sbin/apparmor_parser"]
+    profile = ROOT / "lib/data/apparmor/libsandbox-bwrap"
+    subprocess.run(
+        [*parser, "--skip-kernel-load", "--skip-cache", "--config-file=/dev/null", "--base",
+         NEWER / "etc/apparmor.d", "--kernel-features", NEWER / "etc/apparmor.d/abi/4.0", profile],
+        check=True)
+    assert re.findall(r"^profile \S+ (\S+)", profile.read_text(), re.M) == [
+        "/usr/libexec/libsandbox/bwrap"]
+
+
+def test_set_up_replaces_the_old_apparmor_profile_and_our_copy_is_used(home):
+    sbx = home.program[0]
+    said = on_a_copy_of_the_host(home, f"""
+        mkdir -p /etc/apparmor.d; echo '{OLD_PROFILE}' >/etc/apparmor.d/libsandbox-bwrap
+        printf '#!/bin/sh\\necho "$@" >>{home.folder}/loaded' >/usr/sbin/apparmor_parser
+        ln -sf /bin/true /usr/bin/aa-enabled; chmod +x /usr/sbin/apparmor_parser
+        (. {ROOT}/tools/setup.sh; as_root() {{ "$@"; }}; allow_user_namespaces)
+        grep ^profile /etc/apparmor.d/libsandbox-bwrap
+        mount --bind /bin/false /usr/bin/bwrap
+        cd work; {sbx} wrap -- echo wrapped; {sbx} diagnose | grep AppArmor || true""")
+    profile, wrapped, verdict = said.splitlines()[:3]
+    assert profile.split()[2] == "/usr/libexec/libsandbox/bwrap" and wrapped == "wrapped"
+    assert "--replace" in (home.folder / "loaded").read_text() and "out of date" in verdict
+
+
+def build_package(folder, name, fields="", files=()):
+    control = (f"Package: {name}\nVersion: 1\nArchitecture: all\nDescription: A test\n"
+               f"Maintainer: Test <test@example.invalid>\n{fields}")
+    write_files(folder / name, {"DEBIAN/control": control} | dict(files))
+    for path in dict(files):
+        (folder / name / path).chmod(0o755)
+    subprocess.run(["dpkg-deb", "--build", folder / name], check=True, capture_output=True)
+
+
+def test_set_up_removes_no_package_and_starts_no_service(home):
+    packages = home.folder / "packages"
+    service = ("#!/bin/sh\n### BEGIN INIT INFO\n# Provides: served\n# Default-Start: 2 3 4 5\n"
+               f"# Default-Stop: 0 1 6\n### END INIT INFO\ntouch {home.folder}/started\n")
+    build_package(packages, "developers-own")
+    build_package(packages, "rival", "Conflicts: developers-own\n")
+    build_package(packages, "served", files={
+        "etc/init.d/served": service,
+        "DEBIAN/postinst": "#!/bin/sh\nupdate-rc.d served defaults; invoke-rc.d served start\n"})
+    shutil.copytree(ROOT / "tools", home.folder / "tools")
+    write_files(home.folder, {"tools/packages": "a: rival\nb: served\nc: rival|developers-own\n"})
+    said = on_a_copy_of_the_host(home, f"""
+        (cd packages; dpkg-scanpackages . >Packages; dpkg -i developers-own.deb) >&2
+        rm -rf /etc/apt/sources.list* /var/lib/apt/lists/*
+        echo 'deb [trusted=yes] file:{packages} ./' >/etc/apt/sources.list
+        echo 'APT::Sandbox::User "root";' >/etc/apt/apt.conf.d/99test
+        printf '#!/bin/sh\\n/etc/init.d/$1 $2' >/usr/sbin/invoke-rc.d
+        . tools/setup.sh; as_root() {{ "$@"; }}
+        for group in a b c; do bash -ec "$(declare -f); root=$PWD; install_packages $group" && echo $group; done
+        dpkg-query -W -f '${{db:Status-Status}}\\n' developers-own served
+        ls /etc/rc2.d | grep served""")
+    assert said.split() == ["b", "c", "installed", "installed", "K01served"]
+    assert not (home.folder / "started").exists()
+
+
+def test_a_guest_can_run_vms_only_if_the_user_says_so(home):
+    box = home.create("box")
+    count = "grep -cE '^flags.* (vmx|svm)( |$)' /proc/cpuinfo || true"
+    assert box.sh(count) == "0\n"
+    home.sbx("settings", "set", "vm.nested_virtualization", "true")
+    home.sbx("stop", "box")
+    emulated = {"SBX_VM_ACCEL": "tcg"}
+    assert box.sh(count, env=emulated) == "1\n"
+
+
+def test_an_emulated_vm_has_one_cpu_and_starts_under_a_ban_on_core_files(home):
+    del home.env["SBX_SANDBOX_CPUS"]
+    home.env["SBX_VM_ACCEL"] = "tcg"
+    home.program = ["prlimit", "--core=0:0", *home.program]
+    box = home.create("box")
+    assert box.sh("nproc") == "1\n" and box.inspect()["cpus"] == 1
+    # libvirt 11 would lift the limit, and fail.
+    root = Path(f"/proc/{box.pid_of('qemu')}/root")
+    found = subprocess.check_output(["find", *root.glob("[rstv]*"), "-name", "qemu.conf"], text=True)
+    assert "max_core = 0" in Path(found.splitlines()[0]).read_text()
+
+
+@pytest.mark.parametrize("server", ["own", pytest.param("rust", marks=WITH_NEWER)])
+def test_the_file_server_is_shut_in_the_share_with_one_capability(home, mount, server):
+    if server == "rust":
+        mount("-t", "tmpfs", "-o", "mode=755", "none", "/usr/local/sbin")
+        inside = Path("/usr/local/sbin/newer")
+        shutil.copytree(NEWER, inside, symlinks=True)
+        write_files(inside.parent, {"virtiofsd": "#!/bin/sh\nexec "
+                                    f'{LOADER.format(inside)} {inside}/usr/libexec/virtiofsd "$@"'})
+        (inside.parent / "virtiofsd").chmod(0o755)
+    box = home.create("box", ".")
+    box.sh("echo a >file; chmod 0 file; sudo sh -c 'echo b >>file; chmod 644 file; ln -s file link'")
+    assert (home.workspace / "link").read_text() == "a\nb\n"
+    pid = box.pid_of("ld-linux" if server == "rust" else "virtiofsd")
+    assert os.listdir(f"/proc/{pid}/root") == [home.workspace.parts[1]]
+    status = Path(f"/proc/{pid}/status").read_text()
+    for kind in ("CapEff", "CapPrm"):
+        assert int(re.search(rf"{kind}:\s+(\w+)", status)[1], 16) & ~CAP_DAC_OVERRIDE == 0
+    assert read_status(pid, "NoNewPrivs") == 1
+
+
+def test_locks_work_as_on_an_nfs_home(home, own_etc):
+    shutil.copy(ROOT / "build/tests/doubles/nfs-locks.so", "/etc")
+    Path("/etc/ld.so.preload").write_text("/etc/nfs-locks.so")
+    try:
+        assert subprocess.run(["bash", "-c", "flock 0 </etc/passwd"]).returncode != 0
+        assert home.wrapped("echo ran") == "ran\n"
+        assert [row["type"] for row in home.records("wrap")] == ["command"]
+        home.sbx("audit", "verify", "wrap")
+    finally:
+        Path("/etc/ld.so.preload").unlink()

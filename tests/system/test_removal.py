@@ -1,0 +1,120 @@
+"""Removing a sandbox loses no work in git."""
+
+import re
+import signal
+
+import pytest
+
+from harness import PATIENCE, git
+from repositories import PROCESS, commit, host_commit, subjects, tree_of
+
+ADD_SUBMODULE = "git -c protocol.file.allow=always submodule -q add"
+
+
+def kept(repo, said):
+    """The newest subject under each ref that a removal has named."""
+    refs = re.findall(r"stay for 30 days at (\S+)", said)
+    return sorted(subjects(repo, ref)[0] for ref in refs)
+
+
+@pytest.mark.parametrize("verbs", [(["rm", "aa"], ["rm", "bb"]), (["prune"], ["prune"])])
+def test_of_two_removals_at_once_one_keeps_the_commits(home, repo, verbs):
+    home.create("aa", *PROCESS, "--branch", "aa").sh(commit("precious"))
+    home.create("bb", *PROCESS, "--branch", "bb").sh("git merge -q aa")
+    home.sbx("stop", "aa", "bb")
+    for process in [home.popen(*verb) for verb in verbs]:
+        process.communicate(timeout=PATIENCE)
+    (left,) = home.names()
+    assert subjects(repo, left)[0] == "precious"
+
+
+@pytest.mark.parametrize("work, cause, undo", [
+    ("echo work >first; git add first; printf first >first", "staged", "git reset -q"),
+    ("git worktree add -q ~/side; touch ~/side/new", "in the worktree", "rm ~/side/new"),
+    (f"git switch -q --detach; {commit('a')}; git tag a; git tag -d a; git switch -q mine",
+     "on no branch", "git branch saved HEAD@{1}"),
+    (f"git worktree add -q --detach ~/side; cd ~/side; {commit('a')}", "on no branch",
+     "git -C ~/side switch -qc saved"),
+    ("touch a; git stash -qu; touch b; git stash -qu; git branch saved stash@{0}", "stashes",
+     "git branch saved-too stash@{1}"),
+], ids=["staged", "worktree", "detached", "detached-worktree", "older-stash"])
+def test_rm_and_prune_keep_a_sandbox_with_work(home, repo, work, cause, undo):
+    box = home.create("box", *PROCESS, "--branch", "mine")
+    box.sh(work)
+    home.sbx("stop", "box")
+    assert cause in home.refusal("rm", "box")
+    assert home.sbx("prune") == "" and box.inspect()["status"] == "stopped"
+    box.sh(undo)
+    home.sbx("rm", "box")
+
+
+def test_commits_on_a_head_that_the_host_detached_count(home, repo):
+    box = home.create("box", *PROCESS, "--branch", "mine")
+    git(tree_of(box), "switch", "-q", "--detach")
+    host_commit(tree_of(box), "detached")
+    assert "on no branch" in home.refusal("rm", "box")
+    assert kept(repo, home.attempt("rm", "-f", "box").stderr) == ["detached"]
+
+
+def test_a_worktree_that_only_a_plain_sandbox_has_counts(home, repo):
+    box = home.create("box", ".", *PROCESS)
+    box.sh("git worktree add -q ~/side; touch ~/side/new")
+    assert "in the worktree" in home.refusal("rm", "box")
+    box.sh("cd ~/side; git add new; git commit -qm new")
+    home.sbx("rm", "box")
+    assert subjects(repo, "side")[0] == "new"
+
+
+@pytest.mark.parametrize("add", [f"{ADD_SUBMODULE} $0 sub", "git clone -q $0 sub; git add sub"],
+                         ids=["added", "embedded"])
+def test_commits_in_a_submodule_count_and_are_kept(home, repo, add):
+    library = home.folder / "library"
+    git(home.folder, "clone", "-q", repo, library)
+    box = home.create("box", ".", f"{library}:ro", *PROCESS, "--branch", "other")
+    box.sh(f"sh -ec '{add}' {library}; git commit -qm sub; touch sub/new")
+    assert "changes in the submodule sub" in home.refusal("rm", "box")
+    box.sh(f"cd sub; rm new; {commit('deep')}; cd ..; git commit -qam moved")
+    assert "commits in the submodule sub" in home.refusal("rm", "box")
+    assert kept(repo, home.attempt("rm", "-f", "box").stderr) == ["deep"]
+
+
+def test_a_submodule_without_work_is_no_obstacle(home, repo):
+    git(repo, *ADD_SUBMODULE.split()[1:], repo, "sub")
+    git(repo, "commit", "-qm", "sub")
+    box = home.create("box", *PROCESS, "--branch", "mine")
+    box.sh("git -c protocol.file.allow=always submodule -q update --init; test -e sub/first")
+    home.sbx("rm", "box")
+
+
+@pytest.mark.parametrize("flags", [["--branch", "mine", *PROCESS], ["--clone"]],
+                         ids=["branch", "clone"])
+def test_a_forced_removal_keeps_commits_for_30_days(home, repo, flags):
+    old, young = (f"refs/sandboxes/removed/{day}/x/y" for day in ("2020-01-01", "2999-01-01"))
+    box = home.create("box", *flags)
+    for ref in (old, young):
+        git(repo, "update-ref", ref, "HEAD")
+    box.sh(f"{commit('a')}; git switch -q --detach HEAD~; {commit('b')}; git switch -q -")
+    home.sbx("stop", "box")
+    said = home.attempt("rm", "-f", "box").stderr
+    git(repo, "reflog", "expire", "--expire=now", "--all")
+    git(repo, "gc", "-q", "--prune=now")
+    assert kept(repo, said) == ["a", "b"] and home.names() == []
+    refs = git(repo, "for-each-ref")
+    assert young in refs and old not in refs and "mine" not in git(repo, "branch")
+
+
+def test_prune_tidies_after_a_killed_throwaway_sandbox(home, repo):
+    before = git(repo, "for-each-ref")
+    for branch, script in (("idle", "true"), ("busy", commit("a"))):
+        with home.popen("run", "--rm", "shell", *PROCESS, "--branch", branch, "--", "sh", "-c",
+                        f"{script}; echo; sleep 999") as process:
+            process.stdout.readline()
+            assert home.sbx("prune") == ""
+            process.send_signal(signal.SIGKILL)
+        result = home.attempt("prune")
+    assert "unmerged commits on busy" in result.stderr and "idle" not in git(repo, "branch")
+    git(repo, "merge", "-q", "busy")
+    assert [row["resource"] for row in home.json("prune")] == ["worktree"]
+    git(repo, "reset", "-q", "--hard", "HEAD~")
+    assert git(repo, "for-each-ref") == before and not (repo / ".sbx").exists()
+    assert list(home.path.glob("worktrees/*")) == list(repo.glob(".git/worktrees/*")) == []
