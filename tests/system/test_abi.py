@@ -127,7 +127,15 @@ def interface(tmp_path_factory):
                     "--no-comp-dir-path", "--no-show-locs", "--no-elf-needed", "--short-locs",
                     "--no-parameter-names", "--type-id-style", "hash", "--out-file", path, LIBRARY],
                    check=True)
+    path.write_text(make_opaque(path.read_text()))
     return path
+
+
+def make_opaque(text):
+    """The headers show no struct's members, but abidw reads them from the debug information."""
+    return re.sub(r"(<class-decl name='\w+') size[^>]*( id='\w+')>.*?</class-decl>",
+                  r"\1 is-struct='yes' visibility='default' is-declaration-only='yes'\2/>", text,
+                  flags=re.S)
 
 
 def compare(old, new):
