@@ -88,11 +88,9 @@ static int relay(const Call *call, SbxSandbox *sandbox, SbxProcess *process, gbo
 {
     const char *job = sbx_process_get_job(process);
     end_progress();
-    int input = has_input ? STDIN_FILENO : -1;
-    if (terminal >= 0 && has_input) {
-        input = job ? input : keys_watch();
+    int input = !has_input ? -1 : job ? STDIN_FILENO : keys_watch();
+    if (terminal >= 0 && has_input)
         terminal_make_raw();
-    }
     signals_pass_to(process, terminal);
     g_autoptr(SbxError) error = NULL;
     int status = sbx_process_relay(process, job && has_input ? detach_watch(call) : input,

@@ -64,7 +64,7 @@ static void suffer(int number)
 static void suspend(void)
 {
     gboolean stops_command = receiver && !sbx_process_get_job(receiver);
-    gboolean was_raw = terminal_is_raw();
+    gboolean was_raw = terminal_wants_raw();
     if (stops_command)
         sbx_process_signal(receiver, SIGSTOP, NULL);
     terminal_restore();

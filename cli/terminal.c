@@ -6,7 +6,10 @@
 #include <unistd.h>
 
 static struct termios original;
-static gint is_raw;
+static GMutex lock;
+static gboolean wants_raw;
+static gboolean is_raw;
+static gboolean shares_input;
 
 int terminal_find(void)
 {
@@ -33,25 +36,49 @@ gboolean terminal_get_size(int fd, guint16 *rows, guint16 *columns)
     return TRUE;
 }
 
-void terminal_make_raw(void)
+gboolean terminal_is_ours(void)
 {
-    if (tcgetattr(STDIN_FILENO, &original) < 0)
+    pid_t group = tcgetpgrp(STDIN_FILENO);
+    return group < 0 || group == getpgrp();
+}
+
+static void apply_raw(void)
+{
+    if (!wants_raw || is_raw || (shares_input && !terminal_is_ours()) ||
+        tcgetattr(STDIN_FILENO, &original) < 0)
         return;
     struct termios raw = original;
     cfmakeraw(&raw);
-    g_atomic_int_set(&is_raw, TRUE);
+    is_raw = TRUE;
     tcsetattr(STDIN_FILENO, TCSADRAIN, &raw);
 }
 
-gboolean terminal_is_raw(void)
+void terminal_make_raw(void)
 {
-    return g_atomic_int_get(&is_raw);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    wants_raw = TRUE;
+    apply_raw();
+}
+
+void terminal_follow_foreground(void)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    shares_input = TRUE;
+    apply_raw();
+}
+
+gboolean terminal_wants_raw(void)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    return wants_raw;
 }
 
 void terminal_restore(void)
 {
-    if (g_atomic_int_compare_and_exchange(&is_raw, TRUE, FALSE))
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    if (is_raw)
         tcsetattr(STDIN_FILENO, TCSANOW, &original);
+    wants_raw = is_raw = FALSE;
 }
 
 void terminal_reset_modes(void)

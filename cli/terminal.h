@@ -12,8 +12,13 @@ gboolean terminal_get_size(int fd, guint16 *rows, guint16 *columns);
 
 /* For standard input, if it is a terminal. Keys such as Ctrl-C then act inside the sandbox. */
 void terminal_make_raw(void);
-gboolean terminal_is_raw(void);
+gboolean terminal_wants_raw(void);
 void terminal_restore(void);
+
+/* Whether we are not in a shell's background. */
+gboolean terminal_is_ours(void);
+/* From the first call on, raw mode waits for the foreground. Each call enters it if it is due. */
+void terminal_follow_foreground(void);
 
 /* Undoes what a program that goes on has switched: the other screen, the mouse, keys and the like.
  */

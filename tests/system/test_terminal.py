@@ -124,6 +124,22 @@ def test_ctrl_z_stops_the_command_and_fg_goes_on_with_it(either, launch):
 
 def test_a_command_cannot_interrupt_or_stop_the_script_around_it(either):
     with users_shell(either.home) as terminal:
-        terminal.type(b"bash -c 'sbx exec -it box sh -c \"kill -TSTP 0; kill -INT 0\"; echo on$?'\r")
+        script = b'sbx exec -it box sh -c "kill -TSTP 0; kill -INT 0"; echo on$?'
+        terminal.type(b"bash -c '%s'\r" % script)
         terminal.expect(b"on130")
+        terminal.expect(b"prompt> ")
+
+
+def test_a_command_runs_in_a_shells_background_and_reads_once_it_is_in_front(home):
+    with users_shell(home) as terminal:
+        terminal.type(b"sbx wrap -c 'echo go$?; sleep 1; touch on; read a; echo got $a$?' &\r")
+        terminal.expect(b"go0")
+        terminal.type(b"echo typed$?\r")
+        terminal.expect(b"typed0")
+        until((home.workspace / "on").exists, "it has gone on")
+        terminal.type(b"jobs; fg\r")
+        terminal.expect(b"Running")
+        until(lambda: not termios.tcgetattr(terminal.slave)[3] & termios.ISIG, "it is raw")
+        terminal.type(b"word\r")
+        terminal.expect(b"got word0")
         terminal.expect(b"prompt> ")
