@@ -232,6 +232,7 @@ static gboolean read_unknown(SbxImport *import, JsonNode *node, const SbxKey *ta
     const SbxKey *meant = NULL;
     const char *section = sbx_keys_find_section(name, &meant);
     const SbxKey *nearest = sbx_keys_find_nearest(table, name, &is_typo);
+    g_assert(nearest);
     if (!meant && is_typo)
         meant = nearest;
     gboolean restricts = (is_ours || meant) && sbx_key_may_restrict(name, meant);

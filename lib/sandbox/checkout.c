@@ -259,17 +259,31 @@ void sbx_checkout_sync(SbxClient *client, const SbxSpec *spec, SbxCancel *cancel
                           error->message);
 }
 
-gboolean sbx_checkout_check_place(const SbxSpec *spec, GError **error)
+gboolean sbx_checkout_check_repository(const SbxSpec *spec, SbxErrorCode code, GError **error)
 {
     if (!spec->git || sbx_worktree_has_repository(spec->git))
         return TRUE;
     g_autofree char *place = g_strdup(sbx_json_get_string(spec->git, "common"));
     if (g_str_has_suffix(place, "/.git"))
         *strrchr(place, '/') = '\0';
-    return sbx_fail(error, SBX_ERROR_INVALID,
+    return sbx_fail(error, code,
                     "the repository of sandbox '%s' is no longer at %s; if it has moved, move it "
-                    "back, or to give the sandbox up, run: sbx rm -f %s",
-                    spec->name, place, spec->name);
+                    "back. To %s, run: sbx rm -f %s",
+                    spec->name, place,
+                    spec->clones ? "lose all that you have not fetched"
+                                 : "remove it and keep its commits in a file",
+                    spec->name);
+}
+
+gboolean sbx_checkout_check_place(const SbxSpec *spec, GError **error)
+{
+    return sbx_checkout_check_repository(spec, SBX_ERROR_FAILED, error) &&
+           (!sbx_spec_has_private_git(spec) || sbx_worktree_is_known(spec->git) ||
+            sbx_fail(
+                error, SBX_ERROR_FAILED,
+                "the worktree of sandbox '%s' has been removed, or its repository replaced; to "
+                "start anew, run: sbx rm %s",
+                spec->name, spec->name));
 }
 
 char *sbx_checkout_dup_lfs_folder(const SbxSpec *spec)

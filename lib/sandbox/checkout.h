@@ -29,7 +29,8 @@ gboolean sbx_checkout_remove(SbxClient *client, const SbxSpec *spec, gboolean wa
 /* Brings the branch in step, both ways. A failure is a notice. */
 void sbx_checkout_sync(SbxClient *client, const SbxSpec *spec, SbxCancel *cancel);
 
-/* Fails if its repository has moved or gone. */
+/* The first fails if its repository has moved or gone, and the second also if its worktree has. */
+gboolean sbx_checkout_check_repository(const SbxSpec *spec, SbxErrorCode code, GError **error);
 gboolean sbx_checkout_check_place(const SbxSpec *spec, GError **error);
 
 /* The name of a sandbox that works in that folder, or NULL. `except` may be NULL. */

@@ -87,7 +87,7 @@ static char *take_quoted(const char **next, GError **error)
     const char quote = *(*next)++;
     g_autoptr(GString) text = g_string_new(NULL);
     for (; **next && **next != quote; ++*next) {
-        char escaped = **next == '\\' ? (*next)[1] : '\0';
+        int escaped = **next == '\\' ? (*next)[1] : '\0';
         const char *letter = escaped && quote == '"' ? strchr(letters, escaped) : NULL;
         if (letter)
             g_string_append_c(text, "\a\b\f\n\r\t\v\\\""[letter - letters]);

@@ -67,7 +67,10 @@ static void prune_worktree(SbxClient *client, JsonObject *worktree, gboolean is_
         lock >= 0 && exists ? sbx_unsaved_describe(worktree, TRUE, &job, &failure) : NULL;
     if (work && *work) {
         if (!is_dry)
-            sbx_report_printf(job.reporter, "the worktree %s stays, since it has %s", tree, work);
+            sbx_report_printf(job.reporter,
+                              "the worktree %s stays, since it has %s. Run a sandbox there to go "
+                              "on, or delete the folder to have prune keep only its commits",
+                              tree, work);
         return;
     }
     /* The user has deleted its files, and perhaps works on with its branch. */
@@ -103,13 +106,13 @@ char *sbx_client_prune(SbxClient *client, uint64_t unused_ms, uint32_t flags, Sb
             sbx_report_notice(&client->reporter, failure->message);
         if (sbx_error_is(failure, SBX_ERROR_IN_USE) || sbx_error_is(failure, SBX_ERROR_NOT_FOUND))
             continue;
-        json_object_set_string_member(add_row(rows, "sandbox", sandbox->name, flags, failure), "id",
-                                      sandbox->id);
+        json_object_set_string_member(add_row(rows, "sandbox", sandbox->name, flags != 0, failure),
+                                      "id", sandbox->id);
     }
     if (!names)
         return NULL;
     g_autoptr(JsonArray) made = sbx_worktrees_list_made(client->paths, unused_ms);
     for (guint i = 0; i < json_array_get_length(made); i++)
-        prune_worktree(client, json_array_get_object_element(made, i), flags, rows, cancel);
+        prune_worktree(client, json_array_get_object_element(made, i), flags != 0, rows, cancel);
     return sbx_json_print_array(rows);
 }

@@ -141,6 +141,8 @@ static gboolean bring_back(SbxSandbox *sandbox, const SbxSpec *spec, const char 
 gboolean sbx_unsaved_fetch_lfs(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel,
                                GError **error)
 {
+    if (!sbx_checkout_check_place(spec, error))
+        return FALSE;
     return !spec->clones || bring_back(sandbox, spec, "lfs", cancel, error) ||
            sbx_fail_prefix(error, "cannot fetch the clone's Git LFS objects");
 }
@@ -178,9 +180,10 @@ char *sbx_unsaved_describe(JsonObject *worktree, gboolean is_alone, const SbxGit
 
 gboolean sbx_unsaved_refuse(const char *sandbox, const char *work, GError **error)
 {
-    return !*work ||
-           sbx_fail(error, SBX_ERROR_IN_USE, "sandbox '%s' has %s; to lose that, run: sbx rm -f %s",
-                    sandbox, work, sandbox);
+    return !*work || sbx_fail(error, SBX_ERROR_IN_USE,
+                              "sandbox '%s' has %s; save that, or to keep only its commits, for 30 "
+                              "days, run: sbx rm -f %s",
+                              sandbox, work, sandbox);
 }
 
 static gboolean find_work(SbxSandbox *sandbox, const SbxSpec *spec, GString *work,
@@ -192,6 +195,8 @@ static gboolean find_work(SbxSandbox *sandbox, const SbxSpec *spec, GString *wor
         return FALSE;
     if (outside)
         add_work(work, outside);
+    if (!sbx_checkout_check_place(spec, NULL))
+        return TRUE;
     g_autoptr(GPtrArray) arguments = list_further_worktrees(spec, job.paths);
     gboolean clones = has_clone(sandbox, spec);
     if (work->len > 0 ||
@@ -216,7 +221,8 @@ gboolean sbx_unsaved_check(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *
                         "sandbox '%s' has snapshots, which may hold commits that the host lacks; "
                         "remove them first, or to lose them, run: sbx rm -f %s",
                         spec->name, spec->name);
-    if ((spec->clones || is_ours(spec)) && !sbx_checkout_check_place(spec, error))
+    if ((spec->clones || is_ours(spec)) &&
+        !sbx_checkout_check_repository(spec, SBX_ERROR_IN_USE, error))
         return FALSE;
     g_autoptr(GString) work = g_string_new(NULL);
     if (!find_work(sandbox, spec, work, cancel, error))
@@ -229,7 +235,7 @@ gboolean sbx_unsaved_check(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *
 
 void sbx_unsaved_rescue_inside(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel)
 {
-    if (!spec->git || !sbx_worktree_has_repository(spec->git))
+    if (!spec->git || !sbx_checkout_check_place(spec, NULL))
         return;
     SbxGitJob job = sbx_git_job_new(sandbox->client, SBX_SETTING_TIMEOUT_BOOT, cancel);
     g_autoptr(GError) unknown = NULL;
@@ -244,13 +250,16 @@ void sbx_unsaved_rescue_inside(SbxSandbox *sandbox, const SbxSpec *spec, SbxCanc
 
 void sbx_unsaved_rescue(SbxClient *client, JsonObject *worktree)
 {
-    static const char *const steps[] = {"sync", "rescue"};
+    static const char *const with_repository[] = {"sync", "rescue", NULL};
+    static const char *const without[] = {"bundle", NULL};
     g_autoptr(GError) error = NULL;
-    for (gsize i = 0; i < G_N_ELEMENTS(steps) && sbx_worktree_has_repository(worktree); i++) {
+    for (const char *const *step = sbx_worktree_has_repository(worktree) ? with_repository
+                                                                         : without;
+         *step; step++) {
         SbxGitJob job = sbx_git_job_new(client, SBX_SETTING_TIMEOUT_BOOT, NULL);
         /* What has not come back with the first step, the second keeps. */
         g_clear_error(&error);
-        g_autoptr(GPtrArray) said = sbx_worktree_run(worktree, steps[i], NULL, &job, &error);
+        g_autoptr(GPtrArray) said = sbx_worktree_run(worktree, *step, NULL, &job, &error);
     }
     if (error)
         sbx_report_printf(&client->reporter, "commits that only the sandbox has cannot be kept: %s",

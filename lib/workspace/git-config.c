@@ -64,7 +64,7 @@ static void take_section(Reader *reader, GString *section)
 
 static char unescape(char letter)
 {
-    return letter == 'n' ? '\n' : letter == 't' ? '\t' : letter == 'b' ? '\b' : letter;
+    return (char)(letter == 'n' ? '\n' : letter == 't' ? '\t' : letter == 'b' ? '\b' : letter);
 }
 
 static char *take_value(Reader *reader)

@@ -63,6 +63,12 @@ gboolean sbx_worktree_has_repository(JsonObject *worktree)
     return access(objects, F_OK) == 0;
 }
 
+gboolean sbx_worktree_is_known(JsonObject *worktree)
+{
+    g_autofree char *mark = g_build_filename(get(worktree, "admin"), MARK, NULL);
+    return access(mark, F_OK) == 0;
+}
+
 SbxLaunch *sbx_worktree_launch(JsonObject *worktree, const SbxPaths *paths, const char *step,
                                GError **error)
 {
@@ -228,14 +234,16 @@ gboolean sbx_worktree_remove(JsonObject *worktree, const SbxGitJob *job, GError 
     const char *admin = get(worktree, "admin");
     g_autofree char *store = dup_store(worktree, job->paths);
     g_autoptr(GPtrArray) said = sbx_strings_new();
+    /* Once the user has removed the worktree or cloned anew, a branch of that name is the user's.
+     */
+    const char *branch =
+        sbx_worktree_is_known(worktree) ? sbx_json_get_string(worktree, "new_branch") : NULL;
     if (!is_plain(tree, error) || !is_plain(admin, error) || !sbx_tree_remove(tree, error) ||
         !sbx_tree_remove(admin, error))
         return FALSE;
     remove_empty_parents(tree);
     return (!sbx_worktree_has_repository(worktree) ||
-            run(worktree,
-                (const char *[]){"remove", sbx_json_get_string(worktree, "new_branch"), NULL}, said,
-                job, error)) &&
+            run(worktree, (const char *[]){"remove", branch, NULL}, said, job, error)) &&
            sbx_tree_remove(store, error);
 }
 

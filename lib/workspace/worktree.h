@@ -43,6 +43,8 @@ int sbx_worktrees_lock(const SbxGitJob *job, GError **error);
 
 /* Whether its repository is still where it was. */
 gboolean sbx_worktree_has_repository(JsonObject *worktree);
+/* Whether that still has it as a worktree. */
+gboolean sbx_worktree_is_known(JsonObject *worktree);
 
 /* Passes on notices, and returns the other lines. `argument` may be NULL. */
 GPtrArray *sbx_worktree_run(JsonObject *worktree, const char *step, const char *argument,

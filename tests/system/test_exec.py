@@ -174,7 +174,8 @@ def test_run_exec_and_the_library_give_one_environment(box):
 )
 def test_env_file(box, tmp_path, encoding, newline):
     path = tmp_path / "env"
-    path.write_text("export A='é # kept' # not\n\n# comment\n  B=\nNAMED", encoding=encoding, newline=newline)
+    path.write_text("export A='é # kept' # not\n\n# comment\n  B=\nNAMED",
+                    encoding=encoding, newline=newline)
     output = box.sh('echo "$A|${B-unset}|$NAMED"', "--env-file", path, env={"NAMED": "dummy"})
     assert output == "é # kept||dummy\n"
 

@@ -95,7 +95,7 @@ def test_changes_flow_both_ways_and_a_divergence_loses_nothing(home, repo):
         said = running.communicate("\n")[1]
     if "changed on the host too" in said:
         assert subjects(repo, f"refs/sandboxes/diverged/{branch}")[0] == "late"
-        box.sh(f"rm meanwhile; git rebase -q host/{branch}")
+        box.sh(f"git stash -qu; git rebase -q host/{branch}")
     assert subjects(repo, branch)[:2] == ["late", "meanwhile"]
 
 
@@ -323,8 +323,9 @@ def test_a_repository_that_has_moved_gets_a_plain_error(home, repo):
     home.sbx("exec", "box", "test", "-e", "a")
 
 
-@pytest.mark.parametrize("flags", [["--branch", "mine", *PROCESS], ["--branch", "mine"], ["--clone"]],
-                         ids=["process", "vm", "clone"])
+@pytest.mark.parametrize("flags", [
+    ["--branch", "mine", *PROCESS], ["--branch", "mine"], ["--clone"],
+], ids=["process", "vm", "clone"])
 def test_git_lfs_files_are_real_inside_and_their_objects_come_back(home, repo, flags):
     git(repo, "lfs", "install", "--local")
     git(repo, "lfs", "track", "*.bin")

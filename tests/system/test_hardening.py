@@ -64,7 +64,8 @@ def test_without_its_launcher_a_sandbox_stops(home):
 
 def test_a_slow_launcher_does_not_hold_up_the_proxy(routed):
     routed.sbx("secret", "set", "github", "--token", "dummy-token")
-    box = routed.create("box", "--isolation", "process", "--allow-network", "api.github.com,one.test")
+    box = routed.create("box", "--isolation", "process",
+                        "--allow-network", "api.github.com,one.test")
     launcher = box.pid_of("sbx-launcher")
     script = "echo; read; curl -sS https://api.github.com/ & sleep 1; curl -sS https://one.test/"
     with box.begin(f"{script}; echo; wait", "-i", stdin=subprocess.PIPE) as command:

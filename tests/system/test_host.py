@@ -86,7 +86,9 @@ def test_set_up_removes_no_package_and_starts_no_service(home):
         echo 'APT::Sandbox::User "root";' >/etc/apt/apt.conf.d/99test
         printf '#!/bin/sh\\n/etc/init.d/$1 $2' >/usr/sbin/invoke-rc.d
         . tools/setup.sh; as_root() {{ "$@"; }}
-        for group in a b c; do bash -ec "$(declare -f); root=$PWD; install_packages $group" && echo $group; done
+        for group in a b c; do
+            bash -ec "$(declare -f); root=$PWD; install_packages $group" && echo $group
+        done
         dpkg-query -W -f '${{db:Status-Status}}\\n' developers-own served
         ls /etc/rc2.d | grep served""")
     assert said.split() == ["b", "c", "installed", "installed", "K01served"]
@@ -111,8 +113,7 @@ def test_an_emulated_vm_has_one_cpu_and_starts_under_a_ban_on_core_files(home):
     assert box.sh("nproc") == "1\n" and box.inspect()["cpus"] == 1
     # libvirt 11 would lift the limit, and fail.
     root = Path(f"/proc/{box.pid_of('qemu')}/root")
-    found = subprocess.check_output(["find", *root.glob("[rstv]*"), "-name", "qemu.conf"], text=True)
-    assert "max_core = 0" in Path(found.splitlines()[0]).read_text()
+    assert "max_core = 0" in next((root / "vm").rglob("qemu.conf")).read_text()
 
 
 @pytest.mark.parametrize("server", ["own", pytest.param("rust", marks=WITH_NEWER)])
@@ -125,7 +126,8 @@ def test_the_file_server_is_shut_in_the_share_with_one_capability(home, mount, s
                                     f'{LOADER.format(inside)} {inside}/usr/libexec/virtiofsd "$@"'})
         (inside.parent / "virtiofsd").chmod(0o755)
     box = home.create("box", ".")
-    box.sh("echo a >file; chmod 0 file; sudo sh -c 'echo b >>file; chmod 644 file; ln -s file link'")
+    box.sh("echo a >file; chmod 0 file;"
+           "sudo sh -c 'echo b >>file; chmod 644 file; ln -s file link'")
     assert (home.workspace / "link").read_text() == "a\nb\n"
     pid = box.pid_of("ld-linux" if server == "rust" else "virtiofsd")
     assert os.listdir(f"/proc/{pid}/root") == [home.workspace.parts[1]]

@@ -1,6 +1,7 @@
 """Removing a sandbox loses no work in git."""
 
 import re
+import shlex
 import signal
 
 import pytest
@@ -118,3 +119,41 @@ def test_prune_tidies_after_a_killed_throwaway_sandbox(home, repo):
     git(repo, "reset", "-q", "--hard", "HEAD~")
     assert git(repo, "for-each-ref") == before and not (repo / ".sbx").exists()
     assert list(home.path.glob("worktrees/*")) == list(repo.glob(".git/worktrees/*")) == []
+
+
+@pytest.mark.parametrize("ending", [f"git switch -qc side; {commit('a')}", "git checkout -q HEAD~"])
+def test_a_clean_sandbox_on_another_branch_has_no_uncommitted_changes(home, repo, ending):
+    host_commit(repo, "second")
+    box = home.create("box", *PROCESS, "--branch", "mine")
+    box.sh(f"{ending}; echo more >>first")
+    assert "uncommitted" in home.refusal("rm", "box")
+    box.sh("git checkout -q first")
+    home.sbx("rm", "box")
+
+
+def test_a_worktree_that_git_has_removed_is_no_obstacle(home, repo):
+    box = home.create("box", *PROCESS, "--branch", "mine")
+    box.sh(commit("a"))
+    git(repo, "merge", "-q", "mine")
+    git(repo, "worktree", "remove", tree_of(box))
+    assert home.refusal("exec", "box", "true").startswith("sbx: the worktree of sandbox 'box' has")
+    assert home.attempt("rm", "box").stderr == "" and home.names() == []
+    assert subjects(repo, "mine")[0] == "a" and git(repo, "for-each-ref", "refs/sandboxes") == ""
+
+
+def test_a_stash_outlasts_the_users_own_worktree(home, repo):
+    linked = home.folder / "linked"
+    git(repo, "worktree", "add", "-q", linked, "other")
+    assert "stash" in home.wrap("echo more >>first; git stash -qm note", cwd=linked).stderr
+    git(repo, "worktree", "remove", linked)
+    git(repo, "worktree", "add", "-q", linked, "other")
+    assert kept(repo, home.wrap("true", cwd=linked).stderr) == ["On"]
+
+
+def test_a_forced_removal_after_a_move_keeps_commits_in_a_file(home, repo):
+    home.create("box", *PROCESS, "--branch", "mine").sh(f"git switch -q --detach; {commit('a')}")
+    home.sbx("stop", "box")
+    home.workspace = moved = repo.rename(home.folder / "moved")
+    command = home.attempt("rm", "-f", "box").stderr.split("run: git ")[1]
+    git(moved, *shlex.split(command))
+    assert subjects(moved, "--glob=refs/sandboxes/rescued") == ["a", "first"]

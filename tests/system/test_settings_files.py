@@ -367,7 +367,8 @@ def test_under_claudes_settings_a_command_is_asked_about_by_default(home):
                                        "make deploy").stdout)["decision"]
 
     assert [decision(), decision("--claude-settings")] == ["allow", "ask"]
-    write_files(home.user, {".claude/settings.json": {"sandbox": {"autoAllowBashIfSandboxed": True}}})
+    unasked = {"sandbox": {"autoAllowBashIfSandboxed": True}}
+    write_files(home.user, {".claude/settings.json": unasked})
     assert decision("--claude-settings") == "allow"
 
 

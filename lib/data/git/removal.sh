@@ -22,13 +22,17 @@ is_unmerged() {
     [ -n "$found" ]
 }
 
+describe() {
+    git log -1 --no-show-signature --format='%<(60,trunc)%s' "$1" 2>/dev/null | sed 's/ *$//'
+}
+
 # keep COMMIT LABEL [REF...]: puts it under a ref, unless one that will last has it.
 keep() {
     local ref
     is_unmerged "$1" "${@:3}" || return 0
     ref=$REMOVED/$(date -u +%F)/$NAME/${2//\//-}-${1:0:8}
     git update-ref "$ref" "$1"
-    echo "N: unmerged commits stay for $KEPT_DAYS days at $ref"
+    echo "N: unmerged commits stay for $KEPT_DAYS days at $ref ($(describe "$1"))"
 }
 
 expire() {
@@ -47,6 +51,22 @@ in_find_staged() {
     git diff-index --cached --quiet HEAD -- 2>/dev/null || echo staged
 }
 
+find_change() {
+    local found
+    found=$(in_tree_with_lfs -c "core.excludesFile=$IGNORE_FILE" --no-optional-locks status --porcelain --ignore-submodules=dirty) ||
+        found='   files that git cannot read'
+    echo "${found%%$'\n'*}"
+}
+
+# The sandbox may have another branch checked out than the host knows of.
+is_as_committed_inside() {
+    local id
+    local -x INDEX=$STORE/inner-index
+    id=$(jailed in_read HEAD | head -c 128)
+    [[ $id =~ ^[0-9a-f]{40,64}$ ]] && [ "$id" != "$(tip_of HEAD)" ] && import "$id" &&
+        echo "$id" >shadow/HEAD && in_tree read-tree "$id" && [ -z "$(find_change)" ]
+}
+
 # Says what removing the worktree, and BRANCH if given, would lose. "I: " means that the rest can be
 # seen only from inside.
 unsaved() {
@@ -57,12 +77,19 @@ unsaved() {
     found=$(tip_of "refs/heads/${1:-}")
     [ -z "$found" ] || ! is_unmerged "$found" "refs/heads/$1" "$RETURNED" || echo "U: unmerged commits on $1"
     found=$(tips | jailed in_find_unsaved)
-    [ -z "$found" ] && { [ "$(head_of "$ADMIN")" != HEAD ] || ! is_unmerged "$(tip_of HEAD)"; } ||
-        echo "U: commits or stashes that are on no branch of the host"
+    found=${found%%$'\n'*}
+    if [ -z "$found" ] && [ -e "$ADMIN/HEAD" ] && [ "$(head_of "$ADMIN")" = HEAD ] && is_unmerged "$(tip_of HEAD)"; then
+        found=$(tip_of HEAD)
+    fi
+    [ -z "$found" ] || echo "U: commits or stashes that are on no branch of the host, such as ${found:0:8}"
+    if [ ! -e "$ADMIN/HEAD" ]; then
+        [ ! -e "$TREE" ] || echo "U: files in $TREE, which git no longer knows as a worktree"
+        return 0
+    fi
     [ ! -e "$ADMIN/modules" ] || echo "U: submodules that were checked out on the host, whose work cannot be checked"
     cp "$ADMIN/HEAD" shadow/HEAD
-    found=$(in_tree_with_lfs -c "core.excludesFile=$IGNORE_FILE" --no-optional-locks status --porcelain --ignore-submodules=dirty) || found='   files that git cannot read'
-    found=${found%%$'\n'*}
+    found=$(find_change)
+    [ -z "$found" ] || ! is_as_committed_inside || found=
     if [ -n "$found" ]; then
         echo "U: uncommitted changes in $TREE, such as ${found:3:200}"
     else
@@ -74,6 +101,7 @@ unsaved() {
 
 find_submodules() {
     local entry
+    [ -e "$ADMIN/HEAD" ] && [ -e "$TREE" ] || return 0
     [ ! -e git/modules ] || echo "I: submodules"
     while IFS= read -r -d '' entry; do
         [ ! -e "$TREE/${entry#*$'\t'}/.git" ] || echo "I: submodules"
@@ -90,6 +118,30 @@ rescue() {
         if import "$id"; then keep "$id" commit; else echo "N: the commit $id is damaged or too large, and is not kept"; fi
     done
     import_lfs
+}
+
+# With no repository to lend the rest, this has the private folder's own objects.
+in_bundle() {
+    local tips
+    tips=$(list_tips /git 2>/dev/null | git cat-file --batch-check 2>/dev/null | awk '$2 == "commit" { print $1 }')
+    [ -n "$tips" ] || return 0
+    printf '# v3 git bundle\n@object-format=%s\n' "$(git rev-parse --show-object-format)"
+    awk '{ print $1, "refs/sandboxes/rescued/" substr($1, 1, 8) }' <<<"$tips"
+    echo
+    git cat-file --batch-all-objects --batch-check='%(objectname)' 2>/dev/null | git pack-objects --stdout --quiet 2>/dev/null
+}
+
+# Before a removal by force, when the repository has moved.
+bundle() {
+    local folder=${STORE%/*/*}/rescued file
+    [ -e git ] || return 0
+    mkdir -p "$folder"
+    find "$folder" -mindepth 1 -maxdepth 1 -mtime +$KEPT_DAYS -exec rm -rf {} +
+    file=$folder/$(date -u +%F)-$NAME-${STORE##*/}.bundle
+    jailed in_bundle >"$file"
+    [ -s "$file" ] || { rm "$file" && return 0; }
+    echo "N: its repository is gone, so its commits stay for $KEPT_DAYS days in a file. In the repository, run: git fetch ${file@Q} 'refs/*:refs/*'"
+    [ ! -d git/lfs ] || [ -L git/lfs ] || { mv git/lfs "$file.lfs" && touch "$file.lfs"; }
 }
 
 # What inside.sh is told.

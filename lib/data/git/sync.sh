@@ -117,11 +117,30 @@ return_branches() {
     mv branches.new branches
 }
 
+# `git clean -x` removes it, and git would then offer to commit the worktrees.
+restore_ignore_file() {
+    local ours=${TREE%/*-worktrees/*}
+    [[ $ours != */.sbx ]] || [ -L "$ours" ] || [ -L "$ours/.gitignore" ] || [ -e "$ours/.gitignore" ] ||
+        (set -C && echo '*' >"$ours/.gitignore") || true
+}
+
+tell_of_stash() {
+    if [ ! -e git/refs/stash ]; then
+        rm -f stashed
+    elif [ ! -e stashed ]; then
+        touch stashed
+        echo "N: a stash that is made inside is seen only there, by the sandboxes of this worktree"
+    fi
+}
+
 sync() {
     local was ref base host inner state parked
+    # The worktree has been removed, or its repository replaced.
+    [ -e "$ADMIN/HEAD" ] || return 0
+    restore_ignore_file
     was=$(<ref) base=$(<base) ref=$(head_of "$ADMIN")
     list_refs >refs.new
-    state=$({ cat refs.new "$ADMIN/HEAD" && stat -c '%i %s %z' "$ADMIN/index" git/{HEAD,packed-refs} || true; find git/refs/heads -type f -printf '%i %C@ %p\n' | head -n 10000 || true; } 2>&1 | sha256sum)
+    state=$({ cat refs.new "$ADMIN/HEAD" && stat -c '%i %s %z' "$ADMIN/index" git/{HEAD,packed-refs,refs/stash} || true; find git/refs/heads -type f -printf '%i %C@ %p\n' | head -n 10000 || true; } 2>&1 | sha256sum)
     [ ! -e state ] || [ "$state" != "$(<state)" ] || return 0
 
     read -r inner < <(jailed in_read "$was" | head -c 2048) || fail "its git folder cannot be read"
@@ -136,13 +155,14 @@ sync() {
         elif ! git merge-base --is-ancestor "$inner" "$host" 2>/dev/null; then
             parked=refs/sandboxes/diverged/${was#refs/heads/}
             git update-ref --create-reflog "$parked" "$inner"
-            echo "N: ${was#refs/heads/} has changed on the host too, so the sandbox's commits are at $parked. Merge that, or inside run: git rebase host/${was#refs/heads/}"
+            echo "N: ${was#refs/heads/} has changed on the host too, so the sandbox's commits are at $parked. To join them, inside run: git stash -u; git rebase host/${was#refs/heads/}"
             [ -z "$host" ] || jailed in_move "refs/remotes/host/${was#refs/heads/}" "$host" any
             [ "$was" != "$ref" ] || host=
         fi
     fi
 
     return_branches "$was"
+    tell_of_stash
     mirror "$ref"
     if [ "$was" != "$ref" ]; then
         host=$(tip_of "$ref") inner=any

@@ -2,7 +2,7 @@
 # Keeps a worktree's branch in step between the host's repository and a sandbox's private git folder.
 #
 #   worktree.sh add BRANCH START [GUESS] | prepare | sync | unsaved [BRANCH] | rescue | remove [BRANCH]
-#   worktree.sh find_submodules | inventory | accept SANDBOX
+#   worktree.sh find_submodules | inventory | accept SANDBOX | bundle
 #
 # It runs after its parts: tips.sh, lfs.sh, sync.sh and removal.sh.
 #
@@ -80,7 +80,7 @@ jailed() {
     [ -x "$bwrap" ] || bwrap=bwrap
     "$bwrap" --unshare-all --die-with-parent --new-session --cap-drop ALL --dev /dev --tmpfs /tmp \
         --ro-bind /usr /usr --ro-bind-try /bin /bin --ro-bind-try /lib /lib \
-        --ro-bind-try /lib64 /lib64 --ro-bind "$COMMON/objects" "$COMMON/objects" \
+        --ro-bind-try /lib64 /lib64 --ro-bind-try "$COMMON/objects" "$COMMON/objects" \
         --ro-bind "$STORE/config" /config --bind "$STORE/git" /git --bind-try "$STORE/out" /out \
         --ro-bind-try /etc/alternatives /etc/alternatives --chdir / \
         bash -c "set -euo pipefail; $(declare -f shadow list_tips select_newest list_lfs "$1")"'
@@ -107,7 +107,7 @@ tip_of() {
 }
 
 in_tree() {
-    GIT_INDEX_FILE=$ADMIN/index GIT_WORK_TREE=$TREE git -C "$TREE" "$@"
+    GIT_INDEX_FILE=${INDEX:-$ADMIN/index} GIT_WORK_TREE=$TREE git -C "$TREE" "$@"
 }
 
 hash_index() {
@@ -143,6 +143,8 @@ sweep() {
         [ "$other" != "$STORE" ] && [ -e "$other/place" ] || continue
         { IFS= read -r -d '' owner && IFS= read -r -d '' admin; } <"$other/place"
         [ "$owner" = "$COMMON" ] && ! cmp -s "$other/mark" "$admin/libsandbox" || continue
+        # Its stashes are nowhere else.
+        STORE=$other ADMIN=$admin bash -c "$BASH_EXECUTION_STRING" worktree.sh rescue </dev/null 9<&- || continue
         git update-ref -d "refs/sandboxes/pins/${other##*/}"
         rm -rf "$other"
     done
