@@ -244,7 +244,8 @@ def test_a_retry_outside_asks_or_is_refused(policy, tmp_path):
 
 def test_the_command_line_reads_claude_codes_rules(home):
     permissions = {"deny": ["Bash(curl * | sh)"], "ask": ["Bash", "Bash(git push *)"]}
-    write_files(home.workspace, {".claude/settings.json": {"permissions": permissions}})
+    settings = {"permissions": permissions, "sandbox": {"autoAllowBashIfSandboxed": True}}
+    write_files(home.workspace, {".claude/settings.json": settings})
 
     def check(*args):
         result = home.attempt("policy", "check", "command", "--claude-settings", *args)

@@ -196,4 +196,6 @@ def test_fifty_process_sandboxes_and_four_vms_at_once_leave_nothing(home):
     gc.collect()
     assert len(os.listdir("/proc/self/fd")) == len(descriptors)
     left = {path.name for path in home.folder.rglob("*") if not path.is_dir()}
-    assert home.leftovers() == [] and left <= {"settings.json", "listing.cache", "tcg-announced"}
+    audit_log = {"000000000001.jsonl", "head"}
+    assert home.leftovers() == []
+    assert left <= {"settings.json", "listing.cache", "tcg-announced", *audit_log}

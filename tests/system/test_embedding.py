@@ -76,7 +76,7 @@ def test_the_editor_streams_a_terminal_and_answers_a_question(routed):
 def test_the_policy_example_needs_no_home(home):
     write_files(home.workspace, {"settings.json": {
         "permissions": {"deny": ["Bash(git push *)"]},
-        "sandbox": {"network": {"allowedDomains": ["a.test"]}}}})
+        "sandbox": {"autoAllowBashIfSandboxed": True, "network": {"allowedDomains": ["a.test"]}}}})
     ask = (BUILD / "examples/policy", "settings.json")
     for question, decision in ((("command", "git push origin"), "deny"),
                                (("command", "ls"), "allow"),

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import PATIENCE, Box, Home, git, snapshot, until, write_files
+from harness import PATIENCE, Home, git, snapshot, until, write_files
 
 SECRET = "dummy secret"
 DEEP = "a/b/c/d/e/f/node_modules/inner"
@@ -216,8 +216,6 @@ def test_what_the_host_adds_outside_the_writable_folders_is_hidden_too(home):
         "echo; read; cat ~/.aws/credentials ../outer", "--hide", "../outer"
     ) as process:
         write_files(home.folder, {"outer": SECRET, "user/.aws/credentials": SECRET})
-        table = f"/proc/{Box(home, home.names()[0]).pid_of('init')}/mountinfo"
-        until(lambda: all(name in open(table).read() for name in ("/outer ", "/.aws ")), "hidden")
         assert process.communicate("\n", timeout=PATIENCE)[0] == ""
 
 

@@ -231,7 +231,7 @@ def test_idle_and_slow_clients_are_let_go(routed):
     (b"CONNECT [::1]:22 HTTP/1.1\r\n\r\n", b"HTTP/1.1 403"),
     (b"GET / HTTP/1.0\r\nHost: one.test\r\n\r\n", b"HTTP/1.1 400"),
     (b"GET ftp://one.test/ HTTP/1.0\r\n\r\n", b"HTTP/1.1 400"),
-    (b"\5\1\2", b"\5\xff"),
+    (b"\5\1\1", b"\5\xff"),
     (b"\5\1\0\5\2\0\3\x08one.test\0\x50", b"\5\0\5\7"),
     (b"\5\1\0\5\1\0\3\3a b\0\x50", b"\5\0\5\1"),
 ])

@@ -208,7 +208,7 @@ def test_a_new_value_keeps_a_services_own_hosts(home):
     (["set", "github"], f"{CANARY}\0", "not UTF-8"),
     (["set", "github"], "x" * 40000, "over the limit"),
     (["set", "github"], "proxy-managed", "stand-in itself"),
-    (["set", "github", "--oauth"], "x", "no OAuth"),
+    (["set", "groq", "--oauth"], "x", "no OAuth"),
     (["set", "github", "--refresh", "1m"], "x", "goes with --command"),
     (["set", "github", "--sandbox", "absent"], "x", "no sandbox is named"),
     (["set", "aws"], CANARY, "access key ID"),

@@ -80,7 +80,8 @@ def test_what_is_completed(home):
         "exec box ls -": "files", "policy allow ": "words network", "absent ": "words",
         "policy ls --sandbox ": "words box", "pool stop --s": "words", "settings g": "words get",
         "pool start --s": "words --size", "snapshot save ": "words box",
-        "settings get vm.": "words vm.accel", "secret set anth": "words anthropic",
+        "settings get vm.": "words vm.accel vm.nested_virtualization",
+        "secret set anth": "words anthropic",
     }.items():
         kind, *words = home.sbx("__complete", *line.split(" ")).split()
         assert [kind, *sorted(words)] == wanted.split()[:1] + sorted(wanted.split()[1:]), line

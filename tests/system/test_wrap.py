@@ -213,7 +213,7 @@ def test_a_terminal_works_and_nothing_can_be_typed_into_the_callers(home):
     terminal.type(b"ready\r")
     terminal.expect(b"ready\r\nready")
     terminal.type(b"\x03")
-    assert terminal.finish() == 130
+    assert terminal.finish() == -signal.SIGINT
 
 
 @pytest.mark.parametrize("ending", ["exit", "sbx", "parent", "supervisor"])
@@ -363,8 +363,8 @@ with client.create("shell", ".", isolation="process", policy=policy, ephemeral=T
 
 def test_the_c_example_checks_and_wraps(home):
     permissions = {"deny": ["Read(./.env)"], "ask": ["Bash(touch *)"]}
-    write_files(home.workspace, {".claude/settings.json": {"permissions": permissions},
-                                 ".env": "dummy secret"})
+    settings = {"permissions": permissions, "sandbox": {"autoAllowBashIfSandboxed": True}}
+    write_files(home.workspace, {".claude/settings.json": settings, ".env": "dummy secret"})
     home.program = [ROOT / "build/examples/wrap"]
     assert home.attempt("echo shown; cat .env").stdout == "shown\n"
     result = home.attempt("touch ran")
