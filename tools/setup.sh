@@ -115,7 +115,7 @@ unpack_from_debian_13() {
     rm -rf "$folder.new"
     mkdir -p "$folder.new/apt/lists/partial"
     (
-        cd "$folder.new/apt"
+        cd "$folder.new/apt" || exit
         echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >sources.list
         local apt=(apt-get -o "Dir::Etc::sourcelist=$PWD/sources.list" -o Dir::Etc::sourceparts=/dev/null
             -o "Dir::State::lists=$PWD/lists" -o Dir::State::status=/dev/null -o "Dir::Cache=$PWD")
