@@ -103,6 +103,11 @@ bool sbx_parse_duration_ms(const char *text, uint64_t *ms, SbxError **out)
            sbx_duration_parse(text, ms, error);
 }
 
+guint sbx_host_count_cpus(void)
+{
+    return MIN(g_get_num_processors(), SBX_CPUS_MAX);
+}
+
 guint64 sbx_host_memory_mib(void)
 {
     return (guint64)sysconf(_SC_PHYS_PAGES) * (guint64)sysconf(_SC_PAGESIZE) >> 20;

@@ -49,7 +49,7 @@ void sbx_spec_size_machine(SbxSpec *spec, const SbxSettings *settings, SbxAccel 
     guint64 setting = sbx_settings_get_number(settings, SBX_SETTING_CPUS);
     guint64 chosen = spec->has_default_cpus ? 0 : first_set(spec->cpus, setting, 0);
     spec->has_default_cpus = chosen == 0;
-    spec->cpus = chosen ? (guint)chosen : MIN(g_get_num_processors(), SBX_CPUS_MAX);
+    spec->cpus = chosen ? (guint)chosen : sbx_host_count_cpus();
     spec->cpus = sbx_spec_count_cpus(spec, accel);
     spec->memory_mib =
         first_set(spec->memory_mib, sbx_settings_get_number(settings, SBX_SETTING_MEMORY),
@@ -378,7 +378,8 @@ static gboolean adopt(SbxSpec *stored, const void *wanted, gboolean *changed, GE
         !sbx_spec_check_may_allow(stored, later->preset ? later->preset : later->allow->pdata[0],
                                   error))
         return FALSE;
-    *changed = sbx_spec_merge(stored, wanted);
+    *changed = sbx_spec_merge(stored, wanted) || (later->cpus && stored->has_default_cpus);
+    stored->has_default_cpus &= !later->cpus;
     return TRUE;
 }
 

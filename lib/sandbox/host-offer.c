@@ -94,7 +94,7 @@ SbxOffer *sbx_offer_new(const SbxLoader *loader, const SbxSpec *spec, const GPtr
         .git_name = offer->git_name,
         .git_email = offer->git_email,
         .skills_access = sbx_spec_get_skills_access(spec, loader->settings),
-        .cpus = spec->cpus ? spec->cpus : MIN(g_get_num_processors(), SBX_CPUS_MAX),
+        .cpus = spec->cpus ? spec->cpus : sbx_host_count_cpus(),
         .memory_mib = spec->memory_mib ? spec->memory_mib : sbx_host_memory_mib(),
     };
     return offer->network && list_secrets(&offer->host, loader, spec, kits, error)

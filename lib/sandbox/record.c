@@ -74,7 +74,11 @@ static gboolean read_spec(JsonObject *file, SbxSpec *spec)
 {
     JsonObject *network = sbx_json_get_object(file, "network");
     spec->cpus = (guint)CLAMP(sbx_json_get_int(file, "cpus", 0), 0, SBX_CPUS_MAX);
-    spec->has_default_cpus = sbx_json_get_bool(file, "default_cpus", FALSE);
+    /* 0.1.0 did not store whether the number was chosen, and its default was all CPUs. */
+    spec->has_default_cpus =
+        sbx_json_get_bool(file, "default_cpus",
+                          spec->cpus == sbx_host_count_cpus() &&
+                              !sbx_json_get_int(sbx_json_get_object(file, "plan"), "cpus", 0));
     spec->memory_mib = (guint64)MAX(sbx_json_get_int(file, "memory_mib", 0), 0);
     spec->disk_mib = (guint64)MAX(sbx_json_get_int(file, "disk_mib", 0), 0);
     spec->preset = g_strdup(sbx_json_get_string(network, "preset"));

@@ -1,5 +1,6 @@
 """What libsandbox does to the host, and hosts that differ from ours."""
 
+import json
 import os
 import re
 import shutil
@@ -114,6 +115,20 @@ def test_an_emulated_vm_has_one_cpu_and_starts_under_a_ban_on_core_files(home):
     # libvirt 11 would lift the limit, and fail.
     root = Path(f"/proc/{box.pid_of('qemu')}/root")
     assert "max_core = 0" in next((root / "vm").rglob("qemu.conf")).read_text()
+
+
+def test_the_first_releases_default_of_all_cpus_counts_as_not_chosen(home):
+    count = len(os.sched_getaffinity(0))
+    home.env["SBX_VM_ACCEL"] = "tcg"
+    box = home.create("box", "--cpus", str(count), "--no-start")
+    path = home.path / "sandboxes/box/sandbox.json"
+    record = json.loads(path.read_text())
+    del record["default_cpus"]
+    path.write_text(json.dumps(record))
+    assert box.sh("nproc") == "1\n" and box.inspect()["cpus"] == count
+    home.sbx("stop", "box")
+    assert home.sbx("run", "shell", "--name", "box", "--cpus", str(count), "--",
+                    "nproc") == f"{count}\n"
 
 
 @pytest.mark.parametrize("server", ["own", pytest.param("rust", marks=WITH_NEWER)])
