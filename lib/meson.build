@@ -94,7 +94,7 @@ internal = static_library(
   'mcp/registry.c', 'sandbox/mcp.c',
   'vm/stack.c', 'sandbox/snapshots.c', 'sandbox/fork.c', 'sandbox/pool.c',
   'sandbox/summaries.c', 'sandbox/measure.c', 'sandbox/env-file.c', 'sandbox/installed.c',
-  'policy/access-rules.c', 'sandbox/unsaved.c', 'workspace/git-hooks.c', 'workspace/hidden.c', 'workspace/rebuild.c', 'sandbox/job-log.c', 'core/document-edit.c',
+  'policy/access-rules.c', 'sandbox/unsaved.c', 'sandbox/rescued.c', 'sandbox/remove.c', 'workspace/git-hooks.c', 'workspace/hidden.c', 'workspace/rebuild.c', 'sandbox/job-log.c', 'core/document-edit.c',
   implicit_include_directories: false, dependencies: libraries, pic: true,
 )
 internal_dep = declare_dependency(link_with: internal, dependencies: libraries)

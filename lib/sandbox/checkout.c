@@ -268,11 +268,8 @@ gboolean sbx_checkout_check_repository(const SbxSpec *spec, SbxErrorCode code, G
         *strrchr(place, '/') = '\0';
     return sbx_fail(error, code,
                     "the repository of sandbox '%s' is no longer at %s; if it has moved, move it "
-                    "back. To %s, run: sbx rm -f %s",
-                    spec->name, place,
-                    spec->clones ? "lose all that you have not fetched"
-                                 : "remove it and keep its commits in a file",
-                    spec->name);
+                    "back. To remove it and keep its commits for 30 days, run: sbx rm -f %s",
+                    spec->name, place, spec->name);
 }
 
 gboolean sbx_checkout_check_place(const SbxSpec *spec, GError **error)

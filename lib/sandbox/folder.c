@@ -10,7 +10,9 @@
 #include "core/text.h"
 #include "proxy/audit-archive.h"
 #include "sandbox/name.h"
+#include "sandbox/rescued.h"
 #include "secret/keeper.h"
+#include "secret/shelf.h"
 
 char *sbx_folder_path(const SbxPaths *paths, const char *name)
 {
@@ -63,6 +65,16 @@ gboolean sbx_folder_discard(const SbxPaths *paths, const char *folder, GError **
     return sbx_scratch_discard(folder, error);
 }
 
+char *sbx_folder_set_aside(const SbxPaths *paths, const char *folder, GError **error)
+{
+    g_autofree char *name = g_path_get_basename(folder);
+    g_autofree char *audit = sbx_folder_audit_path(paths, name, FALSE);
+    g_autofree char *shelf = sbx_shelf_path(paths, folder);
+    sbx_keeper_forget(paths, folder);
+    sbx_audit_archive(paths, audit, name);
+    return sbx_tree_remove(shelf, error) ? sbx_rescued_add_sandbox(paths, folder, error) : NULL;
+}
+
 static gboolean remove_if_ownerless(const SbxPaths *paths, const char *folder)
 {
     g_autofree char *path = g_build_filename(folder, SBX_FILE_OWNER, NULL);
@@ -111,6 +123,12 @@ int sbx_folder_take_run_lock(const char *folder, GError **error)
         return g_steal_fd(&fd);
     sbx_error_set_errno(error, "cannot lock %s", path);
     return -1;
+}
+
+gboolean sbx_folder_has_clone(const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, SBX_FILE_CLONED, NULL);
+    return access(path, F_OK) == 0;
 }
 
 void sbx_folder_mark_used(const char *folder)

@@ -37,6 +37,8 @@ gboolean sbx_folder_furnish(const char *folder, GError **error);
 
 /* The caller holds its lock. Its secrets leave the keyring too, and its audit record stays. */
 gboolean sbx_folder_discard(const SbxPaths *paths, const char *folder, GError **error);
+/* The same, but the rest stays among what is rescued. Returns its new place. */
+char *sbx_folder_set_aside(const SbxPaths *paths, const char *folder, GError **error);
 
 /* The names of all sandboxes, after removing ephemeral ones that were left behind. */
 char **sbx_folder_list(const SbxPaths *paths, GError **error);
@@ -47,6 +49,8 @@ pid_t sbx_folder_get_supervisor(const char *folder);
 
 /* The descriptor must stay open. */
 int sbx_folder_take_run_lock(const char *folder, GError **error);
+
+gboolean sbx_folder_has_clone(const char *folder);
 
 void sbx_folder_mark_used(const char *folder);
 gint64 sbx_folder_get_last_use(const char *folder); /* Unix microseconds */

@@ -43,6 +43,9 @@ gboolean sbx_handle_remove(SbxSandbox *sandbox, SbxRemoval removal, SbxCancel *c
 
 gboolean sbx_handle_stop(SbxSandbox *sandbox, SbxCancel *cancel, GError **error);
 gboolean sbx_handle_stop_if_idle(SbxSandbox *sandbox, SbxCancel *cancel, GError **error);
+/* Flushes no disk. Without `force`, it fails if a command runs. */
+gboolean sbx_handle_stop_for_removal(SbxSandbox *sandbox, gboolean force, SbxCancel *cancel,
+                                     GError **error);
 
 /* Changes the record under the lock, and has a running sandbox obey. `edit` says through
  * `changed` whether there is anything to save. */

@@ -1,14 +1,10 @@
-/* Starting, stopping and removing. */
+/* Starting and stopping. */
 #include "core/child.h"
 #include "core/error.h"
 #include "core/fd.h"
-#include "proxy/audit.h"
 #include "sandbox/control.h"
 #include "sandbox/folder.h"
-#include "sandbox/job-file.h"
 #include "sandbox/snapshots.h"
-#include "sandbox/unsaved.h"
-#include "secret/shelf.h"
 #include "vm/stack.h"
 
 enum {
@@ -146,113 +142,8 @@ gboolean sbx_handle_stop_if_idle(SbxSandbox *sandbox, SbxCancel *cancel, GError 
     return stop(sandbox, FALSE, FALSE, TRUE, cancel, error);
 }
 
-/* Checks again, since the sandbox has run meanwhile, or another has gone that had the same commits.
- */
-static gboolean remove_saved_checkout(SbxSandbox *sandbox, const SbxRecord *record,
-                                      gboolean is_alone, SbxCancel *cancel, GError **error)
+gboolean sbx_handle_stop_for_removal(SbxSandbox *sandbox, gboolean force, SbxCancel *cancel,
+                                     GError **error)
 {
-    SbxGitJob job = sbx_git_job_new(sandbox->client, SBX_SETTING_TIMEOUT_BOOT, cancel);
-    sbx_autofd int lock = sbx_worktrees_lock(&job, error);
-    g_autofree char *work =
-        lock < 0 ? NULL : sbx_unsaved_describe(record->spec->git, is_alone, &job, error);
-    return work && sbx_unsaved_refuse(sandbox->name, work, error) &&
-           sbx_checkout_remove(sandbox->client, record->spec, TRUE, error);
-}
-
-static gboolean force_checkout_away(SbxSandbox *sandbox, const SbxRecord *record, GError **error)
-{
-    SbxGitJob job = sbx_git_job_new(sandbox->client, SBX_SETTING_TIMEOUT_BOOT, NULL);
-    sbx_unsaved_rescue(sandbox->client, record->spec->git);
-    sbx_autofd int lock = sbx_worktrees_lock(&job, error);
-    return lock >= 0 && sbx_checkout_remove(sandbox->client, record->spec, TRUE, error);
-}
-
-/* An ephemeral sandbox goes in any case, and leaves its worktree if there is work in that. */
-static gboolean remove_checkout(SbxSandbox *sandbox, const SbxRecord *record, SbxRemoval removal,
-                                gboolean was_checked, SbxCancel *cancel, GError **error)
-{
-    const SbxReporter *reporter = &sandbox->client->reporter;
-    g_autoptr(GError) cause = NULL;
-    if (!sbx_json_get_bool(record->spec->git, "is_ours", FALSE))
-        return sbx_checkout_remove(sandbox->client, record->spec, TRUE, error);
-    if (removal != SBX_REMOVE_ANYWAY)
-        return remove_saved_checkout(sandbox, record, FALSE, cancel, error);
-    if (record->ephemeral && !remove_saved_checkout(sandbox, record, !was_checked, cancel, &cause))
-        sbx_report_printf(reporter, "the branch %s and its worktree %s stay, since they hold work",
-                          record->spec->branch, sbx_spec_get_workspace(record->spec));
-    if (!record->ephemeral && !force_checkout_away(sandbox, record, &cause))
-        sbx_report_printf(reporter, "its worktree stays: %s", cause->message);
-    return TRUE;
-}
-
-/* Before the lock is taken, since the sandbox may have to start. */
-static gboolean look_inside(SbxSandbox *sandbox, SbxRemoval removal, gboolean *was_checked,
-                            SbxCancel *cancel, GError **error)
-{
-    g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, NULL);
-    g_autoptr(GError) cause = NULL;
-    gboolean was_stopped = sbx_folder_get_supervisor(sandbox->folder) == 0;
-    gboolean is_forced = removal == SBX_REMOVE_ANYWAY;
-    if (!record || (!was_stopped && removal == SBX_REMOVE_IF_STOPPED))
-        return TRUE;
-    if (is_forced && !record->ephemeral)
-        sbx_unsaved_rescue_inside(sandbox, record->spec, cancel);
-    else if (!is_forced || (record->spec->branch && !was_stopped))
-        *was_checked = sbx_unsaved_check(sandbox, record->spec, cancel, &cause);
-    if (is_forced)
-        return TRUE;
-    if (was_stopped)
-        sbx_handle_stop_if_idle(sandbox, cancel, NULL);
-    if (cause)
-        g_propagate_error(error, g_error_copy(cause));
-    return !cause;
-}
-
-/* Fails if a newer release wrote anything that would go with the sandbox. */
-static gboolean check_formats(const SbxSandbox *sandbox, GError **error)
-{
-    g_autoptr(GError) of_record = NULL;
-    g_autoptr(GError) of_disks = NULL;
-    g_autoptr(SbxRecord) record = sbx_record_load(sandbox->folder, &of_record);
-    g_autoptr(SbxStacks) stacks = sbx_stacks_load(sandbox->folder, &of_disks);
-    g_autofree char *shelf = sbx_shelf_path(sandbox->client->paths, sandbox->folder);
-    g_autoptr(GPtrArray) secrets = sbx_shelf_list(shelf, NULL);
-    const GError *cause = of_record ? of_record : of_disks;
-    for (guint i = 0; secrets && i < secrets->len && !sbx_error_is(cause, SBX_ERROR_VERSION); i++)
-        cause = ((SbxSecret *)secrets->pdata[i])->problem;
-    if (sbx_error_is(cause, SBX_ERROR_VERSION)) {
-        g_propagate_error(error, g_error_copy(cause));
-        return FALSE;
-    }
-    g_autofree char *audit =
-        record ? sbx_record_dup_audit_folder(record, sandbox->client->paths) : NULL;
-    return (!audit || sbx_audit_check_format(audit, error)) &&
-           sbx_job_check_formats(sandbox->folder, error);
-}
-
-gboolean sbx_handle_remove(SbxSandbox *sandbox, SbxRemoval removal, SbxCancel *cancel,
-                           GError **error)
-{
-    gboolean was_checked = FALSE;
-    if ((removal != SBX_REMOVE_ANYWAY && !check_formats(sandbox, error)) ||
-        !look_inside(sandbox, removal, &was_checked, cancel, error))
-        return FALSE;
-    SbxWait wait = sbx_wait_for(cancel, FORCED_TIMEOUT_MS);
-    sbx_autofd int lock = sbx_wait_check(wait, error) ? sbx_handle_lock(sandbox, wait, error) : -1;
-    if (lock < 0)
-        return FALSE;
-    g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, NULL);
-    if (removal == SBX_REMOVE_IF_STOPPED && sbx_folder_get_supervisor(sandbox->folder) != 0)
-        return sbx_fail(error, SBX_ERROR_IN_USE, "sandbox '%s' is running", sandbox->name);
-    return stop(sandbox, removal == SBX_REMOVE_ANYWAY, TRUE, TRUE, cancel, error) &&
-           (!record || remove_checkout(sandbox, record, removal, was_checked, cancel, error)) &&
-           sbx_folder_discard(sandbox->client->paths, sandbox->folder, error);
-}
-
-bool sbx_sandbox_remove(SbxSandbox *sandbox, uint32_t flags, SbxCancel *cancel, SbxError **out)
-{
-    SBX_ERROR_SCOPE(out);
-    return sbx_check_flags(flags, SBX_FORCE, error) &&
-           sbx_handle_remove(sandbox, flags ? SBX_REMOVE_ANYWAY : SBX_REMOVE_IF_IDLE, cancel,
-                             error);
+    return stop(sandbox, force, TRUE, TRUE, cancel, error);
 }

@@ -2,6 +2,7 @@
 #include "core/fd.h"
 #include "core/file.h"
 #include "sandbox/folder.h"
+#include "sandbox/rescued.h"
 #include "sandbox/unsaved.h"
 
 static gboolean is_prunable(const SbxSandbox *sandbox, guint64 unused_ms)
@@ -76,7 +77,7 @@ static void prune_worktree(SbxClient *client, JsonObject *worktree, gboolean is_
     /* The user has deleted its files, and perhaps works on with its branch. */
     if (!failure && !is_dry && !exists) {
         json_object_remove_member(worktree, "new_branch");
-        sbx_unsaved_rescue(client, worktree);
+        sbx_unsaved_rescue(client, worktree, &failure);
     }
     if (!failure && !is_dry)
         sbx_worktree_remove(worktree, &job, &failure);
@@ -111,6 +112,8 @@ char *sbx_client_prune(SbxClient *client, uint64_t unused_ms, uint32_t flags, Sb
     }
     if (!names)
         return NULL;
+    if (!flags)
+        sbx_rescued_expire(client->paths);
     g_autoptr(JsonArray) made = sbx_worktrees_list_made(client->paths, unused_ms);
     for (guint i = 0; i < json_array_get_length(made); i++)
         prune_worktree(client, json_array_get_object_element(made, i), flags != 0, rows, cancel);

@@ -89,12 +89,12 @@ JsonObject *sbx_history_capture(SbxHistory *history, GError **error)
     if (!set || (channel && !switch_layers(history, channel, error)))
         return NULL;
     g_autofree char *path = g_build_filename(history->sandbox->folder, SBX_FILE_INSTALLED, NULL);
-    g_autofree char *cloned = g_build_filename(history->sandbox->folder, SBX_FILE_CLONED, NULL);
     JsonObject *installed = sbx_json_read(path, NULL);
     JsonObject *moment = json_object_new();
     json_object_set_int_member(moment, "created_at", g_get_real_time() / G_USEC_PER_SEC);
     json_object_set_object_member(moment, "disks", g_steal_pointer(&set));
-    json_object_set_boolean_member(moment, "cloned", access(cloned, F_OK) == 0);
+    json_object_set_boolean_member(moment, "cloned",
+                                   sbx_folder_has_clone(history->sandbox->folder));
     if (installed)
         json_object_set_object_member(moment, "installed", installed);
     return moment;

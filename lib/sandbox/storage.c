@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "oci/root.h"
 #include "sandbox/kits.h"
+#include "sandbox/rescued.h"
 #include "vm/bootstrap.h"
 
 #define HOMES "homes"
@@ -74,9 +75,8 @@ static void need_images(GHashTable *needed, const char *store, JsonObject *diges
         need_image(needed, store, sbx_json_get_string(digests, name->data));
 }
 
-static gboolean need_home(GHashTable *needed, const char *store, const char *state, GError **error)
+static void need_records(GHashTable *needed, const char *store, const GPtrArray *records)
 {
-    g_autoptr(GPtrArray) records = sbx_records_load(state, TRUE, error);
     for (guint i = 0; records && i < records->len; i++) {
         const SbxRecord *record = records->pdata[i];
         need_image(needed, store, record->image);
@@ -84,6 +84,17 @@ static gboolean need_home(GHashTable *needed, const char *store, const char *sta
         need(needed, record->kernel);
         for (guint j = 0; record->disks && j < record->disks->len; j++)
             need(needed, record->disks->pdata[j]);
+    }
+}
+
+static gboolean need_home(GHashTable *needed, const char *store, const char *state, GError **error)
+{
+    g_autoptr(GPtrArray) records = sbx_records_load(state, TRUE, error);
+    need_records(needed, store, records);
+    g_autoptr(GPtrArray) rescued = sbx_rescued_list(state);
+    for (guint i = 0; i < rescued->len; i++) {
+        g_autoptr(GPtrArray) set_aside = sbx_records_load(rescued->pdata[i], FALSE, NULL);
+        need_records(needed, store, set_aside);
     }
     return records != NULL;
 }
@@ -181,7 +192,7 @@ static guint count_entries(const char *folder)
 char *sbx_storage_describe(SbxClient *client, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
-    static const char *const kinds[] = {"sandboxes", "volumes"};
+    static const char *const kinds[] = {"sandboxes", "volumes", SBX_FOLDER_RESCUED};
     const SbxPaths *paths = client->paths;
     g_autoptr(JsonObject) names = sbx_store_list_names(paths->store, error);
     if (!names)

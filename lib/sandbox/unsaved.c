@@ -25,12 +25,6 @@ static gboolean is_ours(const SbxSpec *spec)
     return sbx_json_get_bool(spec->git, "is_ours", FALSE);
 }
 
-static gboolean has_clone(const SbxSandbox *sandbox, const SbxSpec *spec)
-{
-    g_autofree char *cloned = g_build_filename(sandbox->folder, SBX_FILE_CLONED, NULL);
-    return spec->clones && access(cloned, F_OK) == 0;
-}
-
 /* The first line with that prefix, without it. */
 static const char *find_line(const GPtrArray *lines, const char *prefix)
 {
@@ -198,7 +192,7 @@ static gboolean find_work(SbxSandbox *sandbox, const SbxSpec *spec, GString *wor
     if (!sbx_checkout_check_place(spec, NULL))
         return TRUE;
     g_autoptr(GPtrArray) arguments = list_further_worktrees(spec, job.paths);
-    gboolean clones = has_clone(sandbox, spec);
+    gboolean clones = sbx_folder_has_clone(sandbox->folder);
     if (work->len > 0 ||
         (!clones && arguments->len == 0 && !find_line(outside, SBX_WORKTREE_ASK_INSIDE)))
         return TRUE;
@@ -233,35 +227,33 @@ gboolean sbx_unsaved_check(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *
     return sbx_unsaved_refuse(spec->name, work->str, error);
 }
 
-void sbx_unsaved_rescue_inside(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel)
+gboolean sbx_unsaved_rescue_inside(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel,
+                                   GError **error)
 {
-    if (!spec->git || !sbx_checkout_check_place(spec, NULL))
-        return;
+    if (spec->clones)
+        return !sbx_folder_has_clone(sandbox->folder) ||
+               ((sbx_worktree_has_repository(spec->git) ||
+                 sbx_fail(error, SBX_ERROR_FAILED, "no repository is at %s",
+                          sbx_spec_get_workspace(spec))) &&
+                bring_back(sandbox, spec, "all", cancel, error));
+    if (!is_ours(spec) || !sbx_checkout_check_place(spec, NULL))
+        return TRUE;
     SbxGitJob job = sbx_git_job_new(sandbox->client, SBX_SETTING_TIMEOUT_BOOT, cancel);
-    g_autoptr(GError) unknown = NULL;
-    g_autoptr(GPtrArray) said =
-        is_ours(spec) ? sbx_worktree_run(spec->git, "find_submodules", NULL, &job, &unknown) : NULL;
-    g_autoptr(GError) error = NULL;
-    if ((has_clone(sandbox, spec) || find_line(said, SBX_WORKTREE_ASK_INSIDE)) &&
-        !bring_back(sandbox, spec, spec->clones ? "all" : "submodules", cancel, &error))
-        sbx_report_printf(job.reporter, "commits that only sandbox '%s' has cannot be kept: %s",
-                          spec->name, error->message);
+    g_autoptr(GPtrArray) said = sbx_worktree_run(spec->git, "find_submodules", NULL, &job, error);
+    return said && (!find_line(said, SBX_WORKTREE_ASK_INSIDE) ||
+                    bring_back(sandbox, spec, "submodules", cancel, error));
 }
 
-void sbx_unsaved_rescue(SbxClient *client, JsonObject *worktree)
+gboolean sbx_unsaved_rescue(SbxClient *client, JsonObject *worktree, GError **error)
 {
-    static const char *const with_repository[] = {"sync", "rescue", NULL};
-    static const char *const without[] = {"bundle", NULL};
-    g_autoptr(GError) error = NULL;
-    for (const char *const *step = sbx_worktree_has_repository(worktree) ? with_repository
-                                                                         : without;
-         *step; step++) {
-        SbxGitJob job = sbx_git_job_new(client, SBX_SETTING_TIMEOUT_BOOT, NULL);
-        /* What has not come back with the first step, the second keeps. */
-        g_clear_error(&error);
-        g_autoptr(GPtrArray) said = sbx_worktree_run(worktree, *step, NULL, &job, &error);
-    }
-    if (error)
-        sbx_report_printf(&client->reporter, "commits that only the sandbox has cannot be kept: %s",
-                          error->message);
+    gboolean has_repository = sbx_worktree_has_repository(worktree);
+    SbxGitJob job = sbx_git_job_new(client, SBX_SETTING_TIMEOUT_BOOT, NULL);
+    /* What does not come back with this step, the next one keeps. */
+    g_autoptr(GError) ignored = NULL;
+    g_autoptr(GPtrArray) synced =
+        has_repository ? sbx_worktree_run(worktree, "sync", NULL, &job, &ignored) : NULL;
+    job = sbx_git_job_new(client, SBX_SETTING_TIMEOUT_BOOT, NULL);
+    g_autoptr(GPtrArray) said =
+        sbx_worktree_run(worktree, has_repository ? "rescue" : "bundle", NULL, &job, error);
+    return said != NULL;
 }

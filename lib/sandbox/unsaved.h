@@ -15,9 +15,10 @@ char *sbx_unsaved_describe(JsonObject *worktree, gboolean is_alone, const SbxGit
 gboolean sbx_unsaved_refuse(const char *sandbox, const char *work, GError **error);
 
 /* Before a removal by force, these put unmerged commits under refs of the host. The first may start
- * the sandbox, and the second is for when it has stopped. A failure is a notice. */
-void sbx_unsaved_rescue_inside(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel);
-void sbx_unsaved_rescue(SbxClient *client, JsonObject *worktree);
+ * the sandbox, and the second is for when it has stopped. */
+gboolean sbx_unsaved_rescue_inside(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel,
+                                   GError **error);
+gboolean sbx_unsaved_rescue(SbxClient *client, JsonObject *worktree, GError **error);
 
 /* Gives the host the Git LFS objects that only a clone has. */
 gboolean sbx_unsaved_fetch_lfs(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel,

@@ -116,6 +116,8 @@ def test_a_damaged_commit_is_refused(home, repo):
         tree=$(printf '100644 blob %s\t.git\n' $(git rev-parse HEAD:first) | git mktree)
         git update-ref HEAD $(git commit-tree -p HEAD -m bad $tree)""")
     assert "has not come back" in result.stderr and subjects(repo, "mine") == ["first"]
+    assert "git folder stays for 30 days" in home.attempt("rm", "-f", "box").stderr
+    assert subjects(next(home.path.glob("rescued/box-*.git")), "mine") == ["bad", "first"]
     git(repo, "fsck", "--strict")
 
 

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import shutil
 import subprocess
 import tarfile
 import time
@@ -327,6 +328,21 @@ def test_collection_spares_what_any_homes_sandbox_uses(stocked):
         other.clean()
     stocked.sbx("template", "prune")
     assert contents(stocked) == before
+
+
+def test_collection_spares_what_a_sandbox_that_was_set_aside_uses(stocked, repo):
+    image = Image(NOISE).load(stocked, "used:1")
+    stocked.create("box", "--no-start", "--clone", "-t", image)
+    # This image could not make the clone.
+    (stocked.path / "sandboxes/box/cloned").touch()
+    repo.rename(stocked.folder / "moved")
+    stocked.workspace = stocked.folder
+    stocked.sbx("template", "prune")
+    stocked.sbx("rm", "-f", "box")
+    stocked.sbx("template", "rm", image)
+    assert stocked.json("template", "prune") == {"freed_bytes": 0}
+    shutil.rmtree(stocked.path / "rescued")
+    assert stocked.json("template", "prune")["freed_bytes"] > 300_000
 
 
 def test_python_manages_images(stocked, home_client):

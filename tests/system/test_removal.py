@@ -1,12 +1,17 @@
 """Removing a sandbox loses no work in git."""
 
+import os
 import re
 import shlex
+import shutil
 import signal
+import subprocess
+import time
+from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, git
+from harness import PATIENCE, files_with, git
 from repositories import PROCESS, commit, host_commit, subjects, tree_of
 
 ADD_SUBMODULE = "git -c protocol.file.allow=always submodule -q add"
@@ -157,3 +162,74 @@ def test_a_forced_removal_after_a_move_keeps_commits_in_a_file(home, repo):
     command = home.attempt("rm", "-f", "box").stderr.split("run: git ")[1]
     git(moved, *shlex.split(command))
     assert subjects(moved, "--glob=refs/sandboxes/rescued") == ["a", "first"]
+
+
+def bring_back(said):
+    """Follows the advice of a removal that has set a sandbox aside."""
+    subprocess.run(shlex.split(said.split("run: ")[-1]), check=True)
+
+
+@pytest.mark.parametrize("fate", ["moved", "deleted"])
+def test_a_clone_without_a_repository_is_set_aside(home, repo, fate):
+    box = home.create("box", "--clone")
+    home.sbx("secret", "set", "github", "--sandbox", "box", input="dummy-of-the-clone")
+    box.sh(commit("a"))
+    home.workspace = moved = repo.rename(home.folder / "moved")
+    said = home.attempt("rm", "-f", "box").stderr
+    assert f"no repository is at {repo}" in said and home.names() == []
+    assert files_with(home.path, "dummy-of-the-clone") == []
+    assert [row["count"] for row in home.json("df") if row["type"] == "rescued"] == [1]
+    if fate == "moved":
+        moved.rename(repo)
+    else:
+        git(home.folder, "init", "-q", repo)
+    home.workspace = repo
+    bring_back(said)
+    assert kept(repo, home.attempt("rm", "-f", "box").stderr) == ["a"]
+
+
+def test_a_clone_that_cannot_be_read_stays_for_30_days(home, repo):
+    box = home.create("box", "--clone")
+    box.sh(f"{commit('a')}; mv .git/HEAD ~")
+    assert "cannot tell" in home.refusal("rm", "box")
+    bring_back(home.attempt("rm", "-f", "box").stderr)
+    assert box.sh("mv ~/HEAD .git; git log -1 --format=%s") == "a\n"
+
+    home.sbx("stop", "box")
+    (home.path / "sandboxes/box/sandbox.json").write_text("{")
+    assert "cannot be read" in home.refusal("rm", "box")
+    assert "stays for 30 days" in home.attempt("rm", "-f", "box").stderr
+    for days, count in ((29, 1), (31, 0)):
+        for entry in home.path.glob("rescued/*"):
+            os.utime(entry, (0, time.time() - days * 86400))
+        home.sbx("prune")
+        assert len(list(home.path.glob("rescued/*/sandboxes/box"))) == count
+
+
+def commit_in_a_submodule(home, flags=""):
+    box = home.create("box", *PROCESS, "--branch", "mine")
+    box.sh(f"git clone -q . ~/library; cd ~/library; {commit('b')}; {commit('c')}")
+    box.sh(f"{ADD_SUBMODULE} {flags} file://$HOME/library sub; cd sub; {commit('deep')}")
+    home.sbx("stop", "box")
+    return box
+
+
+def test_a_worktree_stays_if_its_submodules_commits_cannot_be_fetched(home, repo):
+    tree = tree_of(commit_in_a_submodule(home, "--depth 1"))
+    assert f"the worktree {tree} stays" in home.attempt("rm", "-f", "box").stderr
+    assert home.names() == [] and home.sbx("prune") == ""
+    assert home.wrapped("git -C sub log -1 --format=%s", cwd=tree) == "deep\n"
+
+
+@pytest.mark.parametrize("fate", ["removed", "moved"])
+def test_submodules_without_a_worktree_are_set_aside(home, repo, fate):
+    tree = tree_of(commit_in_a_submodule(home))
+    if fate == "moved":
+        home.workspace = repo.rename(home.folder / "moved")
+    else:
+        shutil.rmtree(tree)
+        git(repo, "worktree", "prune")
+    home.refusal("rm", "box")
+    folder = Path(home.attempt("rm", "-f", "box").stderr.split("sandbox: ")[1].split("\n")[0])
+    assert git(home.folder, f"--git-dir={folder}/modules/sub", "--work-tree=.", "log", "-1",
+               "--format=%s").strip() == "deep"

@@ -15,10 +15,12 @@ find_git_folder() {
 # The tips of the current repository that neither the host nor a remote has. A submodule's tags
 # are its remote's.
 list_unsaved() {
-    {
+    # One pipeline would hide that git cannot read the repository.
+    walk=$({
         list_tips "$(find_git_folder)"
         printf '%s\n' "$known" | grep '^\^' || true
-    } | git rev-list --ignore-missing --parents --stdin --not --remotes ${1:+--tags} | select_newest
+    } | git rev-list --ignore-missing --parents --stdin --not --remotes ${1:+--tags}) || return
+    printf '%s' "$walk" | select_newest
 }
 
 # The checkouts of the submodules at every depth, also those that no .gitmodules names.
@@ -68,9 +70,8 @@ unsaved() {
     done
     [ "$kind" = plain ] || check_submodules
     [ "$kind" = clone ] || return 0
-    # A pipeline would hide that git cannot read the repository.
-    git rev-list -1 --all >/dev/null
-    [ -z "$(list_unsaved)" ] || echo "U: commits that the host has not fetched"
+    commits=$(list_unsaved)
+    [ -z "$commits" ] || echo "U: commits that the host has not fetched"
     check_files . "its clone"
     git worktree list --porcelain | sed -n '1!s/^worktree //p' | while IFS= read -r tree; do
         [ ! -e "$tree/.git" ] || check_files "$tree" "the worktree $tree"

@@ -3,6 +3,7 @@
 
 REMOVED=refs/sandboxes/removed
 KEPT_DAYS=30
+TIPS_MAX=1000
 
 tips_of_all() {
     git for-each-ref --format='^%(objectname)'
@@ -84,6 +85,7 @@ unsaved() {
     [ -z "$found" ] || echo "U: commits or stashes that are on no branch of the host, such as ${found:0:8}"
     if [ ! -e "$ADMIN/HEAD" ]; then
         [ ! -e "$TREE" ] || echo "U: files in $TREE, which git no longer knows as a worktree"
+        [ ! -e git/modules ] || echo "U: submodules, whose work cannot be checked"
         return 0
     fi
     [ ! -e "$ADMIN/modules" ] || echo "U: submodules that were checked out on the host, whose work cannot be checked"
@@ -108,16 +110,34 @@ find_submodules() {
     done < <(in_tree ls-files -z --stage | grep -z '^160000 ')
 }
 
+# name_rescued SUFFIX: a place outside any repository, which lib/sandbox/rescued.c empties in time.
+name_rescued() {
+    mkdir -p "${STORE%/*/*}/rescued"
+    echo "${STORE%/*/*}/rescued/$NAME-$(date +%s%6N).$1"
+}
+
+# set_aside REASON. Its configuration is a sandbox's, so git must not open it on the host.
+set_aside() {
+    local place
+    place=$(name_rescued git)
+    mv git "$place"
+    touch "$place"
+    echo "N: $1, so its git folder stays for $KEPT_DAYS days. Open that only in a sandbox: $place"
+}
+
 # Before a removal by force: keeps the commits that only the worktree or its private folder has.
 rescue() {
-    local id
+    local id found reason=
     [ ! -e "$ADMIN/HEAD" ] || [ "$(head_of "$ADMIN")" != HEAD ] || keep "$(tip_of HEAD)" detached
     [ -e git ] || return 0
-    for id in $(tips | jailed in_find_unsaved | grep -Ex '[0-9a-f]{40,64}'); do
-        [ "$id" != "$(tip_of HEAD 2>/dev/null)" ] || continue
-        if import "$id"; then keep "$id" commit; else echo "N: the commit $id is damaged or too large, and is not kept"; fi
+    found=$(tips | jailed in_find_unsaved) || reason="the sandbox's commits cannot be listed"
+    for id in $(grep -Ex '[0-9a-f]{40,64}' <<<"$found" | grep -vxF "$(tip_of HEAD 2>/dev/null)" || true); do
+        if import "$id"; then keep "$id" commit; else reason="the sandbox's commit $id is damaged or too large"; fi
     done
     import_lfs
+    # With a worktree, their commits have come from inside.
+    [ ! -e git/modules ] || { cmp -s mark "$ADMIN/libsandbox" && [ -e "$TREE" ]; } || reason="the sandbox's submodules have no worktree"
+    [ -z "$reason" ] || set_aside "$reason"
 }
 
 # With no repository to lend the rest, this has the private folder's own objects.
@@ -133,15 +153,16 @@ in_bundle() {
 
 # Before a removal by force, when the repository has moved.
 bundle() {
-    local folder=${STORE%/*/*}/rescued file
+    local file
     [ -e git ] || return 0
-    mkdir -p "$folder"
-    find "$folder" -mindepth 1 -maxdepth 1 -mtime +$KEPT_DAYS -exec rm -rf {} +
-    file=$folder/$(date -u +%F)-$NAME-${STORE##*/}.bundle
+    file=$(name_rescued bundle)
     jailed in_bundle >"$file"
-    [ -s "$file" ] || { rm "$file" && return 0; }
-    echo "N: its repository is gone, so its commits stay for $KEPT_DAYS days in a file. In the repository, run: git fetch ${file@Q} 'refs/*:refs/*'"
-    [ ! -d git/lfs ] || [ -L git/lfs ] || { mv git/lfs "$file.lfs" && touch "$file.lfs"; }
+    if [ -s "$file" ]; then
+        echo "N: its repository is gone, so its commits stay for $KEPT_DAYS days in a file. In the repository, run: git fetch ${file@Q} 'refs/*:refs/*'"
+    else
+        rm "$file"
+    fi
+    [ ! -e git/modules ] && [ ! -e git/lfs ] || set_aside "a bundle holds no submodules or Git LFS objects of the sandbox"
 }
 
 # What inside.sh is told.
@@ -153,7 +174,7 @@ inventory() {
 
 # accept SANDBOX: takes what inside.sh has offered, which is in the folder "out".
 accept() {
-    local pack id
+    local pack id lacking=
     choose_names "$1"
     find_lfs
     [ -d out ] && [ ! -L out ] || fail "the sandbox has offered no folder"
@@ -163,9 +184,11 @@ accept() {
     done
     [ -f out/tips ] && [ ! -L out/tips ] || return 0
     while read -r id; do
-        if is_whole "$id"; then keep "$id" commit; else echo "N: the commit $id is damaged or too large, and is not kept"; fi
-    done < <(grep -aEx '[0-9a-f]{40,64}' out/tips | head -n 1000)
+        if is_whole "$id"; then keep "$id" commit; else lacking=$id; fi
+    done < <(grep -aEx '[0-9a-f]{40,64}' out/tips | head -n "$TIPS_MAX")
     expire
+    [ -z "$lacking" ] || fail "the commit $lacking is damaged, too large, or of a shallow submodule"
+    [ "$(wc -l <out/tips)" -le "$TIPS_MAX" ] || fail "it has over $TIPS_MAX unmerged branches"
 }
 
 # The branches that came back stay, unless they are merged.

@@ -1,0 +1,14 @@
+/* What held commits that a removal by force could bring to no repository. It stays for 30 days.
+ * lib/data/git/removal.sh adds bundles and private git folders. */
+#pragma once
+
+#include "core/paths.h"
+
+#define SBX_FOLDER_RESCUED "rescued"
+
+/* The path of each. */
+GPtrArray *sbx_rescued_list(const char *state);
+void sbx_rescued_expire(const SbxPaths *paths);
+
+/* Moves a sandbox's folder into a new one, which is laid out like a home. Returns where it is. */
+char *sbx_rescued_add_sandbox(const SbxPaths *paths, const char *folder, GError **error);
