@@ -88,7 +88,7 @@ static int relay(const Call *call, SbxSandbox *sandbox, SbxProcess *process, gbo
 {
     const char *job = sbx_process_get_job(process);
     end_progress();
-    int input = !has_input ? -1 : job ? STDIN_FILENO : keys_watch();
+    int input = has_input && !job ? keys_watch() : -1;
     if (terminal >= 0 && has_input)
         terminal_make_raw();
     signals_pass_to(process, terminal);

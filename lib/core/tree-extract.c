@@ -53,20 +53,23 @@ static gboolean begin_file(Level *level, int folder, mode_t mode)
     return level->fd >= 0;
 }
 
-/* Makes a symlink, or for a NULL `target` names the file. Only a rename replaces what is there. */
-static gboolean make_name(Level *level, int folder, const char *target)
+/* Makes a symlink, or for a NULL `target` names the file. */
+static gboolean link_as(const Level *level, int folder, const char *name, const char *target)
 {
     g_autofree char *unnamed = g_strdup_printf("/proc/self/fd/%d", level->fd);
-    for (g_autofree char *draft = NULL;; draft = new_draft_name()) {
-        const char *name = draft ? draft : level->name;
-        if ((target ? symlinkat(target, folder, name)
-                    : linkat(AT_FDCWD, unnamed, folder, name, AT_SYMLINK_FOLLOW)) == 0) {
-            level->draft = g_steal_pointer(&draft);
-            return TRUE;
-        }
-        if (draft || errno != EEXIST)
-            return FALSE;
-    }
+    return (target ? symlinkat(target, folder, name)
+                   : linkat(AT_FDCWD, unnamed, folder, name, AT_SYMLINK_FOLLOW)) == 0;
+}
+
+/* Only a rename replaces what is there, so a name that is taken needs a draft. */
+static gboolean make_name(Level *level, int folder, const char *target)
+{
+    if (link_as(level, folder, level->name, target))
+        return TRUE;
+    g_autofree char *draft = errno == EEXIST ? new_draft_name() : NULL;
+    if (draft && link_as(level, folder, draft, target))
+        level->draft = g_steal_pointer(&draft);
+    return level->draft != NULL;
 }
 
 static gboolean give_away(const Extractor *self, const Level *level, int folder)

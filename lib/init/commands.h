@@ -10,7 +10,7 @@ void sbx_commands_init(SbxLink *link, SbxMux *streams, gboolean owns_machine);
 /* Takes "exec", "signal", "resize" and "hang-up", and ignores other messages. */
 void sbx_commands_handle(SbxMessage *message);
 
-/* For each child that has ended, whether or not it is a command. */
+/* For each child that has stopped or ended, whether or not it is a command. */
 void sbx_commands_stopped(pid_t pid, int signal_number);
 void sbx_commands_reaped(pid_t pid, int wait_status);
 

@@ -1,5 +1,4 @@
-/* Fills rebuilt folders. Names are made in the vault, and mounted on where the sandbox sees them.
- */
+/* Fills rebuilt folders. Names are made in the vault, and mounted on where they are seen. */
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>

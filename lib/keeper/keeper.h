@@ -31,8 +31,7 @@ gboolean sbx_value_unpack(const SbxSecret *secret, const char *value, SbxMessage
 void sbx_value_limit_lifetime(SbxMessage *answer, gint64 ms);
 
 /* In oauth.c. A sign-in's value is the token endpoint's last answer, with notes of ours. */
-/* From a bare token, or such an answer. */
-/* `request` has what the client told the token endpoint. */
+/* From a bare token, or such an answer. `request` has what the client told the token endpoint. */
 char *sbx_sign_in_begin(const char *given, SbxMessage *request, GError **error);
 gboolean sbx_sign_in_unpack(const SbxService *service, const char *value, SbxMessage *answer,
                             GError **error);

@@ -41,8 +41,7 @@ gboolean sbx_peer_is_owner(int fd)
         struct inet_diag_msg body;
     } answer = {0};
     sbx_autofd int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-    /* Failing a match the kernel gives a listener, and a closed socket has no inode and no owner.
-     */
+    /* Without a match the kernel gives a listener, and a closed socket has no inode or owner. */
     return send(kernel, &request, sizeof request, 0) > 0 &&
            recv(kernel, &answer, sizeof answer, MSG_DONTWAIT) == sizeof answer &&
            answer.head.nlmsg_type == SOCK_DIAG_BY_FAMILY && answer.body.idiag_state != TCP_LISTEN &&

@@ -9,8 +9,7 @@
 #define SBX_JOB_NEXT_LOG ".log.next"
 
 /* Members of the record that are for a reader of the log. The first says, by each recent log file's
- * inode, how much output was logged before that file. The second counts what could not be logged.
- */
+ * inode, how much output was logged before that file. The second counts what was lost. */
 #define SBX_JOB_LOG_STARTS "log_starts"
 #define SBX_JOB_UNLOGGED "unlogged_bytes"
 

@@ -44,8 +44,7 @@ static void add_work(GString *work, const GPtrArray *lines)
     }
 }
 
-/* Adds the worktrees that a git folder lists, and with `if_absent` only those that the host lacks.
- */
+/* Adds a git folder's worktrees, and with `if_absent` only those that the host lacks. */
 static void add_worktrees(GPtrArray *trees, const char *git, gboolean if_absent)
 {
     g_autofree char *parent = g_build_filename(git, "worktrees", NULL);

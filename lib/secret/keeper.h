@@ -4,12 +4,13 @@
  * Each request has "shelf" and "name", and a value comes on standard input.
  *   store    "secret" (JSON), "flags", "keeps-stand-in". Answers with "notice", if there is one
  *   remove
- *   read     "rejected": the digest of an access token to replace, if any; "client-id". Answers
- * with "value", "lifetime" in ms, and for AWS "aws-secret" and "aws-token", for OAuth "answer"
+ *   read     "rejected": the digest of an access token to replace, if any; "client-id".
+ *            Answers with "value" and "lifetime" in ms, for AWS also with "aws-secret" and
+ *            "aws-token", and for OAuth with "answer"
  *   sign-in  Of tokens or a key: "own-shelf", "is-own", "is-auxiliary", "client-id",
- * "client-secret", "as-form". Answers as read does, and with "notice" search   "tar", a file.
- * Answers with the "paths" in it that hold the value forget   Takes the shelf's items out of the
- * keyring */
+ *            "client-secret", "as-form". Answers as read does, and with "notice"
+ *   search   "tar", a file. Answers with the "paths" in it that hold the value
+ *   forget   Takes the shelf's items out of the keyring */
 #pragma once
 
 #include "core/channel.h"

@@ -131,8 +131,7 @@ static const char *find_login(const SbxSshBounds *bounds, SbxSshBytes host_key, 
     }
     if (bounds->are_default)
         return "the server is not both allowed by the network rules and in the host's known_hosts; "
-               "log "
-               "in to it once from the host";
+               "log in to it once from the host";
     return verdict->host
                ? "--ssh-host names another user there"
                : "the host's known_hosts files give the server's key to no host of --ssh-host";

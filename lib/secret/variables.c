@@ -15,8 +15,10 @@ static int get_rank(const SbxSecret *secret)
 static gboolean is_outranked(const GPtrArray *secrets, const SbxSecret *secret)
 {
     const SbxSignIn *sign_in = secret->service->sign_in;
-    if (secret->is_auxiliary || (sign_in && sign_in->keeps_key))
-        return secret->is_auxiliary;
+    if (secret->is_auxiliary)
+        return TRUE;
+    if (sign_in && sign_in->keeps_key)
+        return FALSE;
     for (guint i = 0; i < secrets->len; i++) {
         const SbxSecret *other = secrets->pdata[i];
         if (other->service && !other->is_auxiliary &&

@@ -85,8 +85,7 @@ static void on_owner_gone(void *data)
 static void *await_owner(void *descriptor)
 {
     sbx_autofd int fd = GPOINTER_TO_INT(descriptor);
-    /* If the lock fails, the sandbox ends, since it must not outlive an owner that it cannot see.
-     */
+    /* If the lock fails the sandbox ends, since it must not outlive its owner unawares. */
     while (flock(fd, LOCK_EX) < 0 && errno == EINTR) {
     }
     g_idle_add_once(on_owner_gone, NULL);

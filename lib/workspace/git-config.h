@@ -5,8 +5,7 @@
 #include <glib.h>
 
 /* Keys and values in turn, as `git config --list` gives them, without following includes. A key
- * that has no value is left out, and an absent file is empty. Only a file that is too large fails.
- */
+ * that has no value is left out, and an absent file is empty. It fails only for size. */
 GPtrArray *sbx_git_config_read(const char *path, GError **error);
 
 /* The last value of a key, or NULL. */

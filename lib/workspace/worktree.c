@@ -234,8 +234,7 @@ gboolean sbx_worktree_remove(JsonObject *worktree, const SbxGitJob *job, GError 
     const char *admin = get(worktree, "admin");
     g_autofree char *store = dup_store(worktree, job->paths);
     g_autoptr(GPtrArray) said = sbx_strings_new();
-    /* Once the user has removed the worktree or cloned anew, a branch of that name is the user's.
-     */
+    /* Once the user has removed the worktree or cloned anew, that branch is the user's. */
     const char *branch =
         sbx_worktree_is_known(worktree) ? sbx_json_get_string(worktree, "new_branch") : NULL;
     if (!is_plain(tree, error) || !is_plain(admin, error) || !sbx_tree_remove(tree, error) ||

@@ -28,8 +28,7 @@ JsonObject *sbx_worktree_adopt(const SbxRepository *repository, const SbxGitJob 
                                GError **error);
 
 /* Makes one, which has "is_ours", and "new_branch" if that did not exist. With `guesses`, a new
- * branch starts at a remote's of that name. Until `lock` is closed, it is not taken for a leftover.
- */
+ * branch starts at a remote's of that name. Until `lock` is closed, `prune` spares it. */
 JsonObject *sbx_worktree_add(const SbxRepository *repository, const char *sandbox,
                              const char *branch, gboolean guesses, int *lock, const SbxGitJob *job,
                              GError **error);
