@@ -118,7 +118,7 @@ static gboolean force_checkout_away(SbxSandbox *sandbox, const SbxRecord *record
 static gboolean set_clone_aside(SbxSandbox *sandbox, const GError *cause, GError **error)
 {
     const SbxReporter *reporter = &sandbox->client->reporter;
-    sbx_report_printf(reporter, "the commits of sandbox '%s' cannot be fetched: %s", sandbox->name,
+    sbx_report_printf(reporter, "not all commits of sandbox '%s' can be fetched: %s", sandbox->name,
                       cause->message);
     g_autofree char *place = sbx_folder_set_aside(sandbox->client->paths, sandbox->folder, error);
     if (!place)

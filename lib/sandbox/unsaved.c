@@ -205,14 +205,19 @@ static gboolean find_work(SbxSandbox *sandbox, const SbxSpec *spec, GString *wor
     return inside && (work->len > 0 || sbx_unsaved_fetch_lfs(sandbox, spec, cancel, error));
 }
 
+static gboolean has_snapshots(const SbxSandbox *sandbox)
+{
+    g_autoptr(SbxStacks) stacks = sbx_stacks_load(sandbox->folder, NULL);
+    return stacks && sbx_json_count(stacks->file, "snapshots") > 0;
+}
+
 gboolean sbx_unsaved_check(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel,
                            GError **error)
 {
-    g_autoptr(SbxStacks) stacks = spec->clones ? sbx_stacks_load(sandbox->folder, NULL) : NULL;
-    if (stacks && sbx_json_count(stacks->file, "snapshots") > 0)
+    if (spec->clones && has_snapshots(sandbox))
         return sbx_fail(error, SBX_ERROR_IN_USE,
                         "sandbox '%s' has snapshots, which may hold commits that the host lacks; "
-                        "remove them first, or to lose them, run: sbx rm -f %s",
+                        "remove them first, or to keep them for 30 days, run: sbx rm -f %s",
                         spec->name, spec->name);
     if ((spec->clones || is_ours(spec)) &&
         !sbx_checkout_check_repository(spec, SBX_ERROR_IN_USE, error))
@@ -226,15 +231,22 @@ gboolean sbx_unsaved_check(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *
     return sbx_unsaved_refuse(spec->name, work->str, error);
 }
 
+static gboolean rescue_clone(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel,
+                             GError **error)
+{
+    if (!sbx_worktree_has_repository(spec->git))
+        return sbx_fail(error, SBX_ERROR_FAILED, "no repository is at %s",
+                        sbx_spec_get_workspace(spec));
+    return bring_back(sandbox, spec, "all", cancel, error) &&
+           (!has_snapshots(sandbox) ||
+            sbx_fail(error, SBX_ERROR_FAILED, "its snapshots may hold further ones"));
+}
+
 gboolean sbx_unsaved_rescue_inside(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel,
                                    GError **error)
 {
     if (spec->clones)
-        return !sbx_folder_has_clone(sandbox->folder) ||
-               ((sbx_worktree_has_repository(spec->git) ||
-                 sbx_fail(error, SBX_ERROR_FAILED, "no repository is at %s",
-                          sbx_spec_get_workspace(spec))) &&
-                bring_back(sandbox, spec, "all", cancel, error));
+        return !sbx_folder_has_clone(sandbox->folder) || rescue_clone(sandbox, spec, cancel, error);
     if (!is_ours(spec) || !sbx_checkout_check_place(spec, NULL))
         return TRUE;
     SbxGitJob job = sbx_git_job_new(sandbox->client, SBX_SETTING_TIMEOUT_BOOT, cancel);

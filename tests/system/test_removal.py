@@ -188,6 +188,18 @@ def test_a_clone_without_a_repository_is_set_aside(home, repo, fate):
     assert kept(repo, home.attempt("rm", "-f", "box").stderr) == ["a"]
 
 
+def test_commits_that_only_a_snapshot_has_are_set_aside(home, repo):
+    box = home.create("box", "--clone")
+    box.sh(commit("a"))
+    home.sbx("snapshot", "save", "box", "then")
+    box.sh("git reset -q --hard HEAD~")
+    bring_back(home.attempt("rm", "-f", "box").stderr)
+    home.sbx("snapshot", "restore", "box", "then")
+    home.sbx("snapshot", "rm", "box", "then")
+    assert kept(repo, home.attempt("rm", "-f", "box").stderr) == ["a"]
+    assert list(home.path.glob("rescued/*/sandboxes/*")) == []
+
+
 def test_a_clone_that_cannot_be_read_stays_for_30_days(home, repo):
     box = home.create("box", "--clone")
     box.sh(f"{commit('a')}; mv .git/HEAD ~")
