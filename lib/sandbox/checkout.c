@@ -185,15 +185,12 @@ static gboolean configure(const SbxSpec *spec, const char *const *arguments, Sbx
                           error);
 }
 
-gboolean sbx_checkout_announce(SbxClient *client, const SbxSpec *spec, SbxCancel *cancel,
-                               GError **error)
+static gboolean add_remote(SbxClient *client, const SbxSpec *spec, SbxCancel *cancel,
+                           GError **error)
 {
-    if (spec->branch)
-        sbx_report_printf(&client->reporter, "the branch %s is checked out at %s", spec->branch,
-                          sbx_spec_get_workspace(spec));
-    g_autofree char *bridge = spec->clones ? sbx_bridge_dup_command(client->paths, error) : NULL;
+    g_autofree char *bridge = sbx_bridge_dup_command(client->paths, error);
     if (!bridge)
-        return !spec->clones;
+        return FALSE;
     const char *name = spec->name;
     g_autoptr(GPtrArray) values = sbx_strings_new();
     sbx_strings_add(values, sbx_spec_get_workspace(spec), "--no-tags", "true", NULL);
@@ -212,9 +209,33 @@ gboolean sbx_checkout_announce(SbxClient *client, const SbxSpec *spec, SbxCancel
                        wait, error))
             return FALSE;
     }
-    sbx_report_printf(&client->reporter, "to get the clone's commits, run: git fetch sandbox-%s",
-                      name);
     return TRUE;
+}
+
+gboolean sbx_checkout_announce(SbxClient *client, const SbxSpec *spec, SbxCancel *cancel,
+                               GError **error)
+{
+    if (spec->branch)
+        sbx_report_printf(&client->reporter, "the branch %s is checked out at %s", spec->branch,
+                          sbx_spec_get_workspace(spec));
+    if (!spec->clones)
+        return TRUE;
+    if (!add_remote(client, spec, cancel, error))
+        return FALSE;
+    sbx_report_printf(&client->reporter, "to get the clone's commits, run: git fetch sandbox-%s",
+                      spec->name);
+    return TRUE;
+}
+
+void sbx_checkout_restore_remote(SbxClient *client, const SbxSpec *spec, SbxCancel *cancel)
+{
+    g_autofree char *key = g_strdup_printf("remote.sandbox-%s.url", spec->name);
+    g_autoptr(GError) absent = NULL;
+    g_autoptr(GError) error = NULL;
+    SbxWait wait = sbx_git_job_new(client, SBX_SETTING_TIMEOUT_BOOT, cancel).wait;
+    if (!configure(spec, (const char *[]){"--get", "--", key, NULL}, wait, &absent) &&
+        !add_remote(client, spec, cancel, &error))
+        sbx_report_notice(&client->reporter, error->message);
 }
 
 char *sbx_checkout_find_user(SbxClient *client, const char *tree, const char *except)

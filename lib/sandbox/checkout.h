@@ -23,6 +23,8 @@ gboolean sbx_checkout_make(SbxClient *client, SbxSpec *spec, int *lock, SbxCance
 /* Once the sandbox has its name. */
 gboolean sbx_checkout_announce(SbxClient *client, const SbxSpec *spec, SbxCancel *cancel,
                                GError **error);
+/* For a clone, whose repository may have been replaced. A failure is a notice. */
+void sbx_checkout_restore_remote(SbxClient *client, const SbxSpec *spec, SbxCancel *cancel);
 gboolean sbx_checkout_remove(SbxClient *client, const SbxSpec *spec, gboolean was_announced,
                              GError **error);
 

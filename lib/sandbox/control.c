@@ -246,6 +246,8 @@ static SbxChannel *try_start(const SbxSandbox *sandbox, const SbxRecord *record,
         connect_or_spawn(sandbox, record, settings, cancel, &spawned, &accel, error);
     if (!channel)
         return NULL;
+    if (spawned && sbx_folder_has_clone(sandbox->folder))
+        sbx_checkout_restore_remote(sandbox->client, record->spec, cancel);
     /* Kits' hooks have deadlines of their own. */
     SbxWait boot =
         record->kits || record->spec->clones

@@ -91,11 +91,9 @@ static gboolean need_home(GHashTable *needed, const char *store, const char *sta
 {
     g_autoptr(GPtrArray) records = sbx_records_load(state, TRUE, error);
     need_records(needed, store, records);
-    g_autoptr(GPtrArray) rescued = sbx_rescued_list(state);
-    for (guint i = 0; i < rescued->len; i++) {
-        g_autoptr(GPtrArray) set_aside = sbx_records_load(rescued->pdata[i], FALSE, NULL);
-        need_records(needed, store, set_aside);
-    }
+    g_autofree char *rescued = g_build_filename(state, SBX_FOLDER_RESCUED, NULL);
+    g_autoptr(GPtrArray) set_aside = sbx_records_load(rescued, FALSE, NULL);
+    need_records(needed, store, set_aside);
     return records != NULL;
 }
 
@@ -192,7 +190,7 @@ static guint count_entries(const char *folder)
 char *sbx_storage_describe(SbxClient *client, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
-    static const char *const kinds[] = {"sandboxes", "volumes", SBX_FOLDER_RESCUED};
+    static const char *const kinds[] = {"sandboxes", "volumes"};
     const SbxPaths *paths = client->paths;
     g_autoptr(JsonObject) names = sbx_store_list_names(paths->store, error);
     if (!names)
@@ -205,6 +203,9 @@ char *sbx_storage_describe(SbxClient *client, SbxError **out)
         g_autofree char *folder = g_build_filename(paths->state, kinds[i], NULL);
         add_row(rows, kinds[i], count_entries(folder), folder, 0);
     }
+    g_autofree char *rescued = g_build_filename(paths->state, SBX_FOLDER_RESCUED, NULL);
+    g_autoptr(GPtrArray) kept = sbx_rescued_list(paths);
+    add_row(rows, "rescued", kept->len, rescued, 0);
     g_autofree char *home = sbx_builder_dup_home(paths);
     g_autofree char *builder = g_build_filename(home, "sandboxes", NULL);
     add_row(rows, "builder", count_entries(builder), builder,

@@ -211,16 +211,32 @@ static gboolean has_snapshots(const SbxSandbox *sandbox)
     return stacks && sbx_json_count(stacks->file, "snapshots") > 0;
 }
 
-gboolean sbx_unsaved_check(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel,
-                           GError **error)
+static gboolean check_reachable(const SbxSandbox *sandbox, const SbxSpec *spec, GError **error)
 {
     if (spec->clones && has_snapshots(sandbox))
         return sbx_fail(error, SBX_ERROR_IN_USE,
                         "sandbox '%s' has snapshots, which may hold commits that the host lacks; "
                         "remove them first, or to keep them for 30 days, run: sbx rm -f %s",
                         spec->name, spec->name);
-    if ((spec->clones || is_ours(spec)) &&
-        !sbx_checkout_check_repository(spec, SBX_ERROR_IN_USE, error))
+    return !(spec->clones || is_ours(spec)) ||
+           sbx_checkout_check_repository(spec, SBX_ERROR_IN_USE, error);
+}
+
+gboolean sbx_unsaved_is_evident(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel)
+{
+    if (!check_reachable(sandbox, spec, NULL))
+        return TRUE;
+    SbxGitJob job = sbx_git_job_new(sandbox->client, SBX_SETTING_TIMEOUT_BOOT, cancel);
+    g_autoptr(GError) unknown = NULL;
+    g_autofree char *work =
+        is_ours(spec) ? sbx_unsaved_describe(spec->git, FALSE, &job, &unknown) : NULL;
+    return work && *work;
+}
+
+gboolean sbx_unsaved_check(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel,
+                           GError **error)
+{
+    if (!check_reachable(sandbox, spec, error))
         return FALSE;
     g_autoptr(GString) work = g_string_new(NULL);
     if (!find_work(sandbox, spec, work, cancel, error))

@@ -98,7 +98,7 @@ static gboolean leave_replaced_folder(GError **error)
                         path, sandbox_name(), sandbox_name());
     g_autofree char *shown = sbx_escape(path);
     g_autofree char *text = g_strdup_printf(
-        "the folder %s has been replaced, so sandbox '%s' starts anew", shown, sandbox_name());
+        "the folder %s has been replaced, so sandbox '%s' restarts", shown, sandbox_name());
     sbx_clients_notify(text);
     sbx_guest_shut_down(FALSE);
     return TRUE;

@@ -132,6 +132,8 @@ def test_a_clean_sandbox_on_another_branch_has_no_uncommitted_changes(home, repo
     box = home.create("box", *PROCESS, "--branch", "mine")
     box.sh(f"{ending}; echo more >>first")
     assert "uncommitted" in home.refusal("rm", "box")
+    home.sbx("stop", "box")
+    assert home.json("prune", "--dry-run") == []
     box.sh("git checkout -q first")
     home.sbx("rm", "box")
 
@@ -185,7 +187,10 @@ def test_a_clone_without_a_repository_is_set_aside(home, repo, fate):
         git(home.folder, "init", "-q", repo)
     home.workspace = repo
     bring_back(said)
-    assert kept(repo, home.attempt("rm", "-f", "box").stderr) == ["a"]
+    home.sbx("start", "box")
+    git(repo, "fetch", "-q", "sandbox-box")
+    assert subjects(repo, "sandbox-box/main") == ["a", "first"]
+    assert [row["count"] for row in home.json("df") if row["type"] == "rescued"] == [0]
 
 
 def test_commits_that_only_a_snapshot_has_are_set_aside(home, repo):
@@ -197,7 +202,7 @@ def test_commits_that_only_a_snapshot_has_are_set_aside(home, repo):
     home.sbx("snapshot", "restore", "box", "then")
     home.sbx("snapshot", "rm", "box", "then")
     assert kept(repo, home.attempt("rm", "-f", "box").stderr) == ["a"]
-    assert list(home.path.glob("rescued/*/sandboxes/*")) == []
+    assert list(home.path.glob("rescued/sandboxes/*")) == []
 
 
 def test_a_clone_that_cannot_be_read_stays_for_30_days(home, repo):
@@ -212,10 +217,10 @@ def test_a_clone_that_cannot_be_read_stays_for_30_days(home, repo):
     assert "cannot be read" in home.refusal("rm", "box")
     assert "stays for 30 days" in home.attempt("rm", "-f", "box").stderr
     for days, count in ((29, 1), (31, 0)):
-        for entry in home.path.glob("rescued/*"):
+        for entry in home.path.glob("rescued/sandboxes/*"):
             os.utime(entry, (0, time.time() - days * 86400))
         home.sbx("prune")
-        assert len(list(home.path.glob("rescued/*/sandboxes/box"))) == count
+        assert len(list(home.path.glob("rescued/sandboxes/box-*"))) == count
 
 
 def commit_in_a_submodule(home, flags=""):
@@ -245,3 +250,29 @@ def test_submodules_without_a_worktree_are_set_aside(home, repo, fate):
     folder = Path(home.attempt("rm", "-f", "box").stderr.split("sandbox: ")[1].split("\n")[0])
     assert git(home.folder, f"--git-dir={folder}/modules/sub", "--work-tree=.", "log", "-1",
                "--format=%s").strip() == "deep"
+
+
+@pytest.mark.parametrize("base", ["pushed", "unpushed"])
+def test_a_repository_that_was_cloned_anew_costs_no_commit(home, repo, base):
+    git(home.folder, "clone", "-q", repo, "anew")
+    if base == "unpushed":
+        host_commit(repo, "base")
+    home.create("box", *PROCESS, "--branch", "mine").sh(f"git switch -qc side; {commit('a')}")
+    home.sbx("stop", "box")
+    old = repo.rename(home.folder / "old")
+    (home.folder / "anew").rename(repo)
+    assert ("move the old one back" in home.refusal("rm", "box")) == (base == "unpushed")
+    said = home.attempt("rm", "-f", "box").stderr
+    assert "refs/sandboxes/box/side" not in said
+    if base == "pushed":
+        assert kept(repo, said) == ["a"]
+    else:
+        git(old, *shlex.split(said.split("run: git ")[1].splitlines()[0]))
+        assert sorted(subjects(old, "--glob=refs/sandboxes/rescued")) == ["a", "base", "first"]
+
+
+def test_a_deleted_worktree_has_no_uncommitted_changes(home, repo):
+    shutil.rmtree(tree_of(home.create("box", *PROCESS, "--branch", "mine", "--no-start")))
+    assert [row["name"] for row in home.json("prune", "--dry-run")] == ["box"]
+    home.sbx("rm", "box")
+    assert "mine" not in git(repo, "branch")

@@ -4,6 +4,7 @@
 REMOVED=refs/sandboxes/removed
 KEPT_DAYS=30
 TIPS_MAX=1000
+UNREADABLE="the sandbox's commits are damaged, or build on some that the repository lacks"
 
 tips_of_all() {
     git for-each-ref --format='^%(objectname)'
@@ -73,11 +74,11 @@ is_as_committed_inside() {
 unsaved() {
     local found
     [ -e git ] || return 0
-    sync
+    [ ! -e "$TREE" ] || sync
     import_lfs
     found=$(tip_of "refs/heads/${1:-}")
     [ -z "$found" ] || ! is_unmerged "$found" "refs/heads/$1" "$RETURNED" || echo "U: unmerged commits on $1"
-    found=$(tips | jailed in_find_unsaved)
+    found=$(tips | jailed in_find_unsaved) || fail "$UNREADABLE; if the repository has been replaced, move the old one back"
     found=${found%%$'\n'*}
     if [ -z "$found" ] && [ -e "$ADMIN/HEAD" ] && [ "$(head_of "$ADMIN")" = HEAD ] && is_unmerged "$(tip_of HEAD)"; then
         found=$(tip_of HEAD)
@@ -90,7 +91,8 @@ unsaved() {
     fi
     [ ! -e "$ADMIN/modules" ] || echo "U: submodules that were checked out on the host, whose work cannot be checked"
     cp "$ADMIN/HEAD" shadow/HEAD
-    found=$(find_change)
+    [ -e "$TREE" ] || [ ! -e git/modules ] || echo "U: submodules, whose work cannot be checked"
+    found=$([ ! -e "$TREE" ] || find_change)
     [ -z "$found" ] || ! is_as_committed_inside || found=
     if [ -n "$found" ]; then
         echo "U: uncommitted changes in $TREE, such as ${found:3:200}"
@@ -130,7 +132,7 @@ rescue() {
     local id found reason=
     [ ! -e "$ADMIN/HEAD" ] || [ "$(head_of "$ADMIN")" != HEAD ] || keep "$(tip_of HEAD)" detached
     [ -e git ] || return 0
-    found=$(tips | jailed in_find_unsaved) || reason="the sandbox's commits cannot be listed"
+    found=$(tips | jailed in_find_unsaved) || { reason=$UNREADABLE && write_bundle; }
     for id in $(grep -Ex '[0-9a-f]{40,64}' <<<"$found" | grep -vxF "$(tip_of HEAD 2>/dev/null)" || true); do
         if import "$id"; then keep "$id" commit; else reason="the sandbox's commit $id is damaged or too large"; fi
     done
@@ -148,20 +150,24 @@ in_bundle() {
     printf '# v3 git bundle\n@object-format=%s\n' "$(git rev-parse --show-object-format)"
     awk '{ print $1, "refs/sandboxes/rescued/" substr($1, 1, 8) }' <<<"$tips"
     echo
-    git cat-file --batch-all-objects --batch-check='%(objectname)' 2>/dev/null | git pack-objects --stdout --quiet 2>/dev/null
+    git cat-file --batch-all-objects --batch-check='%(objectname)' 2>/dev/null | git pack-objects --local --stdout --quiet 2>/dev/null
+}
+
+write_bundle() {
+    local file
+    file=$(name_rescued bundle)
+    jailed in_bundle >"$file"
+    if [ -s "$file" ]; then
+        echo "N: the sandbox's commits stay for $KEPT_DAYS days in a file. In the repository that they build on, run: git fetch ${file@Q} 'refs/*:refs/*'"
+    else
+        rm "$file"
+    fi
 }
 
 # Before a removal by force, when the repository has moved.
 bundle() {
-    local file
     [ -e git ] || return 0
-    file=$(name_rescued bundle)
-    jailed in_bundle >"$file"
-    if [ -s "$file" ]; then
-        echo "N: its repository is gone, so its commits stay for $KEPT_DAYS days in a file. In the repository, run: git fetch ${file@Q} 'refs/*:refs/*'"
-    else
-        rm "$file"
-    fi
+    write_bundle
     [ ! -e git/modules ] && [ ! -e git/lfs ] || set_aside "a bundle holds no submodules or Git LFS objects of the sandbox"
 }
 
@@ -203,7 +209,7 @@ remove() {
     touch branches
     while read -r id name; do
         ref=$RETURNED/${name#refs/heads/}
-        if is_unmerged "$id" "$RETURNED"; then
+        if [ -n "$(tip_of "$ref")" ] && is_unmerged "$id" "$RETURNED"; then
             echo "N: the sandbox's branch ${name#refs/heads/} stays at $ref"
         else
             git update-ref -d "$ref" "$id" 2>/dev/null || true
