@@ -75,7 +75,8 @@ bool sbx_sandbox_start(SbxSandbox *sandbox, SbxCancel *cancel, SbxError **error)
 bool sbx_sandbox_stop(SbxSandbox *sandbox, uint32_t flags, SbxCancel *cancel, SbxError **error);
 
 /* Deletes the sandbox and its disk, never a shared folder. Fails with SBX_ERROR_IN_USE while a
- * command runs. */
+ * command runs, or if work in git would be lost. With SBX_FORCE, unmerged commits stay for 30 days,
+ * and a notice says where. */
 /* Keeps no argument. Fails with false. Any thread. */
 bool sbx_sandbox_remove(SbxSandbox *sandbox, uint32_t flags, SbxCancel *cancel, SbxError **error);
 
