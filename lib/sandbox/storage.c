@@ -205,7 +205,8 @@ char *sbx_storage_describe(SbxClient *client, SbxError **out)
     }
     g_autofree char *rescued = g_build_filename(paths->state, SBX_FOLDER_RESCUED, NULL);
     g_autoptr(GPtrArray) kept = sbx_rescued_list(paths);
-    add_row(rows, "rescued", kept->len, rescued, 0);
+    if (kept->len > 0)
+        add_row(rows, "rescued", kept->len, rescued, 0);
     g_autofree char *home = sbx_builder_dup_home(paths);
     g_autofree char *builder = g_build_filename(home, "sandboxes", NULL);
     add_row(rows, "builder", count_entries(builder), builder,

@@ -190,7 +190,7 @@ def test_a_clone_without_a_repository_is_set_aside(home, repo, fate):
     home.sbx("start", "box")
     git(repo, "fetch", "-q", "sandbox-box")
     assert subjects(repo, "sandbox-box/main") == ["a", "first"]
-    assert [row["count"] for row in home.json("df") if row["type"] == "rescued"] == [0]
+    assert "rescued" not in home.sbx("df")
 
 
 def test_commits_that_only_a_snapshot_has_are_set_aside(home, repo):
