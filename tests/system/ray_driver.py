@@ -6,6 +6,7 @@ import pickle
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import ray
 
@@ -42,10 +43,11 @@ def fail():
     def work(sandbox, command):
         sandbox.run(command)
 
-    try:
-        map(LIGHT, work, [["sleep", "900"], ["absent"]])
-    except libsandbox.CommandNotFoundError:
-        report("typed")
+    with mock.patch.object(ray, "cancel", wraps=ray.cancel) as cancel:
+        try:
+            map(LIGHT, work, [["sleep", "900"], ["absent"]])
+        except libsandbox.CommandNotFoundError:
+            report(["typed", cancel.call_count])
     try:
         ray.get(submit(Spec(isolation="process", secrets=[Secret("github", env="UNSET")]), id))
     except libsandbox.NotFoundError as error:

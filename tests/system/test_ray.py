@@ -108,7 +108,8 @@ def test_the_manuals_sample(cluster):
 
 def test_a_failure_is_typed_and_ends_the_other_tasks(cluster):
     with scene(cluster, "fail") as hear:
-        assert (hear(), hear()) == ("typed", True)
+        # Only the sleeping task is cancelled.
+        assert (hear(), hear()) == (["typed", 1], True)
         until(lambda: not any(node.leftovers() for node in cluster[0]), "the sandboxes are gone")
 
 

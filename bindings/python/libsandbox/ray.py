@@ -143,5 +143,7 @@ def map(
         return list(ray.get(references))
     except BaseException:
         for reference in references:
-            ray.cancel(reference)
+            # Ray can abort its caller for cancelling a task whose result has just arrived.
+            if not ray.wait([reference], timeout=0, fetch_local=False)[0]:
+                ray.cancel(reference)
         raise
