@@ -128,16 +128,18 @@ static int prune(Call *call)
     guint64 unused_ms = 0;
     if (filter && !sbx_parse_duration_ms(strchr(filter, '=') + 1, &unused_ms, &error))
         return failure(call, error);
-    g_autoptr(JsonNode) plan = take_json(
-        sbx_client_prune(call->client, unused_ms, SBX_PRUNE_DRY_RUN, call->cancel, &error));
-    if (!plan || has_option(call, "dry-run"))
-        return plan ? print_pruned(call, plan) : failure(call, error);
-    g_autoptr(GPtrArray) names = names_in(plan);
-    gint64 asked_at = g_get_monotonic_time();
-    if (!confirm_removal(call, names))
-        return EXIT_FAILED;
-    /* What stopped while the question waited was not in it. */
-    unused_ms += (guint64)(g_get_monotonic_time() - asked_at) / 1000;
+    if (may_ask(call) || has_option(call, "dry-run")) {
+        gint64 planned_at = g_get_monotonic_time();
+        g_autoptr(JsonNode) plan = take_json(
+            sbx_client_prune(call->client, unused_ms, SBX_PRUNE_DRY_RUN, call->cancel, &error));
+        if (!plan || has_option(call, "dry-run"))
+            return plan ? print_pruned(call, plan) : failure(call, error);
+        g_autoptr(GPtrArray) names = names_in(plan);
+        if (!confirm_removal(call, names))
+            return EXIT_FAILED;
+        /* What has stopped since the plan was not in the question. */
+        unused_ms += (guint64)(g_get_monotonic_time() - planned_at) / 1000;
+    }
     g_autoptr(JsonNode) report =
         take_json(sbx_client_prune(call->client, unused_ms, 0, call->cancel, &error));
     return report ? print_pruned(call, report) : failure(call, error);

@@ -64,8 +64,8 @@ typedef enum {
 } SbxPruneFlags;
 
 /* Removes the stopped sandboxes that have been unused for `unused_ms` or longer, and worktrees that
- * have outlasted their sandbox and hold no work. Returns a JSON array of {action, resource, name,
- * id, error}. */
+ * have outlasted their sandbox and hold no work. It may start a sandbox to look for work in git,
+ * also in a dry run. Returns a JSON array of {action, resource, name, id, error}. */
 /* Free with sbx_free(). Fails with NULL. Any thread. */
 char *sbx_client_prune(SbxClient *client, uint64_t unused_ms, uint32_t flags, SbxCancel *cancel,
                        SbxError **error);

@@ -54,3 +54,4 @@ gboolean sbx_folder_has_clone(const char *folder);
 
 void sbx_folder_mark_used(const char *folder);
 gint64 sbx_folder_get_last_use(const char *folder); /* Unix microseconds */
+void sbx_folder_set_last_use(const char *folder, gint64 time);

@@ -38,6 +38,9 @@ typedef enum {
     SBX_REMOVE_ANYWAY,
 } SbxRemoval;
 
+/* Fails as a removal without force would. A stopped sandbox that has to be asked stops again. */
+gboolean sbx_handle_check_removal(SbxSandbox *sandbox, const SbxRecord *record, SbxCancel *cancel,
+                                  GError **error);
 gboolean sbx_handle_remove(SbxSandbox *sandbox, SbxRemoval removal, SbxCancel *cancel,
                            GError **error);
 

@@ -5,15 +5,12 @@
 #include "sandbox/rescued.h"
 #include "sandbox/unsaved.h"
 
-static gboolean is_prunable(SbxSandbox *sandbox, guint64 unused_ms, gboolean is_dry,
-                            SbxCancel *cancel)
+static gboolean is_prunable(const SbxSandbox *sandbox, const SbxRecord *record, guint64 unused_ms)
 {
-    g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, NULL);
     gint64 idle_us = g_get_real_time() - sbx_folder_get_last_use(sandbox->folder);
     /* An ephemeral one that is still listed has a live owner. */
     return record && !record->ephemeral && sbx_folder_get_supervisor(sandbox->folder) == 0 &&
-           (guint64)MAX(idle_us, 0) / 1000 >= unused_ms &&
-           !(is_dry && sbx_unsaved_is_evident(sandbox, record->spec, cancel));
+           (guint64)MAX(idle_us, 0) / 1000 >= unused_ms;
 }
 
 /* Its supervisor is about to do the same, and its worktree is free only then. */
@@ -100,12 +97,15 @@ char *sbx_client_prune(SbxClient *client, uint64_t unused_ms, uint32_t flags, Sb
         g_autoptr(SbxSandbox) sandbox = sbx_handle_open(client, *name, NULL);
         if (sandbox && !flags)
             finish_ownerless(sandbox, cancel);
-        if (!sandbox || !is_prunable(sandbox, unused_ms, flags != 0, cancel))
+        g_autoptr(SbxRecord) record = sandbox ? sbx_handle_load(sandbox, NULL) : NULL;
+        if (!is_prunable(sandbox, record, unused_ms))
             continue;
         g_autoptr(GError) failure = NULL;
-        if (!flags)
+        if (flags)
+            sbx_handle_check_removal(sandbox, record, cancel, &failure);
+        else
             sbx_handle_remove(sandbox, SBX_REMOVE_IF_STOPPED, cancel, &failure);
-        if (failure && sbx_error_is(failure, SBX_ERROR_IN_USE))
+        if (!flags && failure && sbx_error_is(failure, SBX_ERROR_IN_USE))
             sbx_report_notice(&client->reporter, failure->message);
         if (sbx_error_is(failure, SBX_ERROR_IN_USE) || sbx_error_is(failure, SBX_ERROR_NOT_FOUND))
             continue;

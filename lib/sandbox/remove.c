@@ -41,17 +41,18 @@ static gboolean has_own_worktree(const SbxRecord *record)
     return record && sbx_json_get_bool(record->spec->git, "is_ours", FALSE);
 }
 
+static gboolean check_stopped(const SbxSandbox *sandbox, SbxRemoval removal, GError **error)
+{
+    return removal != SBX_REMOVE_IF_STOPPED || sbx_folder_get_supervisor(sandbox->folder) == 0 ||
+           sbx_fail(error, SBX_ERROR_IN_USE, "sandbox '%s' is running", sandbox->name);
+}
+
 /* Returns the folder's lock, with the sandbox stopped. */
 static int seize(SbxSandbox *sandbox, SbxRemoval removal, SbxCancel *cancel, GError **error)
 {
     SbxWait wait = sbx_wait_for(cancel, LOCK_TIMEOUT_MS);
     sbx_autofd int lock = sbx_wait_check(wait, error) ? sbx_handle_lock(sandbox, wait, error) : -1;
-    if (lock >= 0 && removal == SBX_REMOVE_IF_STOPPED &&
-        sbx_folder_get_supervisor(sandbox->folder) != 0) {
-        sbx_error_set(error, SBX_ERROR_IN_USE, "sandbox '%s' is running", sandbox->name);
-        return -1;
-    }
-    return lock >= 0 &&
+    return lock >= 0 && check_stopped(sandbox, removal, error) &&
                    sbx_handle_stop_for_removal(sandbox, removal == SBX_REMOVE_ANYWAY, cancel, error)
                ? g_steal_fd(&lock)
                : -1;
@@ -71,21 +72,32 @@ static gboolean remove_saved_checkout(SbxSandbox *sandbox, const SbxRecord *reco
            sbx_checkout_remove(sandbox->client, record->spec, TRUE, error);
 }
 
+gboolean sbx_handle_check_removal(SbxSandbox *sandbox, const SbxRecord *record, SbxCancel *cancel,
+                                  GError **error)
+{
+    if (!check_formats(sandbox, error))
+        return FALSE;
+    if (!record)
+        return !sbx_folder_has_clone(sandbox->folder) ||
+               sbx_unsaved_refuse(sandbox->name, "a clone, and a record that cannot be read",
+                                  error);
+    gboolean was_stopped = sbx_folder_get_supervisor(sandbox->folder) == 0;
+    gint64 last_use = sbx_folder_get_last_use(sandbox->folder);
+    gboolean is_saved = sbx_unsaved_check(sandbox, record->spec, cancel, error);
+    /* Looking inside is no use, or it would hide the sandbox from the next prune by age. */
+    if (was_stopped && sbx_handle_stop_if_idle(sandbox, cancel, NULL))
+        sbx_folder_set_last_use(sandbox->folder, last_use);
+    return is_saved;
+}
+
 /* Each kind of removal looks inside before it takes the lock, which a start needs. */
 static gboolean remove_if_saved(SbxSandbox *sandbox, const SbxRecord *record, SbxRemoval removal,
                                 SbxCancel *cancel, GError **error)
 {
-    gboolean was_stopped = sbx_folder_get_supervisor(sandbox->folder) == 0;
-    if (!check_formats(sandbox, error))
+    if (!check_stopped(sandbox, removal, error) ||
+        !sbx_handle_check_removal(sandbox, record, cancel, error))
         return FALSE;
-    if (!record && sbx_folder_has_clone(sandbox->folder))
-        return sbx_unsaved_refuse(sandbox->name, "a clone, and a record that cannot be read",
-                                  error);
-    gboolean is_saved = !record || (!was_stopped && removal == SBX_REMOVE_IF_STOPPED) ||
-                        sbx_unsaved_check(sandbox, record->spec, cancel, error);
-    if (was_stopped && record)
-        sbx_handle_stop_if_idle(sandbox, cancel, NULL);
-    sbx_autofd int lock = is_saved ? seize(sandbox, removal, cancel, error) : -1;
+    sbx_autofd int lock = seize(sandbox, removal, cancel, error);
     return lock >= 0 && remove_saved_checkout(sandbox, record, FALSE, cancel, error) &&
            sbx_folder_discard(sandbox->client->paths, sandbox->folder, error);
 }

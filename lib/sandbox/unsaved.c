@@ -222,17 +222,6 @@ static gboolean check_reachable(const SbxSandbox *sandbox, const SbxSpec *spec, 
            sbx_checkout_check_repository(spec, SBX_ERROR_IN_USE, error);
 }
 
-gboolean sbx_unsaved_is_evident(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel)
-{
-    if (!check_reachable(sandbox, spec, NULL))
-        return TRUE;
-    SbxGitJob job = sbx_git_job_new(sandbox->client, SBX_SETTING_TIMEOUT_BOOT, cancel);
-    g_autoptr(GError) unknown = NULL;
-    g_autofree char *work =
-        is_ours(spec) ? sbx_unsaved_describe(spec->git, FALSE, &job, &unknown) : NULL;
-    return work && *work;
-}
-
 gboolean sbx_unsaved_check(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel,
                            GError **error)
 {

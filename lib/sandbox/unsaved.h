@@ -8,9 +8,6 @@
 gboolean sbx_unsaved_check(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel,
                            GError **error);
 
-/* Whether that check is seen to fail without starting the sandbox. */
-gboolean sbx_unsaved_is_evident(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel);
-
 /* What removing a worktree of ours would lose, as a phrase, which may be empty. With `is_alone`,
  * what cannot be seen from the host counts too. */
 char *sbx_unsaved_describe(JsonObject *worktree, gboolean is_alone, const SbxGitJob *job,

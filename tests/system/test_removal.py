@@ -276,3 +276,24 @@ def test_a_deleted_worktree_has_no_uncommitted_changes(home, repo):
     assert [row["name"] for row in home.json("prune", "--dry-run")] == ["box"]
     home.sbx("rm", "box")
     assert "mine" not in git(repo, "branch")
+
+
+@pytest.mark.parametrize("flags, work, undo", [
+    (["--clone"], commit("a"), "git reset -q --hard HEAD~"),
+    ([".", *PROCESS], "git worktree add -q ~/side; touch ~/side/new", "rm ~/side/new"),
+], ids=["clone", "further-worktree"])
+def test_a_dry_run_foretells_prune_and_neither_counts_as_use(home, repo, flags, work, undo):
+    def state():
+        return [box.inspect()[key] for key in ("status", "last_used_at")]
+
+    box = home.create("box", *flags)
+    for script, expected in ((work, ""), (undo, "box\n")):
+        box.sh(script)
+        home.sbx("stop", "box")
+        os.utime(box.folder / "used", (1000, 1000))
+        before = state()
+        assert home.sbx("prune", "--dry-run", "--filter", "until=168h") == expected
+        assert state() == before
+        assert home.sbx("prune", "--filter", "until=168h") == expected
+        assert expected or state() == before
+    assert home.names() == []

@@ -57,10 +57,11 @@ def test_pipes_get_no_terminal(box):
     assert box.home.attempt("run", "shell", "--", "test", "-t", "1").returncode == 1
 
 
-def test_rm_asks_on_a_terminal(home):
+@pytest.mark.parametrize("verb", [["rm", "precious"], ["prune"]])
+def test_a_removal_asks_on_a_terminal(home, verb):
     home.create("precious", "--no-start")
     for answer, status, left in ((b"\r", 1, ["precious"]), (b"y\r", 0, [])):
-        terminal = Terminal(home, "rm", "precious")
+        terminal = Terminal(home, *verb)
         terminal.expect(b"[y/N]")
         terminal.type(answer)
         assert (terminal.finish(), home.names()) == (status, left)
