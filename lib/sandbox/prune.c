@@ -9,7 +9,7 @@ static gboolean is_prunable(const SbxSandbox *sandbox, const SbxRecord *record, 
 {
     gint64 idle_us = g_get_real_time() - sbx_folder_get_last_use(sandbox->folder);
     /* An ephemeral one that is still listed has a live owner. */
-    return record && !record->ephemeral && sbx_folder_get_supervisor(sandbox->folder) == 0 &&
+    return !record->ephemeral && sbx_folder_get_supervisor(sandbox->folder) == 0 &&
            (guint64)MAX(idle_us, 0) / 1000 >= unused_ms;
 }
 
@@ -98,7 +98,7 @@ char *sbx_client_prune(SbxClient *client, uint64_t unused_ms, uint32_t flags, Sb
         if (sandbox && !flags)
             finish_ownerless(sandbox, cancel);
         g_autoptr(SbxRecord) record = sandbox ? sbx_handle_load(sandbox, NULL) : NULL;
-        if (!is_prunable(sandbox, record, unused_ms))
+        if (!record || !is_prunable(sandbox, record, unused_ms))
             continue;
         g_autoptr(GError) failure = NULL;
         if (flags)
