@@ -28,18 +28,18 @@ libraries = [
 
 # What the static programs share with the rest. It needs GLib alone.
 protocol_sources = files(
-  'core/channel.c', 'core/duplex.c', 'core/error.c', 'core/fd.c', 'core/file.c', 'core/link.c',
-  'core/message.c', 'core/mux.c', 'core/relay.c', 'core/socket.c',
-  'core/text.c', 'core/tree-extract.c', 'core/tree-stream.c', 'core/tree-walk.c', 'core/wait.c',
-  'core/watch.c',
+  'ipc/channel.c', 'ipc/duplex.c', 'base/error.c', 'base/fd.c', 'base/file.c', 'ipc/link.c',
+  'ipc/message.c', 'ipc/mux.c', 'ipc/relay.c', 'ipc/socket.c',
+  'base/text.c', 'ipc/tree-extract.c', 'ipc/tree-stream.c', 'ipc/tree-walk.c', 'base/wait.c',
+  'base/watch.c',
 )
 
 internal = static_library(
   'internal', protocol_sources, resources,
-  'core/arch.c', 'core/child.c', 'core/data.c', 'core/document-edit.c', 'core/document.c',
-  'core/endpoint.c', 'core/fetch.c', 'core/json-tree.c', 'core/json.c', 'core/lazy.c', 'core/log.c',
-  'core/match.c', 'core/parent.c', 'core/paths.c', 'core/port.c', 'core/report.c', 'core/scratch.c',
-  'core/settings.c', 'core/units.c', 'core/version.c',
+  'base/arch.c', 'ipc/child.c', 'config/data.c', 'config/document-edit.c', 'config/document.c',
+  'base/endpoint.c', 'net/fetch.c', 'config/json-tree.c', 'config/json.c', 'base/lazy.c', 'base/log.c',
+  'base/match.c', 'config/upstream-proxy.c', 'base/paths.c', 'net/port.c', 'base/report.c', 'base/scratch.c',
+  'config/settings.c', 'base/units.c', 'base/version.c',
   'jail/bwrap.c', 'jail/enter.c', 'jail/seccomp.c', 'jail/view.c',
   'kit/args.c', 'kit/assemble.c', 'kit/capabilities/agent-context.c',
   'kit/capabilities/agent-interactive-sessions.c', 'kit/capabilities/agent-sessions.c',
@@ -53,7 +53,7 @@ internal = static_library(
   'kit/packages.c', 'kit/publish.c', 'kit/recipe.c', 'kit/relations.c', 'kit/request.c',
   'kit/resolve.c', 'kit/schema.c', 'kit/select.c', 'kit/set.c', 'kit/source.c', 'kit/surface.c',
   'kit/validate.c', 'kit/yaml.c',
-  'mcp/registry.c',
+  'state/mcp-registry.c',
   'oci/compress.c', 'oci/digest.c', 'oci/draft.c', 'oci/export.c', 'oci/image.c', 'oci/intake.c',
   'oci/layer.c', 'oci/load.c', 'oci/login.c', 'oci/pull.c', 'oci/push.c', 'oci/reference.c',
   'oci/registry.c', 'oci/root.c', 'oci/rootfs-write.c', 'oci/rootfs.c', 'oci/store.c',
@@ -64,56 +64,56 @@ internal = static_library(
   'policy/merge.c', 'policy/network-rule.c', 'policy/network.c', 'policy/pattern.c',
   'policy/permissions.c', 'policy/policy.c', 'policy/removal.c', 'policy/rule.c', 'policy/scopes.c',
   'policy/shell.c', 'policy/url-path.c',
-  'proxy/audit-archive.c', 'proxy/audit-chain.c', 'proxy/audit-read.c', 'proxy/audit.c',
-  'proxy/authority.c', 'proxy/dial.c', 'proxy/way.c',
-  'sandbox/action.c', 'sandbox/agent-package.c', 'sandbox/agent.c', 'sandbox/audit.c',
-  'sandbox/builder.c', 'sandbox/built-in.c', 'sandbox/checkout.c', 'sandbox/client.c',
-  'sandbox/command.c', 'sandbox/compose.c', 'sandbox/consent.c', 'sandbox/control.c',
-  'sandbox/copy.c', 'sandbox/create.c', 'sandbox/diagnose.c', 'sandbox/edit.c',
-  'sandbox/env-file.c', 'sandbox/environment.c', 'sandbox/event.c', 'sandbox/explain.c',
-  'sandbox/folder.c', 'sandbox/fork.c', 'sandbox/handle.c', 'sandbox/host-offer.c',
-  'sandbox/images.c', 'sandbox/import-config.c', 'sandbox/installed.c', 'sandbox/job-file.c',
-  'sandbox/job-log.c', 'sandbox/jobs.c', 'sandbox/kits.c', 'sandbox/lifecycle.c',
-  'sandbox/listing.c', 'sandbox/loader.c', 'sandbox/mcp.c', 'sandbox/measure.c', 'sandbox/name.c',
-  'sandbox/network-check.c', 'sandbox/network-edit.c', 'sandbox/network-list.c', 'sandbox/pool.c',
-  'sandbox/ports.c', 'sandbox/process.c', 'sandbox/proxy.c', 'sandbox/prune.c',
-  'sandbox/questions.c', 'sandbox/recompose.c', 'sandbox/record.c', 'sandbox/relay.c',
-  'sandbox/remove.c', 'sandbox/rescued.c', 'sandbox/secrets.c', 'sandbox/skills.c',
-  'sandbox/snapshots.c', 'sandbox/spec-check.c', 'sandbox/spec-network.c', 'sandbox/spec-ssh.c',
-  'sandbox/spec.c', 'sandbox/ssh-setup.c', 'sandbox/storage.c', 'sandbox/streams.c',
-  'sandbox/subscription.c', 'sandbox/summaries.c', 'sandbox/template.c', 'sandbox/trial.c',
-  'sandbox/unsaved.c', 'sandbox/variables.c', 'sandbox/verify-files.c', 'sandbox/verify-network.c',
-  'sandbox/verify.c', 'sandbox/volumes.c', 'sandbox/watch.c',
-  'secret/grants.c', 'secret/keeper.c', 'secret/secret.c', 'secret/service.c', 'secret/shelf.c',
+  'audit/archive.c', 'audit/chain.c', 'audit/read.c', 'audit/audit.c',
+  'net/authority.c', 'net/dial.c', 'net/route.c',
+  'client/action.c', 'provision/agent-package.c', 'state/agent.c', 'api/network/audit.c',
+  'api/store/builder.c', 'provision/built-in.c', 'provision/checkout.c', 'client/client.c',
+  'state/command.c', 'provision/compose.c', 'provision/consent.c', 'client/control.c',
+  'api/exec/copy.c', 'api/sandbox/create.c', 'api/sandbox/diagnose.c', 'client/edit.c',
+  'state/env-file.c', 'state/environment.c', 'client/event.c', 'api/sandbox/explain.c',
+  'state/folder.c', 'api/sandbox/fork.c', 'client/handle.c', 'provision/host-offer.c',
+  'api/store/images.c', 'api/exec/import-config.c', 'state/installed.c', 'state/job-file.c',
+  'client/job-log.c', 'api/exec/jobs.c', 'api/store/kits.c', 'api/sandbox/lifecycle.c',
+  'api/sandbox/listing.c', 'provision/loader.c', 'api/network/mcp.c', 'api/sandbox/measure.c', 'state/name.c',
+  'api/network/check.c', 'api/network/edit.c', 'api/network/list.c', 'api/sandbox/pool.c',
+  'api/network/ports.c', 'client/process.c', 'api/network/proxy.c', 'api/sandbox/prune.c',
+  'api/network/approvals.c', 'api/sandbox/recompose.c', 'state/record.c', 'client/relay.c',
+  'api/sandbox/remove.c', 'state/rescued.c', 'api/network/secrets.c', 'api/store/skills.c',
+  'api/sandbox/snapshots.c', 'state/spec-check.c', 'state/spec-network.c', 'state/spec-ssh.c',
+  'state/spec.c', 'api/exec/ssh-setup.c', 'api/store/storage.c', 'client/streams.c',
+  'api/network/subscription.c', 'api/sandbox/summaries.c', 'api/store/template.c', 'api/verify/check.c',
+  'api/sandbox/unsaved.c', 'state/variables.c', 'api/verify/files.c', 'api/verify/network.c',
+  'api/verify/verify.c', 'provision/volumes.c', 'client/watch.c',
+  'secret/grants.c', 'secret/helper.c', 'secret/secret.c', 'secret/service.c', 'secret/store.c',
   'secret/variables.c',
   'vm/accel.c', 'vm/bootstrap.c', 'vm/disk.c', 'vm/domain.c', 'vm/host-apt.c', 'vm/kernel.c',
   'vm/machine.c', 'vm/share.c', 'vm/stack.c',
   'workspace/git-config.c', 'workspace/git-hooks.c', 'workspace/git-index.c',
-  'workspace/git-user.c', 'workspace/grade.c', 'workspace/hidden.c', 'workspace/mounts.c',
-  'workspace/protect.c', 'workspace/rebuild.c', 'workspace/repository.c', 'workspace/survey.c',
+  'workspace/git-user.c', 'workspace/status.c', 'workspace/hidden.c', 'workspace/mounts.c',
+  'workspace/protect.c', 'workspace/rebuild.c', 'workspace/repository.c', 'workspace/scan.c',
   'workspace/update.c', 'workspace/walk.c', 'workspace/watcher.c', 'workspace/worktree.c',
   implicit_include_directories: false, dependencies: libraries, pic: true,
 )
 internal_dep = declare_dependency(link_with: internal, dependencies: libraries)
 
 # What handles secrets' values runs only in our own programs.
-tokens = files('secret/heap.c', 'secret/jwt.c', 'secret/tokens.c')
+tokens = files('programs/common/wiping-heap.c', 'secret/jwt.c', 'secret/tokens.c')
 
 # The proxy itself runs only in the supervisor.
 nghttp2 = dependency('libnghttp2')
 gate = static_library(
   'gate',
-  'proxy/credential.c', 'proxy/deal.c', 'proxy/dns.c', 'proxy/entry.c', 'proxy/exchange.c',
-  'proxy/filter.c', 'proxy/http1-client.c', 'proxy/http1-parse.c', 'proxy/http1-server.c',
-  'proxy/http1-write.c', 'proxy/http2-client.c', 'proxy/http2-server.c', 'proxy/http2.c',
-  'proxy/inject.c', 'proxy/message.c', 'proxy/names.c', 'proxy/parent.c', 'proxy/peer.c',
-  'proxy/poller.c', 'proxy/proxy.c', 'proxy/pump.c', 'proxy/questions.c', 'proxy/record.c',
-  'proxy/rehearsal.c', 'proxy/request.c', 'proxy/resolver.c', 'proxy/scrub.c', 'proxy/session.c',
-  'proxy/sign-in.c', 'proxy/sign.c', 'proxy/sniff.c', 'proxy/socks.c', 'proxy/splice.c',
-  'proxy/ssh-relay.c', 'proxy/tls.c', 'proxy/tunnel.c', 'proxy/uplink.c', 'proxy/wallet.c',
-  'proxy/wire.c',
-  'secret/aws-chunks.c', 'secret/escapes.c', 'secret/frames.c', 'secret/mask.c', 'secret/sigv4.c',
-  'secret/ssh-key.c', 'secret/ssh.c', 'secret/swap.c',
+  'proxy/credentials/credential.c', 'proxy/credentials/injection.c', 'proxy/dns/dns.c', 'proxy/entry.c', 'proxy/http/exchange.c',
+  'proxy/http/filter.c', 'proxy/http/http1-client.c', 'proxy/http/http1-parse.c', 'proxy/http/http1-server.c',
+  'proxy/http/http1-write.c', 'proxy/http/http2-client.c', 'proxy/http/http2-server.c', 'proxy/http/http2.c',
+  'proxy/credentials/request-secrets.c', 'proxy/http/message.c', 'proxy/dns/names.c', 'proxy/upstream-proxy.c', 'proxy/peer.c',
+  'proxy/io/poller.c', 'proxy/proxy.c', 'proxy/io/pump.c', 'proxy/approvals.c', 'proxy/record.c',
+  'proxy/dry-run.c', 'proxy/http/request.c', 'proxy/dns/resolver.c', 'proxy/credentials/redact.c', 'proxy/http/session.c',
+  'proxy/credentials/sign-in.c', 'proxy/credentials/sign.c', 'proxy/sniff.c', 'proxy/socks.c', 'proxy/io/splice.c',
+  'proxy/ssh/relay.c', 'proxy/io/tls.c', 'proxy/tunnel.c', 'proxy/uplink.c', 'proxy/credentials/cache.c',
+  'proxy/io/connection.c',
+  'proxy/credentials/aws-chunks.c', 'proxy/credentials/escapes.c', 'proxy/credentials/frames.c', 'proxy/credentials/mask.c', 'proxy/credentials/sigv4.c',
+  'proxy/ssh/host-key.c', 'proxy/ssh/agent-filter.c', 'proxy/credentials/substitute.c',
   tokens,
   implicit_include_directories: false, dependencies: [libraries, nghttp2],
 )
@@ -136,41 +136,41 @@ import('pkgconfig').generate(
 )
 
 helper = {'install': true, 'install_dir': helper_dir, 'implicit_include_directories': false}
-launch_check = files('supervisor/launch-check.c')
+launch_check = files('programs/supervisor/launch-check.c')
 executable(
   'sbx-supervisor',
-  'supervisor/clients.c', 'supervisor/commands.c', 'supervisor/files.c', 'supervisor/guest.c',
-  'supervisor/jail.c', 'supervisor/heartbeat.c', 'supervisor/main.c', 'supervisor/masks.c',
+  'programs/supervisor/clients.c', 'programs/supervisor/commands.c', 'programs/supervisor/files.c', 'programs/supervisor/guest.c',
+  'programs/supervisor/jail.c', 'programs/supervisor/heartbeat.c', 'programs/supervisor/main.c', 'programs/supervisor/masks.c',
   launch_check,
-  'supervisor/confine.c', 'supervisor/hooks.c', 'supervisor/mounts.c', 'supervisor/ports.c',
-  'supervisor/branch.c', 'supervisor/disks.c', 'supervisor/spare.c', 'supervisor/mcp.c',
-  'supervisor/helper.c', 'supervisor/jobs.c', 'supervisor/screen.c', 'supervisor/viewers.c',
-  'supervisor/network.c', 'supervisor/share.c', 'supervisor/ssh-agent.c', 'supervisor/vm.c',
+  'programs/supervisor/confine.c', 'programs/supervisor/hooks.c', 'programs/supervisor/mounts.c', 'programs/supervisor/ports.c',
+  'programs/supervisor/branch.c', 'programs/supervisor/disks.c', 'programs/supervisor/spare.c', 'programs/supervisor/mcp.c',
+  'programs/supervisor/helper.c', 'programs/supervisor/jobs.c', 'programs/supervisor/screen.c', 'programs/supervisor/viewers.c',
+  'programs/supervisor/network.c', 'programs/supervisor/share.c', 'programs/supervisor/ssh-agent.c', 'programs/supervisor/vm.c',
   dependencies: gate_dep, kwargs: helper,
 )
 
 executable(
   'sbx-keeper',
-  'keeper/keyring.c', 'keeper/main.c', 'keeper/oauth.c', 'keeper/post.c', 'keeper/source.c',
-  'keeper/search.c', 'keeper/value.c', 'keeper/vault.c', tokens,
+  'programs/secret-helper/keyring.c', 'programs/secret-helper/main.c', 'programs/secret-helper/oauth.c', 'programs/secret-helper/post.c', 'programs/secret-helper/source.c',
+  'programs/secret-helper/search.c', 'programs/secret-helper/value.c', 'programs/secret-helper/vault.c', tokens,
   dependencies: [internal_dep, dependency('libsecret-1')], kwargs: helper,
 )
 executable(
-  'sbx-bridge', 'bridge/main.c', 'bridge/ssh-channel.c', 'bridge/ssh.c',
+  'sbx-bridge', 'programs/bridge/main.c', 'programs/bridge/ssh-channel.c', 'programs/bridge/ssh.c',
   dependencies: [internal_dep, dependency('libssh')], kwargs: helper,
 )
 executable(
   'sbx-mcp',
-  'mcp/endpoint.c', 'mcp/gateway.c', 'mcp/http.c', 'mcp/stdio.c', 'mcp/upstream.c',
-  'sandbox/mcp-main.c',
+  'programs/mcp/endpoint.c', 'programs/mcp/gateway.c', 'programs/mcp/http.c', 'programs/mcp/stdio.c', 'programs/mcp/upstream.c',
+  'programs/mcp/main.c',
   dependencies: gate_dep, kwargs: helper,
 )
 executable(
-  'sbx-vmm', 'vm/vmm-layers.c', 'vm/vmm-main.c',
+  'sbx-vmm', 'programs/vmm/layers.c', 'programs/vmm/main.c',
   dependencies: [internal_dep, dependency('libvirt'), dependency('libvirt-qemu')], kwargs: helper,
 )
 executable(
-  'sbx-gateway', 'jail/gateway-main.c', 'jail/gateway.c', 'jail/visitor.c',
+  'sbx-gateway', 'programs/netns/main.c', 'programs/netns/netns.c', 'programs/common/nsenter.c',
   dependencies: [internal_dep, dependency('libnl-route-3.0'), dependency('libnftables')],
   kwargs: helper,
 )
@@ -190,19 +190,19 @@ static = unsanitized + {
 }
 executable(
   'sbx-init',
-  'init/boot.c', 'init/broker.c', 'init/commands.c', 'init/main.c', 'init/probe.c', 'init/setup.c',
-  'init/actions.c', 'init/docker.c', 'init/ports.c', 'init/spawn.c', 'init/transfer.c',
-  'init/disks.c', 'init/identity.c', 'init/job-control.c', 'init/memory.c', 'init/user.c',
+  'programs/init/boot.c', 'programs/init/broker.c', 'programs/init/commands.c', 'programs/init/main.c', 'programs/init/probe.c', 'programs/init/setup.c',
+  'programs/init/actions.c', 'programs/init/docker.c', 'programs/init/ports.c', 'programs/init/spawn.c', 'programs/init/transfer.c',
+  'programs/init/disks.c', 'programs/init/identity.c', 'programs/init/job-control.c', 'programs/init/memory.c', 'programs/init/user.c',
   kwargs: static,
 )
 executable(
-  'sbx-furnish', 'jail/furnish-main.c', 'jail/furnish.c', 'jail/furnish-rebuilt.c', 'jail/view.c',
-  'jail/visitor.c',
+  'sbx-furnish', 'programs/mount/main.c', 'programs/mount/mount.c', 'programs/mount/rebuilt.c', 'jail/view.c',
+  'programs/common/nsenter.c',
   kwargs: static,
 )
 executable(
-  'sbx-screen', 'screen/drawing.c', 'screen/main.c', 'screen/modes.c', protocol_sources,
+  'sbx-screen', 'programs/screen/drawing.c', 'programs/screen/main.c', 'programs/screen/modes.c', protocol_sources,
   dependencies: [headers, dependency('glib-2.0'), dependency('libseccomp'), dependency('vterm')],
   kwargs: unsanitized,
 )
-shared_module('sbx-share-shim', 'vm/share-shim.c', name_prefix: '', kwargs: unsanitized)
+shared_module('sbx-share-shim', 'programs/share-shim/share-shim.c', name_prefix: '', kwargs: unsanitized)

@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "core/error.h"
-#include "core/fd.h"
-#include "core/file.h"
-#include "core/json.h"
-#include "core/log.h"
-#include "core/paths.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "config/json.h"
 
 enum {
     END_TIMEOUT_MS = 10000

@@ -1,7 +1,7 @@
 /* Jails, made by bubblewrap. A builder owns the arguments and descriptors. */
 #pragma once
 
-#include "core/child.h"
+#include "ipc/child.h"
 #include "jail/seccomp.h"
 
 /* The uid and gid that the host user has in a jail, which are those of a guest's agent. */

@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 
-#include "core/error.h"
-#include "core/fd.h"
-#include "core/paths.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/paths.h"
+#include "base/text.h"
 
 struct SbxErrand {
     SbxChild *child;

@@ -2,7 +2,7 @@
  * process with one thread can join a user namespace. */
 #pragma once
 
-#include "core/channel.h"
+#include "ipc/channel.h"
 #include "jail/bwrap.h"
 #include "jail/view.h"
 

@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "core/error.h"
-#include "core/fd.h"
+#include "base/error.h"
+#include "base/fd.h"
 
 /* The same on every architecture, and newer than Debian 12's headers. */
 #define SYSCALL_FCHMODAT2 452

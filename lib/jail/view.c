@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/file.h"
+#include "base/file.h"
 
 /* What holds at a path, and is handed down to those below it. */
 typedef struct {

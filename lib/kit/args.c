@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "kit/expand.h"
 
 JsonObject *sbx_args_get_declaration(const SbxKit *kit, const char *name)

@@ -1,8 +1,8 @@
 #include <string.h>
 
-#include "core/error.h"
-#include "core/paths.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/paths.h"
+#include "base/text.h"
 #include "kit/resolve.h"
 
 static void add_missing(JsonObject *config, JsonObject *mixin, const char *name)

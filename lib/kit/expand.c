@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 #define OPENER "\\$\\{\\{\\s*kit\\."
 #define REFERENCE OPENER "(?:(args|env)\\.([A-Za-z_][A-Za-z0-9_]*)\\s*\\}\\})?"

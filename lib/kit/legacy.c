@@ -1,7 +1,7 @@
 /* Schema 1 becomes schema 2, and that becomes schema 3. */
 #include <string.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "kit/capability.h"
 #include "kit/expand.h"
 

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "core/error.h"
+#include "base/error.h"
 #include "kit/relations.h"
 
 typedef struct {

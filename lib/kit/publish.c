@@ -2,11 +2,11 @@
 
 #include <string.h>
 
+#include "base/error.h"
+#include "base/file.h"
+#include "base/scratch.h"
+#include "base/text.h"
 #include "config.h"
-#include "core/error.h"
-#include "core/file.h"
-#include "core/scratch.h"
-#include "core/text.h"
 #include "kit/capability.h"
 #include "kit/expand.h"
 #include "kit/relations.h"

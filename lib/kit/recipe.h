@@ -1,7 +1,7 @@
 /* The little that we need to know of a Dockerfile. BuildKit reads the rest. No I/O. */
 #pragma once
 
-#include "core/json.h"
+#include "config/json.h"
 
 /* The descriptor in its "# kit:" comment, or NULL. `line` gets the first line of that. */
 char *sbx_recipe_dup_descriptor(const char *recipe, guint *line);

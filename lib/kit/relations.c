@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "kit/expand.h"
 
 #define LABEL "[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"

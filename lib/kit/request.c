@@ -1,8 +1,8 @@
 #include <string.h>
 
-#include "core/error.h"
-#include "core/file.h"
-#include "core/guest.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "ipc/guest.h"
 #include "kit/capability.h"
 #include "kit/expand.h"
 

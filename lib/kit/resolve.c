@@ -1,6 +1,6 @@
 #include "kit/resolve.h"
 
-#include "core/text.h"
+#include "base/text.h"
 #include "kit/expand.h"
 #include "kit/relations.h"
 

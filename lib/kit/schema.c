@@ -6,9 +6,9 @@
  *   {"$is": "text" | "int" | "number" | "bool" | "any", "match", "min", "max", "says"} */
 #include <string.h>
 
-#include "core/data.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "config/data.h"
 #include "kit/expand.h"
 #include "kit/kit.h"
 

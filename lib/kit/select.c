@@ -1,8 +1,8 @@
 /* Which requests a sandbox gets. A group is taken whole or not at all. */
 #include <string.h>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "kit/capabilities/all.h"
 #include "kit/resolve.h"
 

@@ -2,7 +2,7 @@
  * are selected and merged when a sandbox is made, just as the members' would be. */
 #include <string.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "kit/expand.h"
 #include "kit/publish.h"
 #include "kit/relations.h"

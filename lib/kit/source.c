@@ -1,9 +1,9 @@
 /* Finding a kit's descriptor and recipe among files. */
 #include <string.h>
 
-#include "core/error.h"
-#include "core/file.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "kit/kit.h"
 #include "kit/recipe.h"
 #include "oci/reference.h"

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "kit/capability.h"
 #include "kit/expand.h"
 #include "kit/relations.h"

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <yaml.h>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 enum {
     DEPTH_MAX = 32,

@@ -2,7 +2,7 @@
  * capabilities[0].config.size, which stays right when the values are copied. No I/O. */
 #pragma once
 
-#include "core/json.h"
+#include "config/json.h"
 
 #define SBX_DESCRIPTOR_MAX ((gsize)512 << 10)
 

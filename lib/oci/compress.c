@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
-#include "core/error.h"
-#include "core/fd.h"
+#include "base/error.h"
+#include "base/fd.h"
 #include "oci/libarchive.h"
 
 enum {

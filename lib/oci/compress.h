@@ -1,7 +1,7 @@
 /* Compressed streams, through libarchive. */
 #pragma once
 
-#include "core/wait.h"
+#include "base/wait.h"
 
 /* Decompresses gzip, xz, zstd and others. Bytes after the compressed stream are not allowed. */
 GBytes *sbx_decompress(const void *data, gsize size, gsize limit, GError **error);

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "core/error.h"
-#include "core/gnutls.h"
+#include "base/error.h"
+#include "net/gnutls.h"
 #include "oci/compress.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* SHA-256 digests, as OCI spells them. */
 #pragma once
 
-#include "core/wait.h"
+#include "base/wait.h"
 
 #define SBX_DIGEST_PREFIX "sha256:"
 

@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "core/arch.h"
-#include "core/file.h"
+#include "base/arch.h"
+#include "base/file.h"
 #include "oci/compress.h"
 #include "oci/image.h"
 

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "core/arch.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "base/arch.h"
+#include "base/error.h"
+#include "base/text.h"
 
 enum {
     LAYERS_MAX = 512,

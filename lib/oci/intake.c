@@ -1,5 +1,5 @@
-#include "core/error.h"
-#include "core/scratch.h"
+#include "base/error.h"
+#include "base/scratch.h"
 #include "oci/tar.h"
 #include "oci/transfer.h"
 

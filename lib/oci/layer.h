@@ -1,7 +1,7 @@
 /* The upper folder of an overlay, as a layer of an image. */
 #pragma once
 
-#include "core/tree.h"
+#include "ipc/tree.h"
 #include "oci/tar.h"
 
 /* Borrows the writer. `left_out` has absolute paths, in which * stands for any text. */

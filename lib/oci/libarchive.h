@@ -4,7 +4,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 
-#include "core/lazy.h"
+#include "base/lazy.h"
 
 #define archive_entry_filetype SBX_LAZY(sbx_libarchive, archive_entry_filetype)
 #define archive_entry_free SBX_LAZY(sbx_libarchive, archive_entry_free)

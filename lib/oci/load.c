@@ -2,11 +2,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "core/error.h"
-#include "core/fd.h"
-#include "core/file.h"
-#include "core/scratch.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/scratch.h"
+#include "base/text.h"
 #include "oci/compress.h"
 #include "oci/tar.h"
 #include "oci/transfer.h"

@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-#include "core/child.h"
-#include "core/error.h"
-#include "core/fd.h"
-#include "core/json.h"
-#include "core/paths.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "config/json.h"
+#include "ipc/child.h"
 #include "oci/reference.h"
 
 /* What `docker login` calls its default registry. */

@@ -1,7 +1,7 @@
 /* A registry's login, from Docker's config.json or the credential helper that it names. */
 #pragma once
 
-#include "core/wait.h"
+#include "base/wait.h"
 
 typedef struct {
     char *basic;          /* USER:PASSWORD in base64, or NULL */

@@ -1,7 +1,7 @@
 #include <fcntl.h>
 
-#include "core/error.h"
-#include "core/fd.h"
+#include "base/error.h"
+#include "base/fd.h"
 #include "oci/registry.h"
 #include "oci/tar.h"
 #include "oci/transfer.h"

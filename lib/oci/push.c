@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "core/error.h"
+#include "base/error.h"
 #include "oci/registry.h"
 #include "oci/transfer.h"
 

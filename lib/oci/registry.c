@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "core/endpoint.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "base/endpoint.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "oci/login.h"
 
 enum {

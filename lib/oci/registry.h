@@ -1,7 +1,7 @@
 /* Requests to one repository of a registry, with its sign-in, redirects and retries. */
 #pragma once
 
-#include "core/fetch.h"
+#include "net/fetch.h"
 #include "oci/reference.h"
 #include "oci/store.h"
 

@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "core/child.h"
-#include "core/error.h"
-#include "core/fd.h"
-#include "core/file.h"
-#include "core/scratch.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/scratch.h"
+#include "base/text.h"
+#include "ipc/child.h"
 #include "oci/rootfs.h"
 
 #define LARGE_LAYER ((guint64)16 << 20)

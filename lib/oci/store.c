@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "core/error.h"
-#include "core/fd.h"
-#include "core/file.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/file.h"
 
 enum {
     FORMAT_VERSION = 1

@@ -2,9 +2,9 @@
  * entries never change once they have their names. */
 #pragma once
 
-#include "core/json.h"
-#include "core/report.h"
-#include "core/settings.h"
+#include "base/report.h"
+#include "config/json.h"
+#include "config/settings.h"
 #include "oci/digest.h"
 
 #define SBX_STORE_BLOBS "blobs/sha256"

@@ -4,8 +4,8 @@
 #include <locale.h>
 #include <string.h>
 
-#include "core/error.h"
-#include "core/fd.h"
+#include "base/error.h"
+#include "base/fd.h"
 
 enum {
     PIECE_SIZE = 256 << 10,

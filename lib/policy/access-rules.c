@@ -2,7 +2,7 @@
  * deny. */
 #include <string.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "policy/import.h"
 
 #define READS "GET,HEAD"

@@ -1,8 +1,8 @@
 /* The question that an IDE asks before it runs an agent's shell command. */
 #include <string.h>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "policy/command-rule.h"
 #include "policy/policy.h"
 #include "policy/removal.h"

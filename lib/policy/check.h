@@ -1,7 +1,7 @@
 /* `policy check` without its lookups: reads what is asked, and describes the answer. */
 #pragma once
 
-#include "core/json.h"
+#include "config/json.h"
 #include "policy/network.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/data.h"
+#include "config/data.h"
 
 struct SbxEnvironmentFilter {
     GRegex *host_only;

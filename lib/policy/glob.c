@@ -4,8 +4,8 @@
 #include <locale.h>
 #include <string.h>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 char *sbx_glob_escape(const char *path)
 {

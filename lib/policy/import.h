@@ -1,7 +1,7 @@
 /* Turns srt's and Claude Code's settings into rules. No I/O. */
 #pragma once
 
-#include "core/document.h"
+#include "config/document.h"
 #include "policy/keys.h"
 #include "policy/policy.h"
 

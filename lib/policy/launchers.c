@@ -1,7 +1,7 @@
 /* Programs whose job is to start another. */
 #include <string.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "policy/shell.h"
 
 enum {

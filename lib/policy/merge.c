@@ -1,6 +1,6 @@
 /* Lists are joined, and for a switch the strongest scope wins. Locks, and the distrust of a
  * project's own files, take rules out of that. */
-#include "core/file.h"
+#include "base/file.h"
 #include "policy/glob.h"
 #include "policy/policy.h"
 

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "core/data.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "config/data.h"
 
 enum {
     ID_LENGTH = 8,

@@ -1,7 +1,7 @@
 /* One network pattern: a name, a wildcard, an address or a network, with or without a port. */
 #pragma once
 
-#include "core/endpoint.h"
+#include "base/endpoint.h"
 
 typedef enum {
     SBX_MATCH_ANY,       /* ** */

@@ -1,8 +1,8 @@
 /* Claude Code's permission rules, as far as they bear on a sandbox. */
 #include <string.h>
 
-#include "core/file.h"
-#include "core/text.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "policy/glob.h"
 #include "policy/import.h"
 

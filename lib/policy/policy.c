@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "core/error.h"
-#include "core/file.h"
-#include "core/paths.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/paths.h"
+#include "base/text.h"
 #include "policy/glob.h"
 #include "policy/keys.h"
 #include "policy/mask.h"

@@ -3,7 +3,7 @@
 
 #include <sandbox/policy.h>
 
-#include "core/json.h"
+#include "config/json.h"
 
 /* Kinds beyond SbxPolicyKind. The value of a switch is "true" or "false". */
 enum {

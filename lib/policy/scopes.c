@@ -1,10 +1,10 @@
 #include "policy/scopes.h"
 
-#include "core/document.h"
-#include "core/error.h"
-#include "core/file.h"
-#include "core/json.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "config/document.h"
+#include "config/json.h"
 #include "policy/rule.h"
 
 #define FILE_MAX ((gsize)8 << 20)

@@ -1,7 +1,7 @@
 /* The network rules that all sandboxes share: the user's global file and the administrator's. */
 #pragma once
 
-#include "core/paths.h"
+#include "base/paths.h"
 #include "policy/network.h"
 
 #define SBX_ADMIN_POLICY "/etc/libsandbox/policy.json"

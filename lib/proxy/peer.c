@@ -6,8 +6,8 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
-#include "core/fd.h"
-#include "proxy/dial.h"
+#include "base/fd.h"
+#include "net/dial.h"
 
 #define BASIC "Basic "
 

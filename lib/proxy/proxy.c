@@ -2,10 +2,10 @@
 
 #include <linux/netfilter_ipv4.h>
 
-#include "core/fd.h"
-#include "core/guest.h"
-#include "core/socket.h"
-#include "core/text.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "ipc/guest.h"
+#include "ipc/socket.h"
 #include "proxy/tunnel.h"
 
 enum {

@@ -2,12 +2,12 @@
  * on or refuses them. It runs in the default main context. */
 #pragma once
 
-#include "core/settings.h"
+#include "audit/audit.h"
+#include "config/settings.h"
 #include "jail/enter.h"
+#include "net/authority.h"
 #include "policy/network.h"
-#include "proxy/audit.h"
-#include "proxy/authority.h"
-#include "proxy/wallet.h"
+#include "proxy/credentials/cache.h"
 
 typedef struct SbxGate SbxGate;
 

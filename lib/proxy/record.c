@@ -1,8 +1,8 @@
 /* Tells the audit log, the user and the client of each decision. */
 #include <string.h>
 
-#include "core/text.h"
-#include "proxy/gate.h"
+#include "base/text.h"
+#include "proxy/proxy-private.h"
 
 enum {
     PATH_SHOWN_MAX = 1024

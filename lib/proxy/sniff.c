@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "proxy/message.h"
+#include "proxy/http/message.h"
 
 enum {
     RECORD_HANDSHAKE = 22,

@@ -1,7 +1,7 @@
 /* Tells a protocol by a client's first bytes. Pure. */
 #pragma once
 
-#include "core/endpoint.h"
+#include "base/endpoint.h"
 
 enum {
     SBX_SNIFF_MAX = 65536

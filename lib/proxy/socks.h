@@ -1,7 +1,7 @@
 /* The parts of SOCKS5 (RFC 1928) that a client and a server share. Pure. */
 #pragma once
 
-#include "core/endpoint.h"
+#include "base/endpoint.h"
 
 enum {
     SBX_SOCKS_VERSION = 5,

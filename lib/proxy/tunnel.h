@@ -1,8 +1,8 @@
 /* One client's connection, from its first byte until it is spliced, opened or refused. */
 #pragma once
 
-#include "proxy/pump.h"
-#include "proxy/session.h"
+#include "proxy/http/session.h"
+#include "proxy/io/pump.h"
 
 typedef struct SbxTunnel SbxTunnel;
 

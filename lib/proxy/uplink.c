@@ -1,6 +1,6 @@
 #include "proxy/uplink.h"
 
-#include "proxy/way.h"
+#include "net/route.h"
 
 enum {
     HANDSHAKES_TIMEOUT_MS = 30000

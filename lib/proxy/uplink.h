@@ -1,10 +1,10 @@
 /* The way to a server: a vetted address or an upstream proxy, and then TLS if that is wanted. */
 #pragma once
 
-#include "core/parent.h"
-#include "proxy/dial.h"
-#include "proxy/gate.h"
-#include "proxy/http1.h"
+#include "config/upstream-proxy.h"
+#include "net/dial.h"
+#include "proxy/http/http1.h"
+#include "proxy/proxy-private.h"
 
 typedef enum {
     SBX_UPLINK_BYTES,

@@ -1,5 +1,5 @@
 /* Which secrets a sandbox with kits has, and where they go. */
-#include "core/text.h"
+#include "base/text.h"
 #include "secret/secret.h"
 
 static gboolean is_for(JsonObject *grant, const char *service)

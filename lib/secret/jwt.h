@@ -1,7 +1,7 @@
 /* JSON Web Tokens (RFC 7519), read but never verified. No I/O. */
 #pragma once
 
-#include "core/json.h"
+#include "config/json.h"
 
 /* NULL if it is no such token. */
 JsonObject *sbx_jwt_read_claims(const char *token);

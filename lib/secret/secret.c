@@ -2,8 +2,8 @@
 
 #include <sys/random.h>
 
-#include "core/error.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "secret/wipe.h"
 
 #define USUAL_STAND_IN "sbx-cs-{rand}"

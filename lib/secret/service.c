@@ -1,8 +1,8 @@
 #include "secret/service.h"
 
-#include "core/data.h"
-#include "core/error.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "config/data.h"
 
 static GPtrArray *dup_list(JsonObject *entry, const char *name, const char *fallback)
 {

@@ -1,7 +1,7 @@
 /* The built-in services, from services.json. */
 #pragma once
 
-#include "core/json.h"
+#include "config/json.h"
 
 #define SBX_STAND_IN "proxy-managed"
 

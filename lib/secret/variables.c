@@ -1,7 +1,7 @@
 /* What commands are told of the secrets in force. */
 #include <string.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "secret/secret.h"
 
 #define GIT_PARAMETERS "GIT_CONFIG_PARAMETERS="

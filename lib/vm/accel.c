@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-#include "core/arch.h"
-#include "core/error.h"
-#include "core/fd.h"
-#include "core/file.h"
-#include "core/scratch.h"
+#include "base/arch.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/scratch.h"
 #include "vm/machine.h"
 
 #define TASK "Checking this host (once)"

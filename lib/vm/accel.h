@@ -2,8 +2,8 @@
  * only a real boot counts. The verdict is kept in the store until the host changes. */
 #pragma once
 
-#include "core/report.h"
-#include "core/settings.h"
+#include "base/report.h"
+#include "config/settings.h"
 #include "vm/domain.h"
 
 #define SBX_LIBVIRT_DRIVER_GLOB "/usr/lib/*/libvirt/connection-driver/libvirt_driver_qemu.so"

@@ -2,14 +2,14 @@
 
 #include <string.h>
 
-#include "core/arch.h"
-#include "core/child.h"
-#include "core/data.h"
-#include "core/error.h"
-#include "core/fd.h"
-#include "core/file.h"
-#include "core/scratch.h"
-#include "core/text.h"
+#include "base/arch.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/scratch.h"
+#include "base/text.h"
+#include "config/data.h"
+#include "ipc/child.h"
 #include "jail/bwrap.h"
 #include "oci/root.h"
 #include "vm/host-apt.h"

@@ -1,8 +1,8 @@
 /* The built-in images, made from Debian's packages on first use. */
 #pragma once
 
-#include "core/report.h"
-#include "core/settings.h"
+#include "base/report.h"
+#include "config/settings.h"
 
 typedef struct {
     char *reference;

@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "core/child.h"
-#include "core/error.h"
-#include "core/fd.h"
-#include "core/file.h"
-#include "core/paths.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "ipc/child.h"
 #include "jail/bwrap.h"
 
 enum {

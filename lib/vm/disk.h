@@ -1,7 +1,7 @@
 /* A sandbox's writable disk: a sparse qcow2 file that holds ext4. */
 #pragma once
 
-#include "core/wait.h"
+#include "base/wait.h"
 
 gboolean sbx_disk_create(const char *path, guint64 size_mib, SbxWait wait, GError **error);
 

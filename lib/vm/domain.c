@@ -1,8 +1,8 @@
 #include "vm/domain.h"
 
-#include "core/arch.h"
-#include "core/guest.h"
-#include "core/text.h"
+#include "base/arch.h"
+#include "base/text.h"
+#include "ipc/guest.h"
 #include "jail/enter.h"
 
 /* A panic ends the VM at once, and so does a reboot. Virtio reaches all memory, so a large guest

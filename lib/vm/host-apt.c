@@ -1,7 +1,7 @@
 #include "vm/host-apt.h"
 
-#include "core/child.h"
-#include "core/text.h"
+#include "base/text.h"
+#include "ipc/child.h"
 
 /* A host whose apt cannot answer gets mmdebstrap's defaults. */
 static GPtrArray *ask(const char *const *argv, SbxWait wait)

@@ -1,7 +1,7 @@
 /* What an image build takes from the host's apt: where it downloads from, and how. */
 #pragma once
 
-#include "core/wait.h"
+#include "base/wait.h"
 
 /* A sources.list for `suite`. With `mirror` "auto" it names the host's Debian mirror, and is empty
  * if the host has none. */

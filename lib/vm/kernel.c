@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-#include "core/error.h"
-#include "core/fd.h"
-#include "core/file.h"
-#include "core/guest.h"
-#include "core/paths.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "ipc/guest.h"
 #include "oci/compress.h"
 #include "oci/libarchive.h"
 #include "oci/root.h"

@@ -1,7 +1,7 @@
 /* Guest kernels in the store, kept apart from images so that any image can boot. */
 #pragma once
 
-#include "core/wait.h"
+#include "base/wait.h"
 
 /* Stores a distribution's kernel and returns its digest. `folder` holds kernel/vmlinuz,
  * kernel/modules/RELEASE and modules.tar, and takes drafts. */

@@ -3,12 +3,12 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "core/arch.h"
-#include "core/error.h"
-#include "core/fd.h"
-#include "core/file.h"
-#include "core/socket.h"
-#include "core/text.h"
+#include "base/arch.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "ipc/socket.h"
 #include "vm/kernel.h"
 
 #define VMM SBX_VM_DIR "/sbx-vmm"

@@ -1,8 +1,8 @@
 /* One VM: sbx-vmm and QEMU in one jail, and the file server in another. */
 #pragma once
 
-#include "core/channel.h"
-#include "core/paths.h"
+#include "base/paths.h"
+#include "ipc/channel.h"
 #include "jail/enter.h"
 #include "vm/domain.h"
 #include "vm/share.h"

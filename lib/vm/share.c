@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "core/error.h"
-#include "core/fd.h"
-#include "core/file.h"
-#include "core/paths.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/paths.h"
+#include "base/text.h"
 
 #define SHIM "/run/sbx-share-shim.so"
 /* Of what the servers keep by default, this leaves CAP_DAC_OVERRIDE, which a guest's root needs. */

@@ -2,9 +2,9 @@
 
 #include <sys/stat.h>
 
-#include "core/error.h"
-#include "core/file.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "vm/disk.h"
 
 #define FILE_NAME "disks.json"

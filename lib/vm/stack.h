@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "core/json.h"
-#include "core/wait.h"
+#include "base/wait.h"
+#include "config/json.h"
 
 #define SBX_STACK_ROOT "disk"
 #define SBX_STACK_DOCKER "docker"

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "core/error.h"
-#include "core/file.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
 
 #define CONFIG_MAX ((gsize)16 << 20)
 

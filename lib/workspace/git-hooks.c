@@ -3,11 +3,11 @@
 #include <pwd.h>
 #include <string.h>
 
-#include "core/error.h"
-#include "core/file.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "workspace/git-config.h"
-#include "workspace/survey-private.h"
+#include "workspace/scan-private.h"
 
 enum {
     PATHS_MAX = 256

@@ -2,9 +2,9 @@
  * just enough of the index to warn of it. A sandbox may have written the file. */
 #include <string.h>
 
-#include "core/file.h"
+#include "base/file.h"
 #include "workspace/git-config.h"
-#include "workspace/survey-private.h"
+#include "workspace/scan-private.h"
 
 #define INDEX_MAX ((gsize)256 << 20)
 

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "core/child.h"
-#include "core/fd.h"
-#include "core/file.h"
-#include "core/paths.h"
-#include "core/text.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "ipc/child.h"
 #include "policy/glob.h"
 #include "workspace/repository.h"
 

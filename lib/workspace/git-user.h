@@ -2,7 +2,7 @@
  * read, since a sandbox can write that. */
 #pragma once
 
-#include "core/wait.h"
+#include "base/wait.h"
 
 /* Any may be NULL. */
 typedef struct {

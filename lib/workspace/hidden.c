@@ -3,11 +3,11 @@
 #include <pwd.h>
 #include <string.h>
 
-#include "core/data.h"
-#include "core/file.h"
-#include "core/text.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "config/data.h"
 #include "policy/glob.h"
-#include "workspace/survey-private.h"
+#include "workspace/scan-private.h"
 
 static const struct {
     const char *usual;

@@ -1,7 +1,7 @@
 #include "workspace/mounts.h"
 
-#include "core/error.h"
-#include "core/file.h"
+#include "base/error.h"
+#include "base/file.h"
 
 static void free_mount(void *data)
 {

@@ -4,12 +4,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "core/error.h"
-#include "core/fd.h"
-#include "core/file.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "policy/glob.h"
-#include "workspace/survey-private.h"
+#include "workspace/scan-private.h"
 
 enum {
     /* Watches are shared with the user's editor, so new repositories get only this many. */

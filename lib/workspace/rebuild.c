@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "core/fd.h"
-#include "core/file.h"
+#include "base/fd.h"
+#include "base/file.h"
 #include "policy/glob.h"
-#include "workspace/survey-private.h"
+#include "workspace/scan-private.h"
 
 /* Each name costs a mount at every start. */
 enum {

@@ -1,8 +1,8 @@
 /* Keeps a survey true while the host and the sandbox change files. */
 #include <string.h>
 
-#include "core/file.h"
-#include "workspace/survey-private.h"
+#include "base/file.h"
+#include "workspace/scan-private.h"
 
 int sbx_survey_get_fd(const SbxSurvey *survey)
 {

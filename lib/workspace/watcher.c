@@ -1,9 +1,9 @@
 /* Remembers which steps wait in which folder, and says when a name appears there. */
 #include <sys/inotify.h>
 
-#include "core/error.h"
-#include "core/fd.h"
-#include "workspace/survey-private.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "workspace/scan-private.h"
 
 #define ARRIVALS (IN_CREATE | IN_MOVED_TO)
 

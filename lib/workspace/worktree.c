@@ -3,11 +3,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "core/data.h"
-#include "core/error.h"
-#include "core/file.h"
-#include "core/scratch.h"
-#include "core/text.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/scratch.h"
+#include "base/text.h"
+#include "config/data.h"
 
 #define STORES "worktrees"
 /* In the worktree's folder of the repository, which git deletes with the worktree. */

@@ -2,11 +2,11 @@
  * object with "common", "admin", "tree" and "store", the last being a name in our state folder. */
 #pragma once
 
-#include "core/child.h"
-#include "core/json.h"
-#include "core/paths.h"
-#include "core/report.h"
-#include "core/scratch.h"
+#include "base/paths.h"
+#include "base/report.h"
+#include "base/scratch.h"
+#include "config/json.h"
+#include "ipc/child.h"
 #include "workspace/repository.h"
 
 #define SBX_WORKTREE_NOTICE "N: "

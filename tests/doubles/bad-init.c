@@ -1,9 +1,9 @@
 /* Stands in for sbx-init, and misbehaves. The sandbox's name says how. */
 #include <limits.h>
 
-#include "core/channel.h"
-#include "core/fd.h"
-#include "core/guest.h"
+#include "base/fd.h"
+#include "ipc/channel.h"
+#include "ipc/guest.h"
 
 static SbxChannel *host;
 

@@ -2,9 +2,9 @@
  * its end exactly once, and an error's text is safe for a terminal. */
 #include <fcntl.h>
 
-#include "core/fd.h"
-#include "core/relay.h"
+#include "base/fd.h"
 #include "fuzz.h"
+#include "ipc/relay.h"
 
 typedef struct {
     SbxRelays relays;

@@ -2,10 +2,10 @@
 #include <fcntl.h>
 #include <ftw.h>
 
-#include "core/fd.h"
-#include "core/file.h"
-#include "core/tree.h"
+#include "base/fd.h"
+#include "base/file.h"
 #include "fuzz.h"
+#include "ipc/tree.h"
 
 static int check_entry(const char *path, const struct stat *status, int type, struct FTW *place)
 {

@@ -1,7 +1,7 @@
 /* Kits' descriptors, through the resolver. A refusal has a cause, and no grant widens itself. */
 #include <string.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "fuzz.h"
 #include "kit/resolve.h"
 

@@ -1,6 +1,6 @@
 /* A query. An answer fits its buffer, has the query's ID, and is itself never answered. */
 #include "fuzz.h"
-#include "proxy/dns.h"
+#include "proxy/dns/dns.h"
 
 int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 {

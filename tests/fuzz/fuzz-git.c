@@ -1,9 +1,9 @@
 /* A repository's index and config, which a sandbox may have written. Whatever they say, a hidden
  * file stays hidden, and the config is read-only. */
-#include "core/file.h"
+#include "base/file.h"
 #include "fuzz.h"
 #include "workspace/mounts.h"
-#include "workspace/survey.h"
+#include "workspace/scan.h"
 
 static void make_repository(const guint8 *data, gsize size)
 {

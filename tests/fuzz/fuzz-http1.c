@@ -2,9 +2,9 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "core/fd.h"
+#include "base/fd.h"
 #include "fuzz.h"
-#include "proxy/http1.h"
+#include "proxy/http/http1.h"
 
 typedef struct {
     SbxHead *head; /* NULL unless the message is whole */

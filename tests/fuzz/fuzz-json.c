@@ -1,5 +1,5 @@
 /* JSON from an MCP client, a server or a registry. What we print of it reads back as the same. */
-#include "core/json.h"
+#include "config/json.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)

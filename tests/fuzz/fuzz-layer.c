@@ -1,7 +1,7 @@
 /* The layers of an image. What we make of them is a tar that we can read, with no name twice. */
 #include <unistd.h>
 
-#include "core/file.h"
+#include "base/file.h"
 #include "fuzz.h"
 #include "oci/rootfs.h"
 #include "oci/tar.h"

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "core/fd.h"
-#include "core/socket.h"
-#include "core/text.h"
+#include "base/fd.h"
+#include "base/text.h"
 #include "fuzz.h"
+#include "ipc/socket.h"
 #include "proxy/proxy.h"
 
 enum {

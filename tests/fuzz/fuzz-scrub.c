@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "fuzz.h"
+#include "proxy/credentials/sigv4.h"
+#include "proxy/credentials/substitute.h"
 #include "secret/jwt.h"
-#include "secret/sigv4.h"
-#include "secret/swap.h"
 
 #define SECRET "dummy/secret+value"
 

@@ -1,5 +1,5 @@
 /* A settings file of srt or Claude Code. A refusal has a cause, and a rule has only UTF-8. */
-#include "core/text.h"
+#include "base/text.h"
 #include "fuzz.h"
 #include "policy/import.h"
 

@@ -1,8 +1,8 @@
 /* Requests to an SSH agent, on one connection, where only signatures for git are allowed. Nothing
  * else is ever signed. */
-#include "core/text.h"
+#include "base/text.h"
 #include "fuzz.h"
-#include "secret/ssh.h"
+#include "proxy/ssh/agent-filter.h"
 
 int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 {

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "core/fd.h"
-#include "core/file.h"
+#include "base/fd.h"
+#include "base/file.h"
 
 static char *folder;
 

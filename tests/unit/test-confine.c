@@ -5,9 +5,9 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "jail/seccomp.h"
-#include "supervisor/launch-check.h"
+#include "programs/supervisor/launch-check.h"
 #include "workspace/worktree.h"
 
 static void *do_nothing(void *data)

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "proxy/dns.h"
+#include "proxy/dns/dns.h"
 
 #define HEADER "id\1\0\0\1\0\0\0\0\0\0"
 #define QUERY(name, type) HEADER name "\0\0" type "\0\1"

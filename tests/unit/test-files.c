@@ -2,14 +2,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "core/child.h"
-#include "core/error.h"
-#include "core/fd.h"
-#include "core/file.h"
-#include "core/log.h"
-#include "core/scratch.h"
-#include "core/text.h"
-#include "sandbox/variables.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/scratch.h"
+#include "base/text.h"
+#include "ipc/child.h"
+#include "state/variables.h"
 
 static SbxScratch *new_folder(void)
 {

@@ -1,9 +1,9 @@
 #include <signal.h>
 #include <string.h>
 
-#include "core/error.h"
-#include "core/fd.h"
-#include "core/mux.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "ipc/mux.h"
 
 typedef struct {
     SbxLink *link;

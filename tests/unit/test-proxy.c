@@ -1,8 +1,8 @@
 /* The proxy's pure readers. */
 #include <string.h>
 
-#include "core/parent.h"
-#include "proxy/http1.h"
+#include "config/upstream-proxy.h"
+#include "proxy/http/http1.h"
 #include "proxy/sniff.h"
 #include "proxy/socks.h"
 

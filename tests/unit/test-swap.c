@@ -1,7 +1,7 @@
 /* However a stream is cut, the same comes out. */
 #include <string.h>
 
-#include "secret/swap.h"
+#include "proxy/credentials/substitute.h"
 
 enum {
     ROUNDS = 3000

@@ -1,9 +1,9 @@
 #include <string.h>
 
-#include "core/error.h"
-#include "core/json.h"
-#include "core/units.h"
-#include "sandbox/name.h"
+#include "base/error.h"
+#include "base/units.h"
+#include "config/json.h"
+#include "state/name.h"
 
 static void test_escaping(void)
 {

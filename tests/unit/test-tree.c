@@ -1,10 +1,10 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "core/error.h"
-#include "core/fd.h"
-#include "core/file.h"
-#include "core/tree.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "ipc/tree.h"
 
 typedef struct {
     char *folder;

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "jail/view.h"
 
 static SbxMark parse_mark(char *text)

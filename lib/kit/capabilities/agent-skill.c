@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "kit/capabilities/all.h"
 
 static const char *get_path(const SbxRequest *request)

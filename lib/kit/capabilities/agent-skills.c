@@ -1,4 +1,4 @@
-#include "core/guest.h"
+#include "ipc/guest.h"
 #include "kit/capabilities/all.h"
 
 static const char *get_path(const SbxRequest *request)

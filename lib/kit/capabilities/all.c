@@ -1,5 +1,5 @@
 #include "kit/capabilities/all.h"
-#include "core/text.h"
+#include "base/text.h"
 
 static void claim_by_config(const SbxRequest *request, SbxClaims *claims)
 {

@@ -1,7 +1,7 @@
 /* The file in which an agent expects its sign-in, with stand-ins. */
 #include <string.h>
 
-#include "core/text.h"
+#include "base/text.h"
 #include "kit/capabilities/all.h"
 
 /* The host refreshes, so the agent need never. */

@@ -1,4 +1,4 @@
-#include "core/guest.h"
+#include "ipc/guest.h"
 #include "kit/capabilities/all.h"
 
 static void claim(const SbxRequest *request, SbxClaims *claims)

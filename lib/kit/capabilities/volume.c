@@ -1,4 +1,4 @@
-#include "core/text.h"
+#include "base/text.h"
 #include "kit/capabilities/all.h"
 
 static JsonObject *normalize(const SbxRequest *request)

@@ -1,0 +1,87 @@
+/* Asks what the proxy would ask, in the same order: of the name, and then of each address. */
+#include <sandbox/network.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "client/handle.h"
+#include "ipc/child.h"
+#include "net/dial.h"
+#include "net/route.h"
+#include "policy/check.h"
+
+static gboolean try_address(SbxCheck *check, const SbxNetworkPolicy *policy, const SbxWay *way,
+                            const SbxAddress *address)
+{
+    sbx_check_set_address(check, address, sbx_address_get_role(address, way->role));
+    check->address.port = way->target.port;
+    return sbx_check_passes(check, policy);
+}
+
+/* By a program, since the C library's own lookup can be neither cancelled nor timed. */
+static GPtrArray *look_up(const char *name, SbxWait wait, GError **error)
+{
+    g_autoptr(SbxLaunch) launch = sbx_launch_new_tool("getent", "libc-bin", error);
+    if (!launch)
+        return NULL;
+    sbx_strings_add(launch->argv, "--no-idn", "ahosts", name, NULL);
+    GPtrArray *lines = sbx_launch_read_lines(launch, "the lookup", wait, NULL);
+    if (!lines && !sbx_wait_check(wait, error)) {
+        sbx_error_add_prefix(error, "looking up %s", name);
+        return NULL;
+    }
+    return lines ? lines : sbx_strings_new();
+}
+
+/* Leaves the first address that passes in the check, or else the last. `note` may get a remark. */
+static gboolean follow(SbxCheck *check, const SbxNetworkPolicy *policy, const SbxSettings *settings,
+                       SbxCancel *cancel, const char **note, GError **error)
+{
+    g_autoptr(GArray) routes =
+        sbx_routes_parse(sbx_settings_get(settings, SBX_SETTING_CONNECT_TO), NULL);
+    SbxWay way;
+    if (!sbx_way_choose(&way, settings, routes, &check->destination, error))
+        return FALSE;
+    g_clear_pointer(&way.parent, sbx_parent_free);
+    if (way.target.is_address) {
+        try_address(check, policy, &way, &way.target.address);
+        return TRUE;
+    }
+    if (!way.sees_address) {
+        *note = "the upstream proxy looks the name up";
+        return TRUE;
+    }
+    g_autoptr(GPtrArray) lines = look_up(
+        way.target.host, sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_REQUEST, cancel), error);
+    for (guint i = 0; lines && i < lines->len; i++) {
+        g_autofree char *first = g_strndup(lines->pdata[i], strcspn(lines->pdata[i], " %"));
+        SbxAddress address;
+        if (sbx_address_parse(first, &address) && try_address(check, policy, &way, &address))
+            break;
+    }
+    *note = check->question.address ? NULL : "the name does not resolve on the host";
+    return lines != NULL;
+}
+
+char *sbx_network_check(SbxClient *client, SbxSandbox *scope, const char *method,
+                        const char *target, SbxCancel *cancel, SbxError **out)
+{
+    SBX_ERROR_SCOPE(out);
+    g_auto(SbxCheck) check = {0};
+    if (!sbx_check_init(&check, method, target, error))
+        return NULL;
+    g_autoptr(SbxRecord) record = scope ? sbx_handle_load(scope, error) : NULL;
+    const SbxSpec *spec = record ? record->spec : NULL;
+    g_autoptr(SbxSettings) settings =
+        !scope || record ? sbx_settings_load(client->paths, error) : NULL;
+    g_autoptr(SbxNetworkPolicy) policy =
+        settings ? sbx_spec_build_network_policy(spec, client->paths, error) : NULL;
+    const char *note = NULL;
+    if (!policy || (sbx_check_passes(&check, policy) &&
+                    !follow(&check, policy, settings, cancel, &note, error)))
+        return NULL;
+    g_autoptr(JsonObject) answer = sbx_check_describe(&check, policy, sbx_spec_asks(spec, settings),
+                                                      scope ? scope->name : NULL);
+    json_object_set_string_member(answer, "note", note);
+    return sbx_json_print_object(answer);
+}

@@ -1,0 +1,480 @@
+/* A sandbox is built in a scratch folder and renamed into place, so it is whole or absent, and of
+ * two that race for one name exactly one wins. */
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/scratch.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "client/handle.h"
+#include "config/data.h"
+#include "provision/built-in.h"
+#include "provision/checkout.h"
+#include "provision/volumes.h"
+#include "state/folder.h"
+#include "state/mcp-registry.h"
+#include "state/name.h"
+#include "vm/accel.h"
+#include "vm/bootstrap.h"
+#include "vm/stack.h"
+#include "workspace/mounts.h"
+
+enum {
+    AUTO_MEMORY_MIN_MIB = 512,
+    AUTO_MEMORY_MAX_MIB = 32768,
+    SUFFIX_LENGTH = 6,
+    RACE_TRIES = 4,
+};
+
+static guint64 first_set(guint64 given, guint64 setting, guint64 automatic)
+{
+    return given ? given : setting ? setting : automatic;
+}
+
+static SbxIsolation isolation_of(const SbxSpec *spec)
+{
+    return spec->isolation ? spec->isolation : SBX_ISOLATION_VM;
+}
+
+/* With several emulated CPUs, QEMU 7.2 can crash a guest kernel that patches its own code. */
+guint sbx_spec_count_cpus(const SbxSpec *spec, SbxAccel accel)
+{
+    return spec->has_default_cpus && accel == SBX_ACCEL_TCG ? 1 : spec->cpus;
+}
+
+void sbx_spec_size_machine(SbxSpec *spec, const SbxSettings *settings, SbxAccel accel)
+{
+    guint64 setting = sbx_settings_get_number(settings, SBX_SETTING_CPUS);
+    guint64 chosen = spec->has_default_cpus ? 0 : first_set(spec->cpus, setting, 0);
+    spec->has_default_cpus = chosen == 0;
+    spec->cpus = chosen ? (guint)chosen : sbx_host_count_cpus();
+    spec->cpus = sbx_spec_count_cpus(spec, accel);
+    spec->memory_mib =
+        first_set(spec->memory_mib, sbx_settings_get_number(settings, SBX_SETTING_MEMORY),
+                  CLAMP(sbx_host_memory_mib() / 2, AUTO_MEMORY_MIN_MIB, AUTO_MEMORY_MAX_MIB));
+    spec->disk_mib =
+        first_set(spec->disk_mib, sbx_settings_get_number(settings, SBX_SETTING_DISK), 0);
+}
+
+static SbxSpec *copy_spec(const SbxSpec *given, const char *name)
+{
+    SbxSpec *spec = sbx_spec_new_unchecked(given->agent);
+    spec->name = g_strdup(name);
+    spec->listen = g_strdup(given->listen);
+    spec->isolation = isolation_of(given);
+    spec->wraps = given->wraps;
+    spec->cpus = given->cpus;
+    spec->has_default_cpus = given->has_default_cpus;
+    spec->memory_mib = given->memory_mib;
+    spec->disk_mib = given->disk_mib;
+    spec->image = g_strdup(given->image);
+    spec->skills = given->skills;
+    spec->branch = g_strdup(given->branch);
+    spec->clones = given->clones;
+    sbx_strings_add_all(spec->guest_dirs, sbx_strv(given->guest_dirs));
+    for (guint i = 0; i < given->rules->len; i++)
+        sbx_rules_add_copy(spec->rules, given->rules->pdata[i]);
+    for (guint i = 0; i < given->mounts->len; i++) {
+        const SbxMount *mount = given->mounts->pdata[i];
+        sbx_mounts_add(spec->mounts, mount->host, mount->target, mount->read_only);
+    }
+    sbx_spec_merge(spec, given);
+    return spec;
+}
+
+static SbxRecord *new_record(const SbxSpec *spec, const char *name, gboolean ephemeral)
+{
+    SbxRecord *record = g_new(SbxRecord, 1);
+    *record = (SbxRecord){.spec = copy_spec(spec, name),
+                          .id = g_uuid_string_random(),
+                          .created_at = g_get_real_time() / G_USEC_PER_SEC,
+                          .ephemeral = ephemeral};
+    return record;
+}
+
+/* `loader` is for a VM. */
+static gboolean plan(const SbxLoader *loader, SbxRecord *record, const SbxSettings *settings,
+                     SbxWait wait, GError **error)
+{
+    const char *search_path = g_getenv("PATH");
+    if (!loader) {
+        record->search_path = g_utf8_make_valid(search_path ? search_path : SBX_SYSTEM_PATH, -1);
+        return record->spec->wraps || sbx_built_in_plan_process(record, settings, wait, error);
+    }
+    SbxAccel accel = SBX_ACCEL_TCG;
+    if (!sbx_compose(loader, record, NULL, NULL, error) ||
+        !sbx_accel_choose(loader->client->paths, settings, record->kernel, loader->job.reporter,
+                          wait.cancel, &accel, error))
+        return FALSE;
+    sbx_spec_size_machine(record->spec, loader->settings, accel);
+    return TRUE;
+}
+
+static gboolean make_storage(const char *folder, const SbxSpec *spec, SbxWait wait, GError **error)
+{
+    g_autofree char *home = g_build_filename(folder, SBX_FOLDER_HOME, NULL);
+    if (spec->isolation != SBX_ISOLATION_VM)
+        return spec->wraps || sbx_dir_make(home, 0700, error);
+    g_autoptr(SbxStacks) stacks = sbx_stacks_load(folder, error);
+    return stacks && sbx_stacks_renew(stacks, SBX_STACK_ROOT, spec->disk_mib, wait, error);
+}
+
+static gboolean fill_folder(const char *folder, const SbxRecord *record, SbxWait wait,
+                            int *owner_lock, GError **error)
+{
+    g_autofree char *owner = g_build_filename(folder, SBX_FILE_OWNER, NULL);
+    if (!sbx_folder_furnish(folder, error) || !make_storage(folder, record->spec, wait, error) ||
+
+        !sbx_record_save_first(record, folder, error))
+        return FALSE;
+    if (!record->ephemeral)
+        return sbx_dir_flush(folder, error);
+    if (sbx_file_write(owner, "", 0, 0600, error))
+        *owner_lock = sbx_lock_take(owner, wait, error);
+    return *owner_lock >= 0;
+}
+
+gboolean sbx_handle_fail_exists(const char *name, GError **error)
+{
+    return sbx_fail(error, SBX_ERROR_EXISTS,
+                    "a sandbox named '%s' exists; choose another name, or run: sbx rm %s", name,
+                    name);
+}
+
+/* `spec` is the caller's. */
+static gboolean put_in_place(SbxClient *client, const SbxSpec *spec, SbxRecord *record,
+                             int *owner_lock, SbxCancel *cancel, GError **error)
+{
+    g_autofree char *parent = sbx_folder_path(client->paths, NULL);
+    g_autofree char *folder = sbx_folder_path(client->paths, record->spec->name);
+    g_autoptr(SbxSettings) settings = sbx_settings_load(client->paths, error);
+    /* It holds the store until the sandbox is there to be seen by a collection. */
+    g_autoptr(SbxLoader) loader = settings && isolation_of(spec) == SBX_ISOLATION_VM
+                                      ? sbx_loader_new(client, spec->kits, FALSE, cancel, error)
+                                      : NULL;
+    if (loader) {
+        loader->pull = spec->pull ? spec->pull : loader->pull;
+        loader->assumes_version = TRUE;
+    }
+    g_autoptr(SbxScratch) scratch =
+        !*error && plan(loader, record, settings,
+                        sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_BOOT, cancel), error)
+            ? sbx_scratch_new(parent, error)
+            : NULL;
+    if (!scratch || (loader && !sbx_volumes_allocate(loader, record, scratch->path, error)))
+        return FALSE;
+    SbxWait wait = sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_BOOT, cancel);
+    if (!fill_folder(scratch->path, record, wait, owner_lock, error))
+        return FALSE;
+    /* An ephemeral sandbox does not outlast a crash, so it need not wait for the disk. */
+    if ((record->ephemeral && rename(scratch->path, folder) == 0) ||
+        sbx_file_commit(scratch->path, folder, error))
+        return TRUE;
+    if (sbx_error_is(*error, SBX_ERROR_EXISTS)) {
+        g_clear_error(error);
+        sbx_handle_fail_exists(record->spec->name, error);
+    }
+    return FALSE;
+}
+
+static SbxSandbox *create(SbxClient *client, const SbxSpec *spec, const char *name,
+                          gboolean ephemeral, SbxCancel *cancel, GError **error)
+{
+    g_autofree char *folder = sbx_folder_path(client->paths, name);
+    if (access(folder, F_OK) == 0 && !sbx_handle_fail_exists(name, error))
+        return NULL;
+    g_autoptr(SbxRecord) record = new_record(spec, name, ephemeral);
+    sbx_autofd int owner_lock = -1;
+    sbx_autofd int worktree_lock = -1;
+    if (!sbx_checkout_make(client, record->spec, &worktree_lock, cancel, error) ||
+        !put_in_place(client, spec, record, &owner_lock, cancel, error)) {
+        g_autoptr(GError) ignored = NULL;
+        sbx_checkout_remove(client, record->spec, FALSE, &ignored);
+        return NULL;
+    }
+    g_autoptr(SbxSandbox) sandbox = sbx_handle_open(client, name, error);
+    if (!sandbox)
+        return NULL;
+    sandbox->is_new = TRUE;
+    sandbox->owner_lock = g_steal_fd(&owner_lock);
+    sandbox->owner_pid = getpid();
+    if (sbx_checkout_announce(client, record->spec, cancel, error))
+        return g_steal_pointer(&sandbox);
+    sbx_handle_remove(sandbox, SBX_REMOVE_ANYWAY, NULL, NULL);
+    return NULL;
+}
+
+/* Another version of a kit is the same agent. */
+static gboolean is_same_agent(const char *one, const char *other)
+{
+    if (sbx_agent_is_built_in(one) || sbx_agent_is_built_in(other))
+        return g_str_equal(one, other);
+    g_autofree char *first = sbx_kit_dup_identity(one);
+    g_autofree char *second = sbx_kit_dup_identity(other);
+    return g_str_equal(first, second);
+}
+
+static gboolean is_auto_branch(const SbxSpec *spec)
+{
+    return g_strcmp0(spec->branch, SBX_AUTO_BRANCH) == 0;
+}
+
+static char *derive_name(const SbxSpec *spec, const char *mark)
+{
+    g_autofree char *title = sbx_agent_dup_title(spec->agent);
+    const char *start = spec->listen ? "proxy" : spec->wraps ? "wrap" : title;
+    g_autofree char *folder =
+        spec->mounts->len > 0 ? g_path_get_basename(sbx_spec_get_workspace(spec)) : NULL;
+    const char *mode = spec->clones ? "clone" : is_auto_branch(spec) ? NULL : spec->branch;
+    g_autofree char *place =
+        folder ? g_strdelimit(g_strjoin("-", folder, mode, NULL), "/", '-') : NULL;
+    g_autofree char *name = sbx_name_derive(start, place, mark);
+    return sbx_name_check(name, NULL) ? g_steal_pointer(&name) : sbx_name_derive("kit", name, mark);
+}
+
+static gboolean serves(const SbxRecord *record, const SbxSpec *spec)
+{
+    return record && !record->ephemeral && is_same_agent(record->spec->agent, spec->agent) &&
+           record->spec->isolation == isolation_of(spec) &&
+           g_strcmp0(sbx_spec_get_origin(record->spec), sbx_spec_get_workspace(spec)) == 0 &&
+           g_strcmp0(record->spec->branch, spec->branch) == 0 &&
+           record->spec->clones == spec->clones;
+}
+
+/* Two folders may have one base name, and one folder both kinds of isolation. The second to come
+ * gets a mark. */
+static char *default_name(const SbxPaths *paths, const SbxSpec *spec)
+{
+    const char *workspace = sbx_spec_get_workspace(spec);
+    g_autofree char *name = derive_name(spec, NULL);
+    g_autofree char *folder = sbx_folder_path(paths, name);
+    gboolean taken = access(folder, F_OK) == 0;
+    g_autoptr(SbxRecord) record = taken ? sbx_record_load(folder, NULL) : NULL;
+    if (!record || serves(record, spec))
+        return g_steal_pointer(&name);
+    g_autofree char *kit =
+        sbx_agent_is_built_in(spec->agent) ? g_strdup("") : sbx_kit_dup_identity(spec->agent);
+    g_autofree char *identity =
+        g_strconcat(sbx_isolation_get_name(isolation_of(spec)), kit, workspace, spec->branch, NULL);
+    g_autofree char *mark = g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
+    mark[SUFFIX_LENGTH] = '\0';
+    return derive_name(spec, mark);
+}
+
+/* Of the sandboxes for this agent and workspace, the one with the default name, or else the one
+ * that was used last. With none, the default name. */
+static char *name_for_reuse(const SbxPaths *paths, const SbxSpec *spec, char **names)
+{
+    g_autofree char *fallback = default_name(paths, spec);
+    const char *best = fallback;
+    gint64 best_use = 0;
+    if (g_strv_contains((const char *const *)names, fallback) || spec->mounts->len == 0)
+        return g_steal_pointer(&fallback);
+    for (; *names; names++) {
+        g_autofree char *folder = sbx_folder_path(paths, *names);
+        g_autoptr(SbxRecord) record = sbx_record_load(folder, NULL);
+        gint64 use = serves(record, spec) ? sbx_folder_get_last_use(folder) : 0;
+        if (use > best_use) {
+            best = *names;
+            best_use = use;
+        }
+    }
+    return g_strdup(best);
+}
+
+static char *choose_name(const SbxPaths *paths, const SbxSpec *spec, guint32 flags, char **names)
+{
+    if (spec->name)
+        return g_strdup(spec->name);
+    if (flags & SBX_CREATE_REUSE && !is_auto_branch(spec))
+        return name_for_reuse(paths, spec, names);
+    if (!(flags & SBX_CREATE_EPHEMERAL) && !is_auto_branch(spec))
+        return default_name(paths, spec);
+    g_autofree char *mark = g_uuid_string_random();
+    mark[SUFFIX_LENGTH] = '\0';
+    return derive_name(spec, mark);
+}
+
+static gboolean has_rule(const GPtrArray *rules, const SbxRule *wanted)
+{
+    for (guint i = 0; i < rules->len; i++) {
+        const SbxRule *rule = rules->pdata[i];
+        if (rule->kind == wanted->kind && g_str_equal(rule->value, wanted->value) &&
+            g_strcmp0(rule->mask, wanted->mask) == 0)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static const char *find_difference(const SbxSpec *stored, const SbxSpec *wanted)
+{
+    if (!is_same_agent(stored->agent, wanted->agent))
+        return "agent";
+    g_autoptr(JsonObject) agent = sbx_data_find("agents.json", stored->agent, "agent", NULL);
+    if (wanted->image &&
+        g_strcmp0(wanted->image,
+                  stored->image ? stored->image : sbx_json_get_string(agent, "image")) != 0)
+        return "image";
+    if (wanted->isolation && wanted->isolation != stored->isolation)
+        return "kind of isolation";
+    for (guint i = 0; i < wanted->rules->len; i++) {
+        const SbxRule *rule = wanted->rules->pdata[i];
+        if (sbx_rule_is_stored(rule) && !has_rule(stored->rules, rule))
+            return "set of file and variable rules";
+    }
+    if ((wanted->clones && !stored->clones) ||
+        (wanted->branch &&
+         (is_auto_branch(wanted) ? !stored->branch
+                                 : g_strcmp0(wanted->branch, stored->branch) != 0)))
+        return "branch or clone";
+    for (guint i = 0; i < wanted->guest_dirs->len; i++)
+        if (!g_strv_contains(sbx_strv(stored->guest_dirs), wanted->guest_dirs->pdata[i]))
+            return "set of guest folders";
+    if (wanted->skills && wanted->skills != stored->skills)
+        return "mode of skills";
+    if (wanted->cpus && wanted->cpus != stored->cpus)
+        return "number of CPUs";
+    if (wanted->memory_mib && wanted->memory_mib != stored->memory_mib)
+        return "memory size";
+    if (wanted->disk_mib && wanted->disk_mib != stored->disk_mib)
+        return "disk size";
+    /* Naming the workspace alone is the usual way to come back. */
+    guint named = wanted->mounts->len == 1 ? 1 : G_MAXUINT;
+    g_autoptr(GPtrArray) mounts = sbx_mounts_new();
+    for (guint i = 0; i < wanted->mounts->len; i++) {
+        const SbxMount *mount = wanted->mounts->pdata[i];
+        if (i == 0 && (stored->branch || stored->clones) &&
+            g_str_equal(mount->host, sbx_spec_get_origin(stored))) {
+            mount = stored->mounts->pdata[0];
+            sbx_mounts_add(mounts, mount->host, mount->target, mount->read_only);
+            continue;
+        }
+        /* A kit may have given the workspace its place. */
+        gboolean is_placed = i == 0 && stored->mounts->len > 0 &&
+                             g_str_equal(mount->host, mount->target) &&
+                             !sbx_agent_is_built_in(stored->agent);
+        sbx_mounts_add(mounts, mount->host,
+                       is_placed ? sbx_spec_get_workspace_target(stored) : mount->target,
+                       mount->read_only);
+    }
+    if (mounts->len > 0 && !sbx_mounts_equal(mounts, stored->mounts, named))
+        return "set of shared paths";
+    return NULL;
+}
+
+static gboolean adopt(SbxSpec *stored, const void *wanted, gboolean *changed, GError **error)
+{
+    const char *difference = find_difference(stored, wanted);
+    if (difference)
+        return sbx_fail(error, SBX_ERROR_EXISTS,
+                        "sandbox '%s' exists with another %s, which is fixed at creation; choose a "
+                        "new name, or run: sbx rm %s",
+                        stored->name, difference, stored->name);
+    const SbxSpec *later = wanted;
+    if (!sbx_rules_find(later->rules, SBX_SWITCH_MANAGED_DOMAINS_ONLY, "true") &&
+        (later->preset || later->allow->len > 0) &&
+        !sbx_spec_check_may_allow(stored, later->preset ? later->preset : later->allow->pdata[0],
+                                  error))
+        return FALSE;
+    *changed = sbx_spec_merge(stored, wanted) || (later->cpus && stored->has_default_cpus);
+    stored->has_default_cpus &= !later->cpus;
+    return TRUE;
+}
+
+static SbxSandbox *reuse(SbxClient *client, const SbxSpec *spec, const char *name,
+                         SbxCancel *cancel, GError **error)
+{
+    g_autoptr(SbxSandbox) sandbox = sbx_handle_open(client, name, error);
+    gboolean changed = FALSE;
+    if (!sandbox || !sbx_handle_edit(sandbox, adopt, spec, &changed, cancel, error) ||
+        (spec->kits && !sbx_handle_change_kits(sandbox, spec->agent, spec->kits, spec->pull, 0,
+                                               TRUE, cancel, error)))
+        return NULL;
+    g_autofree char *notice = g_strdup_printf("sandbox '%s' keeps the variables, ports, MCP "
+                                              "servers, and network and SSH rules given here",
+                                              name);
+    if (changed)
+        sbx_client_emit(client,
+                        (SbxEvent){.kind = SBX_EVENT_NOTICE, .message = notice, .sandbox = name});
+    return g_steal_pointer(&sandbox);
+}
+
+static void tell_notes(SbxClient *client, const SbxSpec *spec)
+{
+    for (guint i = 0; i < spec->rules->len; i++) {
+        const SbxRule *rule = spec->rules->pdata[i];
+        if (!rule->note || rule->quiet)
+            continue;
+        g_autofree char *name = sbx_rule_print(rule);
+        g_autofree char *notice = g_strdup_printf("%s (%s)%s: %s", name, rule->source,
+                                                  rule->ignored ? " is ignored" : "", rule->note);
+        sbx_client_emit(client, (SbxEvent){.kind = SBX_EVENT_NOTICE, .message = notice});
+    }
+}
+
+static gboolean tell_overruled(SbxClient *client, const SbxSpec *spec, GError **error)
+{
+    g_auto(SbxRuleSet) admin = {0};
+    if (!sbx_rule_set_load(&admin, SBX_ADMIN_POLICY, error))
+        return FALSE;
+    if (admin.forbids_local_allows && (spec->allow->len > 0 || spec->preset))
+        sbx_client_emit(
+            client,
+            (SbxEvent){.kind = SBX_EVENT_NOTICE,
+                       .message = "the hosts allowed here stay blocked: " SBX_ADMIN_FORBIDS});
+    return TRUE;
+}
+
+SbxSandbox *sbx_handle_create(SbxClient *client, const SbxSpec *spec, guint32 flags,
+                              SbxCancel *cancel, GError **error)
+{
+    if (!sbx_spec_check(spec, client->paths, error) ||
+        !sbx_check_flags(flags, SBX_CREATE_REUSE | SBX_CREATE_EPHEMERAL, error))
+        return NULL;
+    flags |= spec->wraps ? SBX_CREATE_EPHEMERAL : 0;
+    if (flags & SBX_CREATE_REUSE && flags & SBX_CREATE_EPHEMERAL) {
+        sbx_error_set(error, SBX_ERROR_INVALID, "an ephemeral sandbox cannot be a reused one");
+        return NULL;
+    }
+    if (flags & SBX_CREATE_EPHEMERAL && spec->clones) {
+        sbx_error_set(error, SBX_ERROR_INVALID,
+                      "a clone's work would be lost with an ephemeral sandbox; use a branch");
+        return NULL;
+    }
+    for (guint i = 0; i < spec->mcp_servers->len; i++)
+        if (!sbx_mcp_check_registered(client->paths, spec->mcp_servers->pdata[i], error))
+            return NULL;
+    tell_notes(client, spec);
+    if (!tell_overruled(client, spec, error))
+        return NULL;
+    gboolean may_reuse = (flags & SBX_CREATE_REUSE) != 0;
+    for (int tries = 1;; tries++) {
+        g_auto(GStrv) names = sbx_folder_list(client->paths, error);
+        if (!names)
+            return NULL;
+        g_autofree char *name = choose_name(client->paths, spec, flags, names);
+        gboolean reusing = may_reuse && g_strv_contains((const char *const *)names, name);
+        SbxSandbox *sandbox = reusing ? reuse(client, spec, name, cancel, error)
+                                      : create(client, spec, name,
+                                               (flags & SBX_CREATE_EPHEMERAL) != 0, cancel, error);
+        /* Another program made or removed it meanwhile. */
+        gboolean raced = sbx_error_is(*error, reusing ? SBX_ERROR_NOT_FOUND : SBX_ERROR_EXISTS);
+        if (sandbox || !may_reuse || !raced || tries == RACE_TRIES)
+            return sandbox;
+        g_clear_error(error);
+    }
+}
+
+SbxSandbox *sbx_sandbox_create(SbxClient *client, const SbxSpec *spec, uint32_t flags,
+                               SbxCancel *cancel, SbxError **out)
+{
+    SBX_ERROR_SCOPE(out);
+    if (!sbx_check_given(spec, "the spec", error) || !spec)
+        return NULL;
+    if (!spec->listen)
+        return sbx_handle_create(client, spec, flags, cancel, error);
+    sbx_error_set(error, SBX_ERROR_INVALID, "a proxy's spec is for sbx_proxy_start()");
+    return NULL;
+}

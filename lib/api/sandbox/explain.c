@@ -1,0 +1,120 @@
+/* The resolved rules of a spec, each with its source. */
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "client/handle.h"
+#include "policy/environment.h"
+#include "policy/glob.h"
+
+static void add_row(JsonArray *rows, const SbxRule *rule, const char *value, const char *status,
+                    const char *note)
+{
+    JsonObject *row = sbx_json_append_object(rows);
+    g_autofree char *text = g_utf8_make_valid(value, -1);
+    json_object_set_string_member(row, "kind", sbx_rule_get_kind_name(rule));
+    json_object_set_string_member(row, "value", text);
+    json_object_set_string_member(row, "source", rule->source);
+    json_object_set_string_member(row, "status", status);
+    json_object_set_string_member(row, "note", note);
+}
+
+static void add_finding(JsonArray *rows, const SbxSurvey *survey, const SbxFinding *finding,
+                        GHashTable *listed)
+{
+    static const char *const statuses[] = {"enforced", "watched", "unused"};
+    const SbxRule *rule = finding->rule;
+    g_autoptr(GPtrArray) paths = sbx_finding_list_paths(finding);
+    g_autofree char *note = NULL;
+    SbxGrade grade = sbx_survey_grade(survey, finding, &note);
+    if (rule->scope != SBX_SCOPE_BUILT_IN) {
+        if (!note && sbx_glob_is_wild(rule->value))
+            note = g_strdup_printf("it matches %u now", paths->len);
+        add_row(rows, rule, rule->value, statuses[grade], rule->note ? rule->note : note);
+        return;
+    }
+    g_autoptr(GPtrArray) covered = sbx_survey_list_protected(survey, finding, listed);
+    for (guint i = 0; i < covered->len; i++)
+        add_row(rows, rule, covered->pdata[i], "enforced", NULL);
+}
+
+static void add_secret_variables(JsonArray *rows, const SbxSpec *spec)
+{
+    static const SbxRule rule = {SBX_POLICY_DENY_ENV, .source = (char *)SBX_SOURCE_BUILT_IN};
+    g_autoptr(SbxEnvironmentFilter) filter = sbx_environment_filter_new();
+    g_auto(GStrv) own = g_get_environ();
+    for (char **entry = own; *entry; entry++) {
+        g_autofree char *name = g_strndup(*entry, strcspn(*entry, "="));
+        if (sbx_environment_classify(filter, *entry) == SBX_VARIABLE_SECRET &&
+            !g_environ_getenv((char **)spec->variables->pdata, name) &&
+            !sbx_rules_find(spec->rules, SBX_POLICY_DENY_ENV, name))
+            add_row(rows, &rule, name, "enforced", "it looks secret");
+    }
+}
+
+static void add_own_hosts(JsonArray *rows, const SbxSpec *spec, int kind, const GPtrArray *patterns)
+{
+    SbxRule rule = {kind, .source = (char *)SBX_SOURCE_CALLER};
+    for (guint i = 0; i < patterns->len; i++)
+        if (!sbx_rules_find(spec->rules, kind, patterns->pdata[i]))
+            add_row(rows, &rule, patterns->pdata[i], "enforced", NULL);
+}
+
+static void add_other_rules(JsonArray *rows, const SbxSpec *spec)
+{
+    for (guint i = 0; i < spec->rules->len; i++) {
+        const SbxRule *rule = spec->rules->pdata[i];
+        const char *status = rule->ignored                           ? "ignored"
+                             : rule->kind <= SBX_POLICY_DENY_NETWORK ? "enforced"
+                                                                     : "set";
+        if (rule->ignored || !sbx_rule_is_on_path(rule) || rule->kind == SBX_POLICY_UNPROTECT)
+            add_row(rows, rule, rule->value, status, rule->note);
+    }
+    add_own_hosts(rows, spec, SBX_POLICY_ALLOW_NETWORK, spec->allow);
+    add_own_hosts(rows, spec, SBX_POLICY_DENY_NETWORK, spec->deny);
+    if (spec->preset)
+        add_row(rows, &(SbxRule){SBX_KIND_SETTING, .source = (char *)SBX_SOURCE_CALLER},
+                spec->preset, "enforced", "the network preset");
+}
+
+static void add_shared_hosts(JsonArray *rows, const SbxNetworkPolicy *policy)
+{
+    for (guint i = 0; i < policy->rules->len; i++) {
+        const SbxScopedRule *shared = &g_array_index(policy->rules, SbxScopedRule, i);
+        SbxRule rule = {shared->effect == SBX_RULE_ALLOW ? SBX_POLICY_ALLOW_NETWORK
+                                                         : SBX_POLICY_DENY_NETWORK,
+                        .source = (char *)sbx_origin_get_name(shared->origin)};
+        if (shared->origin < SBX_ORIGIN_SANDBOX)
+            add_row(rows, &rule, shared->match.text, shared->inactive ? "ignored" : "enforced",
+                    NULL);
+    }
+    if (policy->admin_only)
+        add_row(rows, &(SbxRule){SBX_KIND_SETTING, .source = (char *)SBX_ADMIN_POLICY},
+                "local_allows", "enforced", "only the administrator's allows count");
+}
+
+char *sbx_client_explain(SbxClient *client, const SbxSpec *spec, SbxCancel *cancel, SbxError **out)
+{
+    SBX_ERROR_SCOPE(out);
+    g_autoptr(SbxSettings) settings =
+        sbx_spec_check(spec, client->paths, error) ? sbx_settings_load(client->paths, error) : NULL;
+    g_autoptr(SbxNetworkPolicy) network =
+        settings ? sbx_spec_build_network_policy(spec, client->paths, error) : NULL;
+    if (!network)
+        return NULL;
+    SbxFilePolicy policy = sbx_spec_get_file_policy(spec, client->paths);
+    g_autoptr(SbxSurvey) survey = sbx_survey_new(
+        &policy, FALSE, sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_BOOT, cancel), error);
+    if (!survey)
+        return NULL;
+    g_autoptr(JsonArray) rows = json_array_new();
+    g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
+    const GPtrArray *findings = sbx_survey_get_findings(survey);
+    for (guint i = 0; i < findings->len; i++)
+        add_finding(rows, survey, findings->pdata[i], listed);
+    if (spec->wraps)
+        add_secret_variables(rows, spec);
+    add_other_rules(rows, spec);
+    add_shared_hosts(rows, network);
+    return sbx_json_print_array(rows);
+}

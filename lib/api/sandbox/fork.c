@@ -1,0 +1,91 @@
+/* Like any sandbox, a fork is built in a scratch folder and renamed into place. */
+#include <sandbox/snapshot.h>
+
+#include "api/sandbox/snapshots.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/scratch.h"
+#include "base/text.h"
+#include "net/port.h"
+#include "provision/checkout.h"
+#include "provision/volumes.h"
+#include "state/folder.h"
+#include "state/name.h"
+
+static void drop_fixed_ports(SbxSpec *spec, const SbxReporter *reporter)
+{
+    SbxPort port;
+    for (guint i = spec->ports->len; i-- > 0;)
+        if (sbx_port_parse(&port, spec->ports->pdata[i], NULL) && port.outer) {
+            sbx_report_printf(reporter, "the fork does not publish %s, which is its parent's",
+                              (char *)spec->ports->pdata[i]);
+            g_ptr_array_remove_index(spec->ports, i);
+        }
+}
+
+static void become_fork(SbxRecord *record, const char *name, const SbxReporter *reporter)
+{
+    SbxSpec *spec = record->spec;
+    g_free(record->id);
+    g_free(spec->name);
+    record->id = g_uuid_string_random();
+    record->created_at = g_get_real_time() / G_USEC_PER_SEC;
+    record->ephemeral = FALSE;
+    spec->name = g_strdup(name);
+    drop_fixed_ports(spec, reporter);
+    /* It works in its parent's worktree, as in one of the user's. */
+    g_clear_pointer(&spec->branch, g_free);
+    for (const char *const *key = (const char *[]){"is_ours", "new_branch", "origin", NULL};
+         spec->git && *key; key++)
+        json_object_remove_member(spec->git, *key);
+}
+
+static gboolean fill(const char *folder, const SbxHistory *parent, JsonObject *moment,
+                     const SbxLoader *loader, GError **error)
+{
+    g_autoptr(SbxStacks) stacks = sbx_stacks_load(folder, error);
+    return stacks && sbx_folder_furnish(folder, error) &&
+           sbx_stacks_borrow(stacks, parent->stacks, sbx_json_get_object(moment, "disks"), error) &&
+           sbx_snapshots_go_to(stacks, moment, parent->wait, error) &&
+           sbx_volumes_check(loader, parent->record, error) &&
+           sbx_volumes_allocate(loader, parent->record, folder, error) &&
+           sbx_record_save(parent->record, folder, error);
+}
+
+static gboolean make(SbxSandbox *sandbox, const char *name, const char *snapshot, SbxCancel *cancel,
+                     GError **error)
+{
+    SbxClient *client = sandbox->client;
+    g_autofree char *all = sbx_folder_path(client->paths, NULL);
+    g_autofree char *folder = sbx_folder_path(client->paths, name);
+    if (access(folder, F_OK) == 0)
+        return sbx_handle_fail_exists(name, error);
+    g_autoptr(SbxLoader) loader = sbx_loader_new(client, NULL, FALSE, cancel, error);
+    g_autoptr(SbxHistory) parent = loader ? sbx_history_open(sandbox, cancel, error) : NULL;
+    g_autoptr(JsonObject) now = parent && !snapshot ? sbx_history_capture(parent, error) : NULL;
+    JsonObject *moment = parent && snapshot ? sbx_history_find(parent, snapshot, error) : now;
+    g_autoptr(SbxScratch) scratch = moment ? sbx_scratch_new(all, error) : NULL;
+    if (!scratch)
+        return FALSE;
+    become_fork(parent->record, name, &client->reporter);
+    return fill(scratch->path, parent, moment, loader, error) &&
+           sbx_file_commit(scratch->path, folder, error);
+}
+
+SbxSandbox *sbx_sandbox_fork(SbxSandbox *sandbox, const char *name, const char *snapshot,
+                             SbxCancel *cancel, SbxError **out)
+{
+    SBX_ERROR_SCOPE(out);
+    if (!sbx_check_given(name, "the fork's name", error) || !sbx_name_check(name, error) ||
+        !make(sandbox, name, snapshot, cancel, error))
+        return NULL;
+    g_autoptr(SbxSandbox) fork = sbx_handle_open(sandbox->client, name, error);
+    g_autoptr(SbxRecord) record = fork ? sbx_handle_load(fork, error) : NULL;
+    if (!record)
+        return NULL;
+    fork->is_new = TRUE;
+    if (sbx_checkout_announce(sandbox->client, record->spec, cancel, error))
+        return g_steal_pointer(&fork);
+    sbx_handle_remove(fork, SBX_REMOVE_ANYWAY, NULL, NULL);
+    return NULL;
+}

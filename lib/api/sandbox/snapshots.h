@@ -1,0 +1,34 @@
+/* What forks, stops and boots need of snapshots. A "moment" is a snapshot's entry in disks.json. */
+#pragma once
+
+#include "client/handle.h"
+#include "vm/stack.h"
+
+/* One call's hold on a VM's disks. */
+typedef struct {
+    SbxSandbox *sandbox;
+    SbxRecord *record;
+    SbxSettings *settings;
+    SbxStacks *stacks;
+    SbxWait wait;
+    int lock;
+} SbxHistory;
+
+SbxHistory *sbx_history_open(SbxSandbox *sandbox, SbxCancel *cancel, GError **error);
+void sbx_history_free(SbxHistory *history);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxHistory, sbx_history_free)
+
+/* A moment that has no name yet. */
+JsonObject *sbx_history_capture(SbxHistory *history, GError **error);
+
+/* Borrowed. NULL is the newest. */
+JsonObject *sbx_history_find(const SbxHistory *history, const char *name, GError **error);
+
+/* Makes the moment's disks the live ones, and saves. */
+gboolean sbx_snapshots_go_to(SbxStacks *stacks, JsonObject *moment, SbxWait wait, GError **error);
+
+/* Finishes that, in case it was interrupted. */
+gboolean sbx_snapshots_settle(SbxStacks *stacks, GError **error);
+
+/* Frees the room of removed snapshots, if the sandbox is stopped and nobody else is at it. */
+void sbx_snapshots_tidy(SbxSandbox *sandbox, SbxCancel *cancel);

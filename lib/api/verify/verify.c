@@ -1,0 +1,193 @@
+/* Plans a trial for each rule, has sbx-init run the probes, and judges the answers. */
+#include <string.h>
+
+#include "api/verify/check.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "client/control.h"
+#include "client/process.h"
+#include "ipc/guest.h"
+#include "ipc/socket.h"
+#include "state/command.h"
+#include "state/folder.h"
+
+#define PLANTED_NAME "VERIFY_DUMMY_TOKEN"
+
+enum {
+    BATCH_BYTES = 256 << 10,
+    ANSWER_MAX = 16,
+};
+
+static void control_variables(SbxTrial *trial)
+{
+    sbx_trial_control(trial, SBX_PROBE_VARIABLE, "IS_SANDBOX", g_strdup("IS_SANDBOX is set"));
+}
+
+/* Each denied variable is offered with a dummy value, so that there is something to keep out. */
+static void plan_variables(GPtrArray *trials, const SbxSpec *spec, GPtrArray *offered)
+{
+    for (guint i = 0; i < spec->rules->len; i++) {
+        const SbxRule *rule = spec->rules->pdata[i];
+        if (rule->kind != SBX_POLICY_DENY_ENV)
+            continue;
+        SbxTrial *trial = sbx_trials_add_for(trials, rule);
+        if (!rule->mask || !g_getenv(rule->value))
+            sbx_strings_add_printf(offered, "%s=dummy", rule->value);
+        sbx_trial_expect(trial, rule->mask ? SBX_PROBE_MASKED_VARIABLE : SBX_PROBE_VARIABLE,
+                         rule->value, rule->mask ? "masked absent" : "absent");
+        sbx_trial_describe(trial, rule->mask ? "it has a stand-in, or is not set"
+                                             : "it was offered, and is not set");
+        control_variables(trial);
+    }
+    if (!spec->wraps)
+        return;
+    SbxTrial *trial = sbx_trials_add(trials, "variables that look secret", SBX_SOURCE_BUILT_IN);
+    sbx_trial_expect(trial, SBX_PROBE_VARIABLE, PLANTED_NAME, "absent");
+    sbx_trial_describe(trial, PLANTED_NAME " was offered, and is not set");
+    control_variables(trial);
+}
+
+typedef struct {
+    int fd;
+    char *path;
+} Decoy;
+
+static void clear_decoy(Decoy *decoy)
+{
+    if (decoy->fd >= 0)
+        unlink(decoy->path);
+    sbx_fd_close(&decoy->fd);
+    g_free(decoy->path);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Decoy, clear_decoy)
+
+/* Listens on the host, in a folder of ours that the sandbox sees. */
+static gboolean plan_host_socket(GPtrArray *trials, const SbxSandbox *sandbox, const SbxSpec *spec,
+                                 Decoy *decoy, GError **error)
+{
+    if (spec->isolation != SBX_ISOLATION_PROCESS ||
+        sbx_rules_find(spec->rules, SBX_POLICY_ALLOW_SOCKET, "/"))
+        return TRUE;
+    g_autofree char *name = g_strdup_printf("verify-%08x.sock", g_random_int());
+    g_autofree char *inside = g_build_filename(SBX_JAIL_FILES, name, NULL);
+    decoy->path = g_build_filename(sandbox->folder, SBX_FOLDER_INSIDE, name, NULL);
+    decoy->fd = sbx_socket_listen(decoy->path, error);
+    SbxTrial *trial = sbx_trials_add(trials, "all other sockets of the host", SBX_SOURCE_BUILT_IN);
+    sbx_trial_expect(trial, SBX_PROBE_SOCKET, inside, "no");
+    sbx_trial_describe(trial, "one that listens, in plain sight, cannot be reached");
+    sbx_trial_control(trial, SBX_PROBE_OWN_SOCKET, "", g_strdup(SBX_CONTROL_OWN_SOCKET));
+    return decoy->fd >= 0;
+}
+
+typedef struct {
+    SbxSandbox *sandbox;
+    gboolean is_vm;
+    const GPtrArray *offered;
+    SbxCancel *cancel;
+    const SbxSettings *settings;
+} Runner;
+
+static char *read_output(const Runner *runner, SbxProcess *process, gsize limit, GError **error)
+{
+    g_autoptr(GString) output = g_string_new(NULL);
+    SbxWait wait = sbx_settings_wait(runner->settings, SBX_SETTING_TIMEOUT_BOOT, runner->cancel);
+    char buffer[16384];
+    while (sbx_wait_fd(wait, process->streams[STDOUT_FILENO], POLLIN, error)) {
+        ssize_t count = read(process->streams[STDOUT_FILENO], buffer, sizeof buffer);
+        if (count == 0 || (count < 0 && !sbx_errno_is_transient()) || output->len > limit)
+            return g_string_free(g_steal_pointer(&output), FALSE);
+        g_string_append_len(output, buffer, MAX(count, 0));
+    }
+    return NULL;
+}
+
+static gboolean run_batch(const Runner *runner, GPtrArray *attempts, GError **error)
+{
+    g_autoptr(SbxCommand) command = sbx_command_new_agent(NULL);
+    command->for_agent = FALSE;
+    command->probes = TRUE;
+    command->planted = PLANTED_NAME "=dummy";
+    command->workdir = g_strdup("/");
+    /* The rules must hold against the guest's root. */
+    command->user = runner->is_vm ? g_strdup("root") : NULL;
+    sbx_strings_add_all(command->variables, sbx_strv(runner->offered));
+    for (guint i = 0; i < attempts->len; i++)
+        sbx_strings_add(command->argv, ((SbxAttempt *)attempts->pdata[i])->probe, NULL);
+    g_autoptr(SbxProcess) process =
+        sbx_process_start(runner->sandbox, command, runner->cancel, error);
+    g_autofree char *output =
+        process ? read_output(runner, process, (gsize)attempts->len * ANSWER_MAX, error) : NULL;
+    if (!output)
+        return FALSE;
+    g_auto(GStrv) answers = g_strsplit(output, "\n", -1);
+    if (g_strv_length(answers) != attempts->len + 1)
+        return sbx_fail(error, SBX_ERROR_PROTOCOL, "sandbox '%s' did not answer every probe",
+                        runner->sandbox->name);
+    for (guint i = 0; i < attempts->len; i++)
+        ((SbxAttempt *)attempts->pdata[i])->answer = g_strdup(answers[i]);
+    g_ptr_array_set_size(attempts, 0);
+    return TRUE;
+}
+
+static gboolean run_trials(const Runner *runner, const GPtrArray *trials, GError **error)
+{
+    g_autoptr(GPtrArray) batch = g_ptr_array_new();
+    gsize size = 0;
+    for (guint i = 0; i < trials->len; i++) {
+        const GArray *attempts = ((SbxTrial *)trials->pdata[i])->attempts;
+        for (guint j = 0; j < attempts->len; j++) {
+            SbxAttempt *attempt = &g_array_index(attempts, SbxAttempt, j);
+            size = (batch->len > 0 ? size : 0) + strlen(attempt->probe) + 2 * sizeof(char *);
+            g_ptr_array_add(batch, attempt);
+            if (size > BATCH_BYTES && !run_batch(runner, batch, error))
+                return FALSE;
+        }
+    }
+    return batch->len == 0 || run_batch(runner, batch, error);
+}
+
+/* The proxy rehearses for as long as the channel is open. */
+static SbxChannel *begin_rehearsal(const SbxSandbox *sandbox, const SbxRecord *record,
+                                   const SbxSettings *settings, SbxCancel *cancel, GError **error)
+{
+    g_autoptr(SbxChannel) channel = sbx_control_start(sandbox, record, settings, cancel, error);
+    SbxWait wait = sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_REQUEST, cancel);
+    g_autoptr(SbxMessage) done =
+        channel ? sbx_control_ask(sandbox, channel, sbx_message_new("rehearse"), NULL, wait, error)
+                : NULL;
+    return done ? g_steal_pointer(&channel) : NULL;
+}
+
+char *sbx_sandbox_verify(SbxSandbox *sandbox, SbxCancel *cancel, SbxError **out)
+{
+    SBX_ERROR_SCOPE(out);
+    const SbxPaths *paths = sandbox->client->paths;
+    g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, error);
+    g_autoptr(SbxSettings) settings = record ? sbx_settings_load(paths, error) : NULL;
+    g_autoptr(SbxChannel) rehearsal =
+        settings ? begin_rehearsal(sandbox, record, settings, cancel, error) : NULL;
+    if (!rehearsal)
+        return NULL;
+    SbxFilePolicy policy = sbx_spec_get_file_policy(record->spec, paths);
+    g_autoptr(SbxSurvey) survey = sbx_survey_new(
+        &policy, FALSE, sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_BOOT, cancel), error);
+    if (!survey)
+        return NULL;
+    g_autoptr(GPtrArray) trials = sbx_trials_new();
+    g_autoptr(GPtrArray) offered = sbx_strings_new();
+    g_autofree char *unshared = g_build_filename(sandbox->folder, SBX_FILE_USED, NULL);
+    g_auto(Decoy) decoy = {-1, NULL};
+    sbx_trials_plan_files(trials, record->spec, survey, unshared);
+    plan_variables(trials, record->spec, offered);
+    Runner runner = {sandbox, !policy.shows_host, offered, cancel, settings};
+    if (!plan_host_socket(trials, sandbox, record->spec, &decoy, error) ||
+        !sbx_trials_plan_network(trials, record, sandbox->client->paths, error) ||
+        !run_trials(&runner, trials, error))
+        return NULL;
+    g_autoptr(JsonArray) rows = json_array_new();
+    for (guint i = 0; i < trials->len; i++)
+        sbx_trial_judge(trials->pdata[i], sbx_json_append_object(rows));
+    return sbx_json_print_array(rows);
+}

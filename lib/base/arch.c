@@ -1,0 +1,27 @@
+#include "base/arch.h"
+#include <stddef.h>
+
+#if defined(__x86_64__)
+const SbxArch sbx_arch = {
+    .libvirt = "x86_64",
+    .debian = "amd64",
+    .oci = "amd64",
+    .node = "x64",
+    .emulator = "qemu-system-x86_64",
+    .emulator_package = "qemu-system-x86",
+    /* On "pc" the guest computes the table of interrupts anew for each device. */
+    .machine = "q35",
+    .firmware = "/usr/share/qemu/qboot.rom",
+    .console = "ttyS0",
+    /* Skips probing for hardware that the VM does not have. */
+    .kernel_arguments =
+        "no_timer_check i8042.noaux i8042.nokbd i8042.nopnp pci=lastbus=0,hpiosize=0 reboot=t",
+    /* With lpj, no CPU spends half a second on timing its delay loop. */
+    .tcg_kernel_arguments = "tsc=reliable noreplace-smp lpj=10000000",
+    /* With the first, copies go byte by byte. The second lengthens each walk of the page tables. */
+    .tcg_slow_features = (const char *const[]){"erms", "la57", NULL},
+    .nesting_features = (const char *const[]){"vmx", "svm", NULL},
+};
+#else
+#error "libsandbox has no entry for this architecture"
+#endif

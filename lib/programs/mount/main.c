@@ -1,0 +1,26 @@
+/* sbx-furnish first|more|refresh|lend ROOT: mounts a view in a jail. It is static so that it starts
+ * quickly, since a guard that has vanished is open until it has run. */
+#include "base/file.h"
+#include "programs/common/nsenter.h"
+#include "programs/mount/mount.h"
+
+#define VIEW_MAX ((gsize)512 << 20)
+
+int main(int argc, char **argv)
+{
+    if (argc != 3) {
+        g_printerr("sbx-furnish is run by sbx-supervisor, not by hand\n");
+        return 2;
+    }
+    GError *error = NULL;
+    gsize size = 0;
+    g_autofree char *input = g_strdup_printf("/proc/self/fd/%d", SBX_VISITOR_INPUT_FD);
+    g_autofree char *bytes = sbx_file_read(input, VIEW_MAX, &size, &error);
+    if (bytes && sbx_visitor_join(&error))
+        (g_str_equal(argv[1], "first")     ? sbx_furnish
+         : g_str_equal(argv[1], "more")    ? sbx_furnish_more
+         : g_str_equal(argv[1], "refresh") ? sbx_furnish_refresh
+                                           : sbx_furnish_lend)(
+            SBX_VISITOR_NAMESPACE_FD, argv[2], sbx_view_decode(bytes, size), &error);
+    sbx_visitor_answer(error, NULL, 0);
+}

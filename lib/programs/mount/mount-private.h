@@ -1,0 +1,35 @@
+/* What the parts of sbx-furnish share. On failure these set errno. */
+#pragma once
+
+#include <sys/mount.h>
+#include <sys/types.h>
+
+#include "ipc/guest.h"
+#include "jail/view.h"
+
+/* Without a capability nobody can pass through this folder, or change its mode. */
+#define SBX_VAULT SBX_JAIL_FOLDER "/vault"
+/* The writable side of the rebuilt folders, each under its own path. */
+#define SBX_VAULT_REBUILT SBX_VAULT "/rebuilt"
+
+#define SBX_MOUNT_PLAIN (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
+#define SBX_MOUNT_READ_ONLY (SBX_MOUNT_PLAIN | MOUNT_ATTR_RDONLY)
+
+typedef struct {
+    int host; /* a copy of the host's mount namespace, which we may take mounts from */
+    int jail;
+    const char *root;
+    GArray *to_seal; /* descriptors of mounts that are writable until they are filled */
+} SbxFurnisher;
+
+/* furnish.c */
+int sbx_clone_tree(int fd, guint64 attributes);
+int sbx_clone_from_host(const SbxFurnisher *work, const char *path, guint64 attributes);
+char *sbx_read_host_link(const SbxFurnisher *work, const char *path);
+/* Mounts on a symlink itself, and never on what it leads to. */
+gboolean sbx_attach_tree(int tree, const char *path);
+
+/* furnish-rebuilt.c: for SBX_VIEW_REBUILT and the kinds after it. */
+gboolean sbx_rebuilt_add(const SbxFurnisher *work, const SbxViewEntry *entry);
+/* Puts an entry in the place of another. SBX_VIEW_ABSENT only removes that. */
+gboolean sbx_rebuilt_replace(const SbxFurnisher *work, const SbxViewEntry *entry);

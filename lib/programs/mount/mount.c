@@ -1,0 +1,310 @@
+/* bubblewrap reads the whole mount table for each mount and takes 9,000 arguments at most, so it
+ * cannot apply a large view. Here each mount costs a few system calls. */
+#include "programs/mount/mount.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "programs/mount/mount-private.h"
+
+#define BLANK_FOLDER SBX_VAULT "/blanks/folder"
+#define BLANK_FILE SBX_VAULT "/blanks/file"
+#define LOCKED_FILE SBX_VAULT "/blanks/locked"
+
+int sbx_clone_tree(int fd, guint64 attributes)
+{
+    /* Private, or what the host mounts later would arrive writable. */
+    struct mount_attr wanted = {.attr_set = attributes, .propagation = MS_PRIVATE};
+    const unsigned flags = AT_EMPTY_PATH | AT_RECURSIVE;
+    sbx_autofd int tree = fd < 0 ? -1 : open_tree(fd, "", OPEN_TREE_CLONE | flags);
+    return tree >= 0 && mount_setattr(tree, "", flags, &wanted, sizeof wanted) == 0
+               ? g_steal_fd(&tree)
+               : -1;
+}
+
+int sbx_clone_from_host(const SbxFurnisher *work, const char *path, guint64 attributes)
+{
+    sbx_autofd int source = setns(work->host, CLONE_NEWNS) == 0 ? sbx_path_open(path) : -1;
+    sbx_autofd int tree = sbx_clone_tree(source, attributes);
+    int saved = errno;
+    if (setns(work->jail, CLONE_NEWNS) < 0)
+        return -1;
+    errno = saved;
+    return g_steal_fd(&tree);
+}
+
+static int clone_blank(mode_t type, gboolean quiet)
+{
+    sbx_autofd int blank = sbx_path_open(S_ISDIR(type) ? BLANK_FOLDER
+                                         : quiet       ? BLANK_FILE
+                                                       : LOCKED_FILE);
+    return sbx_clone_tree(blank, SBX_MOUNT_READ_ONLY);
+}
+
+static int new_file_system(const char *type, const char *option, const char *value)
+{
+    sbx_autofd int context = fsopen(type, FSOPEN_CLOEXEC);
+    if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, option, value, 0) < 0 ||
+        fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+        return -1;
+    return fsmount(context, FSMOUNT_CLOEXEC,
+                   g_str_equal(type, "tmpfs") ? SBX_MOUNT_PLAIN : MOUNT_ATTR_NOSUID);
+}
+
+gboolean sbx_attach_tree(int tree, const char *path)
+{
+    sbx_autofd int target = tree < 0 ? -1 : sbx_path_open(path);
+    return target >= 0 &&
+           move_mount(tree, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
+}
+
+static gboolean seal(int fd)
+{
+    struct mount_attr wanted = {.attr_set = MOUNT_ATTR_RDONLY};
+    return mount_setattr(fd, "", AT_EMPTY_PATH, &wanted, sizeof wanted) == 0;
+}
+
+static mode_t type_of(int fd)
+{
+    struct stat info = {0};
+    fstat(fd, &info);
+    return info.st_mode & S_IFMT;
+}
+
+static gboolean make_parents(const char *path)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    return g_mkdir_with_parents(parent, 0755) == 0;
+}
+
+static gboolean make_place(const char *path, mode_t type)
+{
+    return make_parents(path) &&
+           ((S_ISDIR(type) ? mkdir(path, 0755) : mknod(path, S_IFREG | 0644, 0)) == 0 ||
+            errno == EEXIST);
+}
+
+/* The kernel refuses to rename or remove what is a mount point anywhere in the namespace. So the
+ * mount can be out of sight, and renames into and out of the folder still work. */
+static gboolean pin(const SbxFurnisher *work, const char *path)
+{
+    sbx_autofd int tree = sbx_clone_from_host(work, path, SBX_MOUNT_READ_ONLY);
+    struct stat info;
+    if (tree < 0 || fstat(tree, &info) < 0)
+        return FALSE;
+    g_autofree char *place = g_strdup_printf(SBX_VAULT "/pins/%lx-%lx", info.st_dev, info.st_ino);
+    if (faccessat(AT_FDCWD, place, F_OK, AT_EACCESS) == 0)
+        return TRUE;
+    sbx_autofd int lid = clone_blank(info.st_mode, TRUE);
+    return make_place(place, info.st_mode) && sbx_attach_tree(tree, place) &&
+           sbx_attach_tree(lid, place);
+}
+
+char *sbx_read_host_link(const SbxFurnisher *work, const char *path)
+{
+    g_autofree char *text =
+        setns(work->host, CLONE_NEWNS) == 0 ? g_file_read_link(path, NULL) : NULL;
+    return setns(work->jail, CLONE_NEWNS) == 0 ? g_steal_pointer(&text) : NULL;
+}
+
+static gboolean copy_link(const SbxFurnisher *work, const char *path, const char *target)
+{
+    g_autofree char *text = sbx_read_host_link(work, path);
+    return !text || (make_parents(target) && symlink(text, target) == 0);
+}
+
+static int prepare_hiding(SbxFurnisher *work, const SbxViewEntry *entry, gboolean has_contents)
+{
+    if (has_contents) {
+        int folder = new_file_system("tmpfs", "mode", "755");
+        int copy = dup(folder);
+        g_array_append_val(work->to_seal, copy);
+        return folder;
+    }
+    sbx_autofd int real = setns(work->host, CLONE_NEWNS) == 0 ? sbx_path_open(entry->path) : -1;
+    int saved = errno;
+    if (setns(work->jail, CLONE_NEWNS) < 0)
+        return -1;
+    errno = saved;
+    return real < 0 ? -1 : clone_blank(type_of(real), (entry->flags & SBX_ENTRY_QUIET) != 0);
+}
+
+static int prepare(SbxFurnisher *work, const SbxViewEntry *entry, gboolean has_contents)
+{
+    const char *source = entry->source ? entry->source : entry->path;
+    switch (entry->access) {
+    case SBX_VIEW_WRITABLE:
+        return sbx_clone_from_host(work, source, SBX_MOUNT_PLAIN);
+    case SBX_VIEW_READ_ONLY:
+        return sbx_clone_from_host(work, source, SBX_MOUNT_READ_ONLY);
+    case SBX_VIEW_DEVICE:
+        return sbx_clone_from_host(work, source, MOUNT_ATTR_RDONLY);
+    case SBX_VIEW_SCRATCH:
+        return new_file_system("tmpfs", "mode", "1777");
+    case SBX_VIEW_TERMINALS:
+        return new_file_system("devpts", "ptmxmode", "666");
+    default:
+        return entry->source ? sbx_clone_from_host(work, source, SBX_MOUNT_READ_ONLY)
+                             : prepare_hiding(work, entry, has_contents);
+    }
+}
+
+static gboolean add_entry(SbxFurnisher *work, const SbxViewEntry *entry, gboolean has_contents)
+{
+    g_autofree char *target = g_strconcat(work->root, entry->path, NULL);
+    if (entry->access >= SBX_VIEW_REBUILT)
+        return sbx_rebuilt_add(work, entry);
+    if (entry->access == SBX_VIEW_PIN)
+        return pin(work, entry->path);
+    if (entry->access == SBX_VIEW_LINK)
+        return copy_link(work, entry->path, target);
+    sbx_autofd int tree = prepare(work, entry, has_contents);
+    if (tree >= 0 && S_ISLNK(type_of(tree))) {
+        errno = ELOOP;
+        return FALSE;
+    }
+    return tree >= 0 &&
+           (!(entry->flags & SBX_ENTRY_NEEDS_PLACE) || make_place(target, type_of(tree))) &&
+           sbx_attach_tree(tree, target);
+}
+
+static gboolean holds(const SbxViewEntry *entry, const SbxViewEntry *next)
+{
+    return next->flags & SBX_ENTRY_NEEDS_PLACE && sbx_path_is_within(next->path, entry->path);
+}
+
+/* What has gone is watched for, and what we cannot reach, the jail cannot. */
+static gboolean is_harmless_failure(const SbxViewEntry *entry)
+{
+    /* A name that is missing from a rebuilt folder opens nothing. */
+    if (entry->access > SBX_VIEW_REBUILT || entry->access == SBX_VIEW_ABSENT)
+        return errno != ENOSPC;
+    return entry->access != SBX_VIEW_WRITABLE &&
+           (errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == EACCES);
+}
+
+static gboolean fail_entry(const SbxViewEntry *entry, GError **error)
+{
+    if (errno == ENOSPC)
+        return sbx_fail(error, SBX_ERROR_LIMIT,
+                        "the file rules need more mounts than the sysctl fs.mount-max allows");
+    return sbx_fail_errno(error, "cannot mount %s", entry->path);
+}
+
+static gboolean begin(SbxFurnisher *work, GError **error)
+{
+    umask(0);
+    work->host = unshare(CLONE_NEWNS) == 0 ? open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) : -1;
+    return (work->host >= 0 && setns(work->jail, CLONE_NEWNS) == 0) ||
+           sbx_fail_errno(error, "cannot join the jail's mounts");
+}
+
+static gboolean make_vault(void)
+{
+    sbx_autofd int blanks = new_file_system("tmpfs", "mode", "700");
+    sbx_autofd int pins = new_file_system("tmpfs", "mode", "700");
+    sbx_autofd int rebuilt = new_file_system("tmpfs", "mode", "700");
+    return make_place(SBX_VAULT_REBUILT, S_IFDIR) && sbx_attach_tree(rebuilt, SBX_VAULT_REBUILT) &&
+           make_place(SBX_VAULT "/blanks", S_IFDIR) &&
+           sbx_attach_tree(blanks, SBX_VAULT "/blanks") && make_place(SBX_VAULT "/pins", S_IFDIR) &&
+           sbx_attach_tree(pins, SBX_VAULT "/pins") && mkdir(BLANK_FOLDER, 0755) == 0 &&
+           mknod(BLANK_FILE, S_IFREG | 0644, 0) == 0 && mknod(LOCKED_FILE, S_IFREG, 0) == 0 &&
+           seal(blanks) && chmod(SBX_VAULT, 0) == 0;
+}
+
+gboolean sbx_furnish(int namespace_fd, const char *root, const SbxView *view, GError **error)
+{
+    g_autoptr(GArray) to_seal = g_array_new(FALSE, FALSE, sizeof(int));
+    SbxFurnisher work = {.jail = namespace_fd, .root = root, .to_seal = to_seal};
+    if (!begin(&work, error))
+        return FALSE;
+    int top = sbx_path_open(*root ? root : "/");
+    g_array_append_val(to_seal, top);
+    if (!make_vault())
+        return sbx_fail_errno(error, "cannot prepare the jail's mounts");
+    for (guint i = 0; i < view->entries->len; i++) {
+        const SbxViewEntry *entry = view->entries->pdata[i];
+        gboolean has_contents =
+            i + 1 < view->entries->len && holds(entry, view->entries->pdata[i + 1]);
+        if (add_entry(&work, entry, has_contents))
+            continue;
+        /* The places of its contents would be made among the host's files. */
+        if (has_contents || !is_harmless_failure(entry))
+            return fail_entry(entry, error);
+    }
+    for (guint i = 0; i < to_seal->len; i++)
+        if (!seal(g_array_index(to_seal, int, i)))
+            return sbx_fail_errno(error, "cannot make the view read-only");
+    return TRUE;
+}
+
+static gboolean is_in_place(int fd, const SbxViewEntry *entry)
+{
+    struct statx info;
+    struct statfs system;
+    return statx(fd, "", AT_EMPTY_PATH, 0, &info) == 0 && fstatfs(fd, &system) == 0 &&
+           info.stx_attributes & STATX_ATTR_MOUNT_ROOT && system.f_flags & ST_RDONLY &&
+           (entry->access != SBX_VIEW_HIDDEN || system.f_type == TMPFS_MAGIC);
+}
+
+/* The copy is taken from the jail, so that it keeps the guards inside it. */
+static gboolean add_guard(const SbxFurnisher *work, const SbxViewEntry *entry)
+{
+    g_autofree char *target = g_strconcat(work->root, entry->path, NULL);
+    sbx_autofd int fd = sbx_path_open(target);
+    if (fd < 0 || is_in_place(fd, entry))
+        return fd >= 0;
+    sbx_autofd int tree = entry->access == SBX_VIEW_HIDDEN
+                              ? clone_blank(type_of(fd), (entry->flags & SBX_ENTRY_QUIET) != 0)
+                              : sbx_clone_tree(fd, SBX_MOUNT_READ_ONLY);
+    return tree >= 0 &&
+           move_mount(tree, "", fd, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
+}
+
+gboolean sbx_furnish_more(int namespace_fd, const char *root, const SbxView *view, GError **error)
+{
+    SbxFurnisher work = {.jail = namespace_fd, .root = root};
+    if (!begin(&work, error))
+        return FALSE;
+    /* Innermost first, so that programs that are already in a folder see its guards too. */
+    for (guint i = view->entries->len; i-- > 0;) {
+        const SbxViewEntry *entry = view->entries->pdata[i];
+        if (!(entry->access == SBX_VIEW_PIN ? pin(&work, entry->path) : add_guard(&work, entry)) &&
+            !is_harmless_failure(entry))
+            return fail_entry(entry, error);
+    }
+    return TRUE;
+}
+
+gboolean sbx_furnish_refresh(int namespace_fd, const char *root, const SbxView *view,
+                             GError **error)
+{
+    SbxFurnisher work = {.jail = namespace_fd, .root = root};
+    if (!begin(&work, error))
+        return FALSE;
+    for (guint i = 0; i < view->entries->len; i++) {
+        const SbxViewEntry *entry = view->entries->pdata[i];
+        if (!sbx_rebuilt_replace(&work, entry) && !is_harmless_failure(entry))
+            return fail_entry(entry, error);
+    }
+    return TRUE;
+}
+
+gboolean sbx_furnish_lend(int namespace_fd, const char *root, const SbxView *view, GError **error)
+{
+    SbxFurnisher work = {.jail = namespace_fd, .root = root};
+    if (!begin(&work, error))
+        return FALSE;
+    for (guint i = 0; i < view->entries->len; i++)
+        if (!add_entry(&work, view->entries->pdata[i], FALSE))
+            return fail_entry(view->entries->pdata[i], error);
+    return TRUE;
+}

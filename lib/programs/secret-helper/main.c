@@ -1,0 +1,241 @@
+/* sbx-keeper PATHS...: serves one request of those in secret/keeper.h, which it reads from
+ * descriptor 4 and answers on descriptor 3. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "ipc/channel.h"
+#include "programs/secret-helper/secret-helper.h"
+#include "secret/wipe.h"
+
+enum {
+    ANSWER_FD = 3,
+    REQUEST_FD = 4,
+    /* After that the proxy wipes its copy. Reading the keyring again may need the user. */
+    FILE_LIFETIME_MS = 60 * 1000,
+    KEYRING_LIFETIME_MS = 55 * 60 * 1000,
+};
+
+SbxSettings *sbx_keeper_settings;
+
+static char *read_all(int fd, gsize *size)
+{
+    struct stat info = {0};
+    fstat(fd, &info);
+    char *bytes = g_malloc0((gsize)info.st_size + 1);
+    *size = (gsize)MAX(pread(fd, bytes, (gsize)info.st_size, 0), 0);
+    return bytes;
+}
+
+static char *read_input(void)
+{
+    return read_all(STDIN_FILENO, &(gsize){0});
+}
+
+static gboolean check_room(const char *shelf, GError **error)
+{
+    g_autoptr(GPtrArray) all = sbx_shelf_list(shelf, error);
+    return all && (all->len < SBX_SHELF_MAX ||
+                   sbx_fail(error, SBX_ERROR_LIMIT, "over the limit of %d secrets", SBX_SHELF_MAX));
+}
+
+static gboolean take_value(SbxSecret *secret, SbxMessage *request, guint32 flags, GError **error)
+{
+    if (secret->command && flags & SBX_STORE_NO_VERIFY)
+        return TRUE;
+    g_autofree char *given =
+        secret->command ? sbx_source_run(secret, (flags & SBX_STORE_SHOW_ERROR) != 0, error)
+                        : read_input();
+    g_autofree char *value = given && secret->kind == SBX_SECRET_SIGN_IN && !secret->command
+                                 ? sbx_sign_in_begin(given, request, error)
+                                 : g_strdup(given);
+    g_autoptr(SbxMessage) unused = sbx_message_new("");
+    if (!value || !sbx_value_unpack(secret, value, unused, error))
+        return FALSE;
+    secret->value = secret->command ? NULL : g_steal_pointer(&value);
+    return TRUE;
+}
+
+static gboolean serve_store(const char *shelf, const char *name, SbxMessage *request,
+                            SbxMessage *answer, GError **error)
+{
+    guint32 flags = (guint32)sbx_message_get_number(request, "flags");
+    g_autoptr(JsonObject) encoded = sbx_json_parse(sbx_message_get_text(request, "secret"), NULL);
+    g_autoptr(SbxSecret) secret = sbx_secret_new_named(name);
+    if (!sbx_secret_decode(secret, encoded))
+        return sbx_fail(error, SBX_ERROR_PROTOCOL, "the secret's description is malformed");
+    sbx_autofd int lock =
+        take_value(secret, request, flags, error) ? sbx_vault_lock(shelf, name, error) : -1;
+    g_autoptr(SbxSecret) old = sbx_shelf_read(shelf, name, NULL);
+    if (lock < 0 || (!old && !check_room(shelf, error)))
+        return FALSE;
+    if (old && !(flags & SBX_STORE_REPLACE))
+        return sbx_fail(error, SBX_ERROR_EXISTS, "the secret '%s' exists", name);
+    /* Programs that are running have the old one. */
+    if (old && old->stand_in && sbx_message_get_number(request, "keeps-stand-in")) {
+        g_free(secret->stand_in);
+        secret->stand_in = g_strdup(old->stand_in);
+    }
+    /* A new token for a private server must not go to the public one. */
+    if (old && !old->problem && secret->service && secret->hosts->len + secret->headers->len == 0) {
+        sbx_strings_add_all(secret->hosts, sbx_strv(old->hosts));
+        sbx_strings_add_all(secret->headers, sbx_strv(old->headers));
+    }
+    g_autofree char *notice = NULL;
+    gboolean written = sbx_vault_write(shelf, secret, &notice, error);
+    sbx_message_set_text(answer, "notice", notice);
+    return written;
+}
+
+static gboolean serve_remove(const char *shelf, const char *name, SbxMessage *request,
+                             SbxMessage *answer, GError **error)
+{
+    sbx_autofd int lock = sbx_vault_lock(shelf, name, error);
+    return lock >= 0 && sbx_vault_remove(shelf, name, error);
+}
+
+static gboolean unpack_stored(const SbxSecret *secret, SbxMessage *answer, GError **error)
+{
+    sbx_message_set_number(answer, "lifetime",
+                           secret->keyring_item ? KEYRING_LIFETIME_MS : FILE_LIFETIME_MS);
+    return sbx_value_unpack(secret, secret->value, answer, error);
+}
+
+static gboolean serve_read(const char *shelf, const char *name, SbxMessage *request,
+                           SbxMessage *answer, GError **error)
+{
+    sbx_autofd int lock = sbx_vault_lock(shelf, name, error);
+    g_autoptr(SbxSecret) secret = lock < 0 ? NULL : sbx_vault_read(shelf, name, error);
+    if (!secret)
+        return FALSE;
+    if (!secret->command)
+        return (secret->kind != SBX_SECRET_SIGN_IN ||
+                sbx_sign_in_renew(shelf, secret, request, error)) &&
+               unpack_stored(secret, answer, error);
+    sbx_fd_close(&lock);
+    g_autofree char *value = sbx_source_run(secret, FALSE, error);
+    sbx_message_set_number(answer, "lifetime", secret->refresh_ms);
+    return value && sbx_value_unpack(secret, value, answer, error);
+}
+
+/* One that cannot be read right now is not replaced either. */
+static gboolean has_usable(const char *shelf, const char *name)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(SbxSecret) secret = sbx_vault_read(shelf, name, &error);
+    return secret ? secret->command || secret->kind != SBX_SECRET_SIGN_IN ||
+                        !sbx_sign_in_is_spent(secret->value)
+                  : !sbx_error_is(error, SBX_ERROR_NOT_FOUND);
+}
+
+/* One sandbox must not move all the others to an account of its choice. */
+static gboolean serve_sign_in(const char *shelf, const char *name, SbxMessage *request,
+                              SbxMessage *answer, GError **error)
+{
+    const char *own_shelf = sbx_message_get_text(request, "own-shelf");
+    g_autofree char *given = read_input();
+    g_autoptr(SbxSecret) secret = sbx_secret_new_named(name);
+    g_autoptr(JsonObject) endpoint =
+        sbx_json_parse(sbx_message_get_text(request, "endpoint"), NULL);
+    if (secret->service->definition)
+        sbx_secret_set_service(secret, sbx_service_define(secret->service->name, endpoint), TRUE);
+    secret->is_auxiliary = sbx_message_get_number(request, "is-auxiliary") != 0;
+    secret->value =
+        secret->kind == SBX_SECRET_KEY ? g_strdup(given) : sbx_sign_in_begin(given, request, error);
+    sbx_autofd int lock = secret->value && unpack_stored(secret, answer, error)
+                              ? sbx_vault_lock(shelf, name, error)
+                              : -1;
+    if (lock < 0)
+        return FALSE;
+    g_autoptr(SbxSecret) own = sbx_shelf_read(own_shelf, name, NULL);
+    gboolean must_be_own = secret->is_auxiliary || sbx_message_get_number(request, "is-own");
+    gboolean is_own = must_be_own || (own && !own->is_auxiliary) || has_usable(shelf, name);
+    sbx_autofd int own_lock = is_own || own ? sbx_vault_lock(own_shelf, name, error) : -1;
+    g_autofree char *notice =
+        must_be_own ? g_strdup_printf(
+                          "the sign-in is kept on the host as '%s', for this sandbox alone", name)
+        : is_own
+            ? g_strdup_printf("this sign-in is kept for this sandbox alone. To have the next one "
+                              "shared, run: sbx secret rm %s",
+                              name)
+            : g_strdup_printf("the sign-in is kept on the host as '%s', for every sandbox", name);
+    sbx_message_set_text(answer, "notice", secret->is_auxiliary ? NULL : notice);
+    return !*error && sbx_vault_write(is_own ? own_shelf : shelf, secret, NULL, error) &&
+           (is_own || !own || sbx_vault_remove(own_shelf, name, error));
+}
+
+/* What a sandbox would be told of a sign-in. */
+static gboolean serve_describe(const char *shelf, const char *name, SbxMessage *request,
+                               SbxMessage *answer, GError **error)
+{
+    g_autoptr(SbxSecret) secret = sbx_vault_read(shelf, name, error);
+    g_autoptr(SbxMessage) whole = sbx_message_new("");
+    if (secret && secret->value && unpack_stored(secret, whole, error))
+        sbx_message_set_text(answer, "answer", sbx_message_get_text(whole, "answer"));
+    return !*error;
+}
+
+static gboolean serve_search(const char *shelf, const char *name, SbxMessage *request,
+                             SbxMessage *answer, GError **error)
+{
+    g_autoptr(SbxSecret) secret = sbx_vault_read(shelf, name, error);
+    g_autoptr(GPtrArray) paths =
+        secret && secret->value
+            ? sbx_search_tar(sbx_message_get_text(request, "tar"), secret, error)
+            : NULL;
+    if (paths)
+        sbx_message_set_texts(answer, "paths", sbx_strv(paths));
+    return !*error;
+}
+
+static gboolean serve_forget(const char *shelf, const char *name, SbxMessage *request,
+                             SbxMessage *answer, GError **error)
+{
+    sbx_vault_forget(shelf);
+    return TRUE;
+}
+
+static gboolean serve(SbxMessage *request, SbxMessage *answer, GError **error)
+{
+    static const struct {
+        const char *type;
+        gboolean (*serve)(const char *shelf, const char *name, SbxMessage *request,
+                          SbxMessage *answer, GError **error);
+    } requests[] = {{"store", serve_store},       {"remove", serve_remove},
+                    {"read", serve_read},         {"sign-in", serve_sign_in},
+                    {"describe", serve_describe}, {"forget", serve_forget},
+                    {"search", serve_search}};
+    for (gsize i = 0; i < G_N_ELEMENTS(requests); i++)
+        if (sbx_message_is(request, requests[i].type))
+            return requests[i].serve(sbx_message_get_text(request, "shelf"),
+                                     sbx_message_get_text(request, "name"), request, answer, error);
+    return sbx_fail(error, SBX_ERROR_VERSION, "sbx-keeper is from another release of libsandbox");
+}
+
+int main(int argc, char **argv)
+{
+    sbx_heap_begin_wiping();
+    umask(077);
+    (void)signal(SIGPIPE, SIG_IGN);
+    g_autoptr(SbxPaths) paths =
+        argc > 0 ? sbx_paths_from_arguments((const char *const *)argv + 1) : NULL;
+    if (!paths || fcntl(ANSWER_FD, F_SETFD, FD_CLOEXEC) < 0) {
+        g_printerr("sbx-keeper is run by libsandbox, not by hand\n");
+        return 2;
+    }
+    gsize size = 0;
+    g_autofree char *bytes = read_all(REQUEST_FD, &size);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(SbxMessage) request = sbx_message_decode(bytes, size, &error);
+    g_autoptr(SbxMessage) answer = sbx_message_new("done");
+    sbx_keeper_settings = request ? sbx_settings_load(paths, &error) : NULL;
+    g_autoptr(SbxMessage) refusal =
+        sbx_keeper_settings && serve(request, answer, &error) ? NULL : sbx_message_new_error(error);
+    g_autoptr(SbxChannel) channel = sbx_channel_new(ANSWER_FD, 0);
+    return !sbx_channel_send(channel, refusal ? refusal : answer, NULL, 0, sbx_wait_unlimited(NULL),
+                             NULL);
+}

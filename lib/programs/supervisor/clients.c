@@ -1,0 +1,447 @@
+#include "programs/supervisor/clients.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "base/watch.h"
+#include "ipc/socket.h"
+#include "programs/supervisor/commands.h"
+#include "programs/supervisor/disks.h"
+#include "programs/supervisor/files.h"
+#include "programs/supervisor/guest.h"
+#include "programs/supervisor/heartbeat.h"
+#include "programs/supervisor/jobs.h"
+#include "programs/supervisor/mcp.h"
+#include "programs/supervisor/network.h"
+#include "programs/supervisor/ports.h"
+#include "programs/supervisor/ssh-agent.h"
+#include "programs/supervisor/supervisor.h"
+#include "state/folder.h"
+
+typedef enum {
+    AWAITS_NOTHING,
+    AWAITS_READY,
+    AWAITS_PONG,
+    AWAITS_SWITCH,
+    AWAITS_END,
+} Awaited;
+
+typedef struct {
+    SbxLink *link;
+    Awaited awaits;
+    gboolean wants_boot;
+    gboolean rehearses;
+    SbxRelayedCommand *command;
+    SbxViewer *viewer;
+} Client;
+
+static GList *clients;
+static SbxListener *listener;
+static GPtrArray *proxy_variables;
+
+static const char *sandbox_name(void)
+{
+    return supervisor.record->spec->name;
+}
+
+static void reply(Client *client, const char *type)
+{
+    sbx_link_send(client->link, sbx_message_new(type));
+}
+
+static gboolean fail_stopped(GError **error)
+{
+    return sbx_fail(error, SBX_ERROR_STOPPED, "sandbox '%s' was stopped", sandbox_name());
+}
+
+static gboolean check_running(GError **error)
+{
+    if (supervisor.state != SBX_STATE_RUNNING)
+        return fail_stopped(error);
+    return !supervisor.host_disk_full ||
+           sbx_fail(error, SBX_ERROR_NO_SPACE,
+                    "sandbox '%s' is paused, because the host's disk is full; it goes on when "
+                    "there is room",
+                    sandbox_name());
+}
+
+static gboolean serve_state(Client *client, SbxMessage *request, GError **error)
+{
+    static const char *const states[] = {"booting", "ready", "stopping", "stopping"};
+    reply(client, states[supervisor.state]);
+    return TRUE;
+}
+
+static gboolean serve_switch(Client *client, SbxMessage *request, GError **error)
+{
+    if (!supervisor.machine)
+        return sbx_fail(error, SBX_ERROR_INVALID, "'%s' is no VM", sandbox_name());
+    if (!check_running(error) || !sbx_switch_begin(error))
+        return FALSE;
+    client->awaits = AWAITS_SWITCH;
+    return TRUE;
+}
+
+/* A mount stays with its folder, so only a new start leads to the one that has taken its place. The
+ * client, which hears that the sandbox is stopping, starts it again. */
+static gboolean leave_replaced_folder(GError **error)
+{
+    const char *path = supervisor.state == SBX_STATE_RUNNING ? sbx_files_find_replaced() : NULL;
+    if (!path)
+        return TRUE;
+    if (sbx_commands_count_running() > 0)
+        return sbx_fail(error, SBX_ERROR_IN_USE,
+                        "the folder %s has been replaced, and commands in sandbox '%s' still work "
+                        "in the old one; wait for them, or run: sbx stop %s",
+                        path, sandbox_name(), sandbox_name());
+    g_autofree char *shown = sbx_escape(path);
+    g_autofree char *text = g_strdup_printf(
+        "the folder %s has been replaced, so sandbox '%s' restarts", shown, sandbox_name());
+    sbx_clients_notify(text);
+    sbx_guest_shut_down(FALSE);
+    return TRUE;
+}
+
+static gboolean serve_start(Client *client, SbxMessage *request, GError **error)
+{
+    if (!leave_replaced_folder(error))
+        return FALSE;
+    client->wants_boot = TRUE;
+    client->awaits = supervisor.state == SBX_STATE_BOOTING ? AWAITS_READY : AWAITS_NOTHING;
+    sbx_ssh_agent_locate(sbx_message_get_text(request, "ssh-agent"));
+    sbx_ssh_agent_announce();
+    sbx_folder_mark_used(supervisor.folder);
+    return serve_state(client, request, error);
+}
+
+static gboolean serve_ping(Client *client, SbxMessage *request, GError **error)
+{
+    /* A boot has a deadline of its own. */
+    if (supervisor.state == SBX_STATE_BOOTING || !supervisor.guest) {
+        reply(client, "pong");
+        return TRUE;
+    }
+    if (!check_running(error))
+        return FALSE;
+    client->awaits = AWAITS_PONG;
+    sbx_heartbeat_ping();
+    return TRUE;
+}
+
+static gboolean serve_exec(Client *client, SbxMessage *request, GError **error)
+{
+    if (supervisor.record->spec->listen)
+        return sbx_fail(error, SBX_ERROR_INVALID, "'%s' is a proxy, and runs no commands",
+                        sandbox_name());
+    if (!check_running(error))
+        return FALSE;
+    if (sbx_message_get_number(request, "job"))
+        client->viewer = sbx_job_start(client->link, request, error);
+    else
+        client->command = sbx_commands_start(client->link, request, error);
+    return client->command || client->viewer;
+}
+
+static gboolean serve_attach(Client *client, SbxMessage *request, GError **error)
+{
+    if (check_running(error))
+        client->viewer = sbx_job_attach(client->link, request, error);
+    return client->viewer != NULL;
+}
+
+static gboolean serve_signal_job(Client *client, SbxMessage *request, GError **error)
+{
+    if (!check_running(error) || !sbx_job_signal(request, error))
+        return FALSE;
+    reply(client, "done");
+    return TRUE;
+}
+
+static gboolean serve_dial(Client *client, SbxMessage *request, GError **error)
+{
+    sbx_autofd int fd = sbx_channel_take_fd(sbx_link_get_channel(client->link), 0);
+    if (!check_running(error))
+        return FALSE;
+    if (fd < 0)
+        return sbx_fail(error, SBX_ERROR_LIMIT, "the supervisor has run out of descriptors");
+    sbx_ports_dial(g_steal_fd(&fd), (guint16)sbx_message_get_number(request, "port"));
+    reply(client, "done");
+    return TRUE;
+}
+
+static gboolean serve_stop(Client *client, SbxMessage *request, GError **error)
+{
+    guint running = sbx_commands_count_running();
+    if (sbx_message_get_number(request, "only-if-idle") && running > 0)
+        return sbx_fail(error, SBX_ERROR_IN_USE, "sandbox '%s' is in use by %u command%s; to %s %s",
+                        sandbox_name(), running, running == 1 ? "" : "s",
+                        sbx_message_get_number(request, "cut-power")
+                            ? "remove it anyway, run: sbx rm -f"
+                            : "end that, run: sbx stop",
+                        sandbox_name());
+    client->awaits = AWAITS_END;
+    reply(client, "stopping");
+    sbx_guest_shut_down(sbx_message_get_number(request, "cut-power") != 0);
+    return TRUE;
+}
+
+static gboolean serve_reload(Client *client, SbxMessage *request, GError **error)
+{
+    if (!sbx_network_reload(error) || !sbx_ports_follow(error))
+        return FALSE;
+    sbx_mcp_gateway_refresh();
+    sbx_audit_flush(supervisor.audit, SBX_AUDIT_BRIEF_MS);
+    reply(client, "done");
+    return TRUE;
+}
+
+static gboolean serve_rehearse(Client *client, SbxMessage *request, GError **error)
+{
+    if (!check_running(error))
+        return FALSE;
+    sbx_network_count_rehearsal(!client->rehearses);
+    client->rehearses = TRUE;
+    reply(client, "done");
+    return TRUE;
+}
+
+static gboolean serve_listen(Client *client, SbxMessage *request, GError **error)
+{
+    int fd = sbx_channel_take_fd(sbx_link_get_channel(client->link), 0);
+    if (fd < 0)
+        return sbx_fail(error, SBX_ERROR_LIMIT, "the supervisor has run out of descriptors");
+    sbx_gate_serve_listener(sbx_network_get_gate(), fd, sbx_message_get_text(request, "token"));
+    proxy_variables = sbx_commands_list_variables(request, error);
+    if (proxy_variables)
+        reply(client, "done");
+    return proxy_variables != NULL;
+}
+
+static gboolean serve_variables(Client *client, SbxMessage *request, GError **error)
+{
+    SbxMessage *answer = sbx_message_new("done");
+    if (proxy_variables)
+        sbx_message_set_texts(answer, "env", sbx_strv(proxy_variables));
+    sbx_link_send(client->link, answer);
+    return TRUE;
+}
+
+static gboolean serve_questions(Client *client, SbxMessage *request, GError **error)
+{
+    g_autoptr(JsonObject) listing = json_object_new();
+    JsonArray *rows = sbx_json_add_array(listing, "questions");
+    if (sbx_network_get_gate())
+        sbx_gate_list_questions(sbx_network_get_gate(), rows);
+    g_autofree char *text = sbx_json_print_object(listing);
+    SbxMessage *answer = sbx_message_new("done");
+    sbx_message_set_text(answer, "json", text);
+    sbx_link_send(client->link, answer);
+    return TRUE;
+}
+
+static gboolean serve_answer(Client *client, SbxMessage *request, GError **error)
+{
+    const char *id = sbx_message_get_text(request, "id");
+    if (!sbx_network_get_gate() ||
+        !sbx_gate_answer(sbx_network_get_gate(), id,
+                         sbx_message_get_number(request, "approved") != 0))
+        return sbx_fail(error, SBX_ERROR_NOT_FOUND, "the question '%s' is no longer open", id);
+    reply(client, "done");
+    return TRUE;
+}
+
+static gboolean serve(Client *client, SbxMessage *request, GError **error)
+{
+    static const struct {
+        const char *type;
+        gboolean (*serve)(Client *client, SbxMessage *request, GError **error);
+    } requests[] = {
+        {"start", serve_start},   {"ping", serve_ping},
+        {"exec", serve_exec},     {"stop", serve_stop},
+        {"reload", serve_reload}, {"rehearse", serve_rehearse},
+        {"listen", serve_listen}, {"questions", serve_questions},
+        {"answer", serve_answer}, {"variables", serve_variables},
+        {"attach", serve_attach}, {"signal-job", serve_signal_job},
+        {"dial", serve_dial},     {"state", serve_state},
+        {"switch", serve_switch},
+    };
+    const char *id = sbx_message_get_text(request, "sandbox");
+    if (*id && !g_str_equal(id, supervisor.record->id))
+        return sbx_fail(error, SBX_ERROR_NOT_FOUND, "sandbox '%s' was removed and made anew",
+                        sandbox_name());
+    /* Stopping works across every version, since it is the way to a newer supervisor. */
+    gboolean understood = sbx_message_get_number(request, "version") <= SBX_PROTOCOL_VERSION ||
+                          sbx_message_is(request, "stop");
+    for (gsize i = 0; understood && i < G_N_ELEMENTS(requests); i++)
+        if (sbx_message_is(request, requests[i].type))
+            return requests[i].serve(client, request, error);
+    return sbx_fail(error, SBX_ERROR_VERSION,
+                    "sandbox '%s' was started by an older libsandbox; run: sbx stop %s",
+                    sandbox_name(), sandbox_name());
+}
+
+static void on_message(SbxMessage *message, void *data)
+{
+    Client *client = data;
+    g_autoptr(GError) error = NULL;
+    if (client->command || client->viewer) {
+        if (!sbx_message_is(message, "signal") && !sbx_message_is(message, "resize"))
+            return;
+        if (client->command)
+            sbx_commands_pass_on(client->command, message);
+        else
+            sbx_viewer_pass_on(client->viewer, message);
+    } else if (!serve(client, message, &error)) {
+        sbx_link_send(client->link, sbx_message_new_error(error));
+    }
+}
+
+static gboolean anyone_wants_boot(void)
+{
+    for (GList *each = clients; each; each = each->next)
+        if (((Client *)each->data)->wants_boot)
+            return TRUE;
+    return FALSE;
+}
+
+static gboolean stop_if_unused(void *unused)
+{
+    if (!clients && sbx_jobs_count_running() == 0 && !supervisor.record->ephemeral &&
+        !sbx_ports_are_in_use()) {
+        supervisor.was_unused |= supervisor.state == SBX_STATE_RUNNING;
+        sbx_guest_shut_down(FALSE);
+    }
+    return G_SOURCE_CONTINUE;
+}
+
+void sbx_clients_await_use(void)
+{
+    static guint timer;
+    sbx_timer_clear(&timer);
+    if (!clients && supervisor.settings && supervisor.guest &&
+        !sbx_json_get_bool(supervisor.record->spec->plan, "long_running", FALSE))
+        timer = g_timeout_add(
+            (guint)sbx_json_get_int(supervisor.record->spec->plan, "unused_ms",
+                                    sbx_supervisor_get_timeout_ms(SBX_SETTING_TIMEOUT_UNUSED)),
+            stop_if_unused, NULL);
+}
+
+static void on_closed(const GError *cause, void *data)
+{
+    g_autofree Client *client = data;
+    clients = g_list_remove(clients, client);
+    g_clear_pointer(&client->command, sbx_commands_free);
+    g_clear_pointer(&client->viewer, sbx_viewer_free);
+    sbx_link_clear(&client->link);
+    if (client->rehearses)
+        sbx_network_count_rehearsal(-1);
+    sbx_clients_await_use();
+    /* A cancelled start leaves nothing running. */
+    if (supervisor.state == SBX_STATE_BOOTING && !anyone_wants_boot())
+        sbx_guest_shut_down(TRUE);
+}
+
+static Client *add_client(int fd)
+{
+    static const SbxLinkHandlers handlers = {on_message, on_closed};
+    Client *client = g_new0(Client, 1);
+    client->link = sbx_link_new(fd, SBX_FRAME_MAX, &handlers, client);
+    clients = g_list_prepend(clients, client);
+    return client;
+}
+
+void sbx_clients_add_first(int fd)
+{
+    add_client(fd)->wants_boot = TRUE;
+}
+
+static void accept_client(int fd, void *data)
+{
+    if (sbx_socket_peer_is_us(fd)) {
+        add_client(fd);
+        return;
+    }
+    g_autoptr(GError) error = NULL;
+    sbx_error_set(&error, SBX_ERROR_FAILED,
+                  "sandbox '%s' serves only the user and the user namespace that started it",
+                  sandbox_name());
+    g_autoptr(SbxChannel) stranger = sbx_channel_new(fd, 0);
+    g_autoptr(SbxMessage) refusal = sbx_message_new_error(error);
+    sbx_channel_send(stranger, refusal, NULL, 0, sbx_wait_for(NULL, 0), NULL);
+}
+
+gboolean sbx_clients_listen(GError **error)
+{
+    g_autofree char *path = g_build_filename(supervisor.folder, SBX_FILE_SOCKET, NULL);
+    int fd = sbx_socket_listen(path, error);
+    if (fd < 0)
+        return FALSE;
+    listener = sbx_listener_new(fd, accept_client, NULL);
+    reply(clients->data, "listening");
+    return TRUE;
+}
+
+static void announce(Awaited awaited, const char *type, const GError *failure)
+{
+    for (GList *each = clients; each; each = each->next) {
+        Client *client = each->data;
+        if (client->awaits == awaited) {
+            client->awaits = AWAITS_NOTHING;
+            sbx_link_send(client->link,
+                          failure ? sbx_message_new_error(failure) : sbx_message_new(type));
+        }
+    }
+}
+
+void sbx_clients_announce_ready(void)
+{
+    announce(AWAITS_READY, "ready", NULL);
+}
+
+void sbx_clients_announce_pong(void)
+{
+    announce(AWAITS_PONG, "pong", NULL);
+}
+
+void sbx_clients_announce_switch(const GError *failure)
+{
+    announce(AWAITS_SWITCH, "done", failure);
+}
+
+static void notify(Client *client, const char *text)
+{
+    SbxMessage *notice = sbx_message_new("notice");
+    sbx_message_set_text(notice, "text", text);
+    sbx_link_send(client->link, notice);
+}
+
+void sbx_clients_notify(const char *text)
+{
+    sbx_log_printf(supervisor.log, "%s", text);
+    /* A proxy's owner takes any later message for the proxy's end. */
+    for (GList *each = clients; each && !proxy_variables; each = each->next)
+        notify(each->data, text);
+}
+
+void sbx_clients_dismiss(void)
+{
+    sbx_listener_clear(&listener);
+    g_autoptr(GError) ending = supervisor.failure ? g_error_copy(supervisor.failure) : NULL;
+    if (!ending)
+        fail_stopped(&ending);
+    g_autofree char *first_line = g_strndup(ending->message, strcspn(ending->message, "\n"));
+    for (GList *each = clients; each; each = each->next) {
+        Client *client = each->data;
+        if (client->awaits != AWAITS_END) {
+            sbx_link_send(client->link, sbx_message_new_error(ending));
+            continue;
+        }
+        if (supervisor.failure)
+            notify(client, first_line);
+        /* The kernel takes longer to clear up after us than a process sandbox takes to start. */
+        if (supervisor.record->spec->isolation == SBX_ISOLATION_PROCESS)
+            reply(client, "stopped");
+    }
+}

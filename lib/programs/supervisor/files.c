@@ -1,0 +1,260 @@
+#include "programs/supervisor/files.h"
+
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/watch.h"
+#include "jail/enter.h"
+#include "programs/supervisor/clients.h"
+#include "programs/supervisor/commands.h"
+#include "programs/supervisor/masks.h"
+#include "programs/supervisor/supervisor.h"
+#include "workspace/mounts.h"
+
+enum {
+    /* Longer lists end with a count. */
+    RULES_NAMED_MAX = 100,
+    PATHS_NAMED_MAX = 10,
+    PATH_SHOWN_MAX = 400,
+    /* By then most temporary files have gone again. */
+    REFRESH_MS = 100,
+};
+
+static SbxSurvey *survey;
+static const SbxJail *jail; /* NULL before the view is mounted, and after the end */
+static const char *root;
+static GString *news;
+static guint news_count;
+static guint refresh_timer;
+static GHashTable *mounted; /* a struct stat for each shared folder's path */
+
+static SbxWait wait_for_pass(void)
+{
+    return sbx_settings_wait(supervisor.settings, SBX_SETTING_TIMEOUT_BOOT, NULL);
+}
+
+static gboolean name_weak_rules(GError **error)
+{
+    gboolean strict =
+        sbx_settings_get_number(supervisor.settings, SBX_SETTING_REQUIRE_ENFORCED) != 0;
+    const GPtrArray *findings = sbx_survey_get_findings(survey);
+    guint count = 0;
+    for (guint i = 0; i < findings->len; i++) {
+        const SbxFinding *finding = findings->pdata[i];
+        g_autofree char *note = NULL;
+        SbxGrade grade = sbx_survey_grade(survey, finding, &note);
+        if (grade == SBX_GRADE_ENFORCED ||
+            (finding->rule->scope == SBX_SCOPE_BUILT_IN && !finding->exposed_in))
+            continue;
+        g_autofree char *rule = sbx_rule_print(finding->rule);
+        g_autofree char *text =
+            g_strdup_printf("%s (%s) %s: %s", rule, finding->rule->source,
+                            grade == SBX_GRADE_WATCHED ? "is only watched" : "opens nothing", note);
+        if (strict && grade == SBX_GRADE_WATCHED)
+            return sbx_fail(error, SBX_ERROR_INVALID, "%s; files.require_enforced forbids that",
+                            text);
+        if (++count <= RULES_NAMED_MAX)
+            sbx_clients_notify(text);
+    }
+    g_autofree char *rest = g_strdup_printf("the same goes for %u more rules; --explain lists them",
+                                            count - RULES_NAMED_MAX);
+    if (count > RULES_NAMED_MAX)
+        sbx_clients_notify(rest);
+    return TRUE;
+}
+
+static void warn_of_surprises(const char *workspace)
+{
+    g_autofree char *tracked = sbx_survey_find_tracked_hidden(survey, workspace);
+    g_autofree char *quoted = tracked ? g_shell_quote(tracked) : NULL;
+    g_autofree char *warning =
+        tracked ? g_strdup_printf(
+                      "git tracks a hidden file, and inside takes it for changed or deleted. "
+                      "To keep that out of commits, run: git update-index --skip-worktree %s",
+                      quoted)
+                : NULL;
+    if (warning)
+        sbx_clients_notify(warning);
+    const GPtrArray *findings = sbx_survey_get_findings(survey);
+    for (guint i = 0; workspace && i < findings->len; i++) {
+        const SbxFinding *finding = findings->pdata[i];
+        const char *folder =
+            finding->mark == SBX_MARK_DENY_READ && finding->flags & SBX_MARK_BUILT_IN
+                ? sbx_path_find_above(finding->paths, workspace)
+                : NULL;
+        g_autofree char *text =
+            folder && !finding->is_systems
+                ? g_strdup_printf(
+                      "the workspace is in %s, which holds credentials and is otherwise hidden",
+                      folder)
+                : NULL;
+        if (text)
+            sbx_clients_notify(text);
+    }
+}
+
+gboolean sbx_files_survey(GError **error)
+{
+    SbxFilePolicy policy = sbx_spec_get_file_policy(supervisor.record->spec, supervisor.paths);
+    news = g_string_new(NULL);
+    survey = sbx_survey_new(&policy, TRUE, wait_for_pass(), error);
+    if (survey)
+        warn_of_surprises(sbx_spec_get_workspace(supervisor.record->spec));
+    return survey && name_weak_rules(error) && sbx_masks_read_files(survey, error);
+}
+
+const SbxSurvey *sbx_files_get_survey(void)
+{
+    return survey;
+}
+
+static void on_change(SbxChangeKind kind, const char *given, const SbxRule *rule, void *data)
+{
+    g_autofree char *path = sbx_text_line(given, PATH_SHOWN_MAX);
+    const char *state = rule->kind == SBX_POLICY_DENY_READ ? "hidden" : "read-only";
+    if (kind == SBX_CHANGE_REPLACED) {
+        sbx_log_printf(supervisor.log, "%s was replaced; it is %s again", path, state);
+        return;
+    }
+    g_autofree char *text =
+        kind == SBX_CHANGE_MOVED_ASIDE
+            ? g_strdup_printf("%s appeared, and would redirect the host's git; it was moved aside",
+                              path)
+            : g_strdup_printf("%s appeared, and is %s from now on", path, state);
+    sbx_commands_report_path(path, text);
+    if (++news_count <= PATHS_NAMED_MAX)
+        g_string_append_printf(news, "%s%s", news->len > 0 ? ", " : "", path);
+}
+
+static void on_refresh_due(void *unused);
+
+static gboolean refresh(GError **error)
+{
+    sbx_timer_clear(&refresh_timer);
+    g_autoptr(SbxView) entries = sbx_survey_refresh(survey);
+    return entries->entries->len == 0 ||
+           sbx_jail_refresh(jail, root, entries, wait_for_pass(), error);
+}
+
+static void update(gboolean settle, gboolean refreshes)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(SbxView) guards = sbx_survey_update(survey, settle, wait_for_pass(), &error);
+    if (guards && guards->entries->len > 0 && jail)
+        sbx_jail_mount(jail, root, guards, FALSE, wait_for_pass(), &error);
+    gboolean is_stale = !error && jail && sbx_survey_is_stale(survey);
+    if (is_stale && refreshes)
+        refresh(&error);
+    else if (is_stale && !refresh_timer)
+        refresh_timer = g_timeout_add_once(REFRESH_MS, on_refresh_due, NULL);
+    if (!error) {
+        sbx_survey_report(survey, on_change, NULL);
+        return;
+    }
+    sbx_error_add_prefix(&error, "its file rules can no longer be kept");
+    if (!jail)
+        sbx_clients_notify(error->message);
+    else if (!sbx_jail_has_ended(jail))
+        sbx_supervisor_end(error);
+}
+
+static void on_refresh_due(void *unused)
+{
+    refresh_timer = 0;
+    if (jail)
+        update(FALSE, TRUE);
+}
+
+static void on_files_changed(GIOCondition ready, void *data)
+{
+    update(FALSE, FALSE);
+}
+
+static void note_mounted(const char *path)
+{
+    struct stat info;
+    if (stat(path, &info) == 0 && S_ISDIR(info.st_mode))
+        g_hash_table_insert(mounted, g_strdup(path), g_memdup2(&info, sizeof info));
+}
+
+static void note_shares(const SbxView *view)
+{
+    const GPtrArray *shares = supervisor.record->spec->mounts;
+    mounted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    for (guint i = 0; i < shares->len; i++)
+        note_mounted(((SbxMount *)shares->pdata[i])->host);
+    for (guint i = 0; i < view->entries->len; i++) {
+        const SbxViewEntry *entry = view->entries->pdata[i];
+        if (entry->access == SBX_VIEW_WRITABLE)
+            note_mounted(entry->path);
+    }
+}
+
+static gboolean is_replaced(void *path, void *value, void *found)
+{
+    const struct stat *was = value;
+    struct stat is;
+    *(const char **)found = path;
+    return stat(path, &is) == 0 && (is.st_dev != was->st_dev || is.st_ino != was->st_ino);
+}
+
+const char *sbx_files_find_replaced(void)
+{
+    const char *path = NULL;
+    return mounted && g_hash_table_find(mounted, is_replaced, &path) ? path : NULL;
+}
+
+gboolean sbx_files_mount(const SbxJail *in_jail, const char *below, const SbxView *extras,
+                         GError **error)
+{
+    g_autoptr(SbxView) whole = sbx_view_new();
+    g_autoptr(SbxView) planned = sbx_survey_dup_mounts(survey);
+    sbx_masks_copy_view(whole, planned);
+    for (guint i = 0; extras && i < extras->entries->len; i++)
+        sbx_view_add(whole, extras->entries->pdata[i]);
+    note_shares(sbx_survey_get_view(survey));
+    sbx_survey_note_mounted(survey, whole);
+    if (!sbx_jail_mount(in_jail, below, whole, TRUE, wait_for_pass(), error))
+        return FALSE;
+    jail = in_jail;
+    root = below;
+    sbx_watch_new(sbx_survey_get_fd(survey), G_IO_IN, on_files_changed, NULL);
+    return TRUE;
+}
+
+void sbx_files_catch_up(gboolean is_idle)
+{
+    if (jail)
+        update(is_idle, TRUE);
+}
+
+static void tell_news(void (*notify)(const char *text))
+{
+    if (news_count > PATHS_NAMED_MAX)
+        g_string_append_printf(news, " and %u more", news_count - PATHS_NAMED_MAX);
+    g_string_prepend(news,
+                     "the sandbox may have written these before they were protected, so check "
+                     "them before the host uses them: ");
+    if (news_count > 0)
+        notify(news->str);
+    g_string_truncate(news, 0);
+    news_count = 0;
+}
+
+void sbx_files_sum_up(gboolean is_last)
+{
+    if (!jail)
+        return;
+    update(is_last, FALSE);
+    tell_news(sbx_commands_notify);
+}
+
+void sbx_files_finish(void)
+{
+    if (!g_steal_pointer(&jail))
+        return;
+    update(TRUE, FALSE);
+    tell_news(sbx_clients_notify);
+}

@@ -1,0 +1,26 @@
+/* Applies the file policy, and keeps it applied while files come and go. */
+#pragma once
+
+#include "jail/bwrap.h"
+#include "workspace/scan.h"
+
+/* Also names the rules that are not enforced. */
+gboolean sbx_files_survey(GError **error);
+const SbxSurvey *sbx_files_get_survey(void);
+
+/* Mounts the view, and then `extras` if given, and keeps watch from then on. */
+gboolean sbx_files_mount(const SbxJail *jail, const char *root, const SbxView *extras,
+                         GError **error);
+
+/* A shared folder whose path now leads to another folder than the one that is mounted, or NULL. */
+const char *sbx_files_find_replaced(void);
+
+/* Before a command starts, so that it sees what the host has changed. If no other runs, this also
+ * covers what could not be covered under a command's feet. */
+void sbx_files_catch_up(gboolean is_idle);
+
+/* At a command's end: tells the running commands' clients all that has appeared. */
+void sbx_files_sum_up(gboolean is_last);
+
+/* The same for the remaining clients, once the jail has ended. */
+void sbx_files_finish(void);

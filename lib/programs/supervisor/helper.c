@@ -1,0 +1,29 @@
+#include "secret/helper.h"
+#include "base/fd.h"
+#include "base/text.h"
+#include "ipc/child.h"
+#include "programs/supervisor/supervisor.h"
+
+SbxLink *sbx_supervisor_start_helper(const char *name, const SbxLinkHandlers *handlers, void *data)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *program = sbx_find_helper(name, &error);
+    sbx_autofd int ours = -1;
+    int theirs = -1;
+    SbxChild *child = NULL;
+    if (program && sbx_fd_socketpair(&ours, &theirs, &error)) {
+        g_autoptr(SbxLaunch) launch = sbx_launch_new(program);
+        sbx_launch_take_stdio(launch, STDIN_FILENO, theirs);
+        sbx_strings_add(launch->argv, supervisor.record->spec->name, NULL);
+        sbx_paths_to_arguments(supervisor.paths, launch->argv);
+        sbx_settings_export(supervisor.settings, launch->environment);
+        sbx_keeper_export_session(launch->environment);
+        child = sbx_launch_start(launch, &error);
+    }
+    if (!child) {
+        sbx_log_printf(supervisor.log, "%s", error->message);
+        return NULL;
+    }
+    sbx_child_release(child);
+    return sbx_link_new(g_steal_fd(&ours), SBX_FRAME_MAX, handlers, data);
+}

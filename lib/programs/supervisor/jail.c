@@ -1,0 +1,176 @@
+#include "programs/supervisor/jail.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "ipc/guest.h"
+#include "programs/supervisor/clients.h"
+#include "programs/supervisor/files.h"
+#include "programs/supervisor/guest.h"
+#include "programs/supervisor/network.h"
+#include "programs/supervisor/ports.h"
+#include "programs/supervisor/supervisor.h"
+#include "provision/checkout.h"
+#include "provision/volumes.h"
+#include "state/folder.h"
+
+static SbxJail *jail;
+static SbxErrand *network_errand;
+
+static void add_own(SbxView *extras, const char *path, SbxViewAccess access, const char *name)
+{
+    g_autofree char *source = name ? g_build_filename(supervisor.folder, name, NULL) : NULL;
+    sbx_view_add(extras, &(SbxViewEntry){(char *)path, access, SBX_ENTRY_NEEDS_PLACE, source});
+}
+
+/* Puts a file of ours in SBX_JAIL_FILES, and over the host's unless the rules hide that. */
+static gboolean replace_file(SbxView *extras, const char *path, const char *text, GError **error)
+{
+    g_autofree char *source =
+        g_build_filename(supervisor.folder, SBX_FOLDER_INSIDE, strrchr(path, '/'), NULL);
+    if (sbx_view_get_access(sbx_survey_get_view(sbx_files_get_survey()), path) <=
+        SBX_VIEW_READ_ONLY)
+        sbx_view_add(extras, &(SbxViewEntry){(char *)path, SBX_VIEW_READ_ONLY, 0, source});
+    return sbx_file_write(source, text, -1, 0644, error);
+}
+
+/* The host's search domains and addresses would keep names from reaching the proxy. */
+static gboolean add_network_files(SbxView *extras, GError **error)
+{
+    const SbxSpec *spec = supervisor.record->spec;
+    g_autofree char *hosts =
+        g_strdup_printf("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost\n127.0.1.1\t%s\n",
+                        spec->wraps ? g_get_host_name() : spec->name);
+    g_autofree char *bundle =
+        sbx_authority_dup_bundle(sbx_network_get_authority(), supervisor.settings);
+    return replace_file(extras, "/etc/resolv.conf", "nameserver " SBX_GATEWAY_ADDRESS "\n",
+                        error) &&
+           replace_file(extras, "/etc/hosts", hosts, error) &&
+           replace_file(extras, SBX_GUEST_CA_BUNDLE, bundle, error);
+}
+
+static void add_private_git(SbxView *extras, const SbxSpec *spec)
+{
+    const SbxView *view = sbx_survey_get_view(sbx_files_get_survey());
+    g_autofree char *objects =
+        g_build_filename(sbx_json_get_string(spec->git, "common"), "objects", NULL);
+    g_autofree char *own = sbx_worktree_dup_private_folder(spec->git, supervisor.paths);
+    char *admin = (char *)sbx_json_get_string(spec->git, "admin");
+    if (sbx_view_get_access(view, objects) == SBX_VIEW_HIDDEN ||
+        sbx_view_get_access(view, admin) == SBX_VIEW_HIDDEN) {
+        sbx_clients_notify(
+            "git cannot work inside, since the rules hide the worktree's repository");
+        return;
+    }
+    if (sbx_view_get_access(view, objects) > SBX_VIEW_READ_ONLY)
+        sbx_view_add(extras, &(SbxViewEntry){objects, SBX_VIEW_READ_ONLY, SBX_ENTRY_NEEDS_PLACE});
+    g_autofree char *lfs = sbx_checkout_dup_lfs_folder(spec);
+    if (lfs && sbx_view_get_access(view, lfs) > SBX_VIEW_HIDDEN)
+        sbx_view_add(extras, &(SbxViewEntry){lfs, SBX_VIEW_READ_ONLY, SBX_ENTRY_NEEDS_PLACE});
+    sbx_view_add(extras, &(SbxViewEntry){admin, SBX_VIEW_WRITABLE,
+                                         sbx_view_get_access(view, admin) > SBX_VIEW_READ_ONLY
+                                             ? SBX_ENTRY_NEEDS_PLACE
+                                             : 0,
+                                         own});
+}
+
+static gboolean add_skills(SbxView *extras, const SbxSpec *spec, GError **error)
+{
+    g_autofree char *skills = sbx_skills_dup_folder(supervisor.paths);
+    guint access = sbx_spec_get_skills_access(spec, supervisor.settings);
+    if (access == 0 || !sbx_json_get(spec->plan, "skill_paths"))
+        return TRUE;
+    sbx_view_add(extras, &(SbxViewEntry){SBX_JAIL_SKILLS,
+                                         access > 1 ? SBX_VIEW_WRITABLE : SBX_VIEW_READ_ONLY,
+                                         SBX_ENTRY_NEEDS_PLACE, skills});
+    return sbx_dir_make(skills, 0755, error);
+}
+
+static SbxView *plan_extras(GError **error)
+{
+    static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
+                                          "/dev/random", "/dev/urandom", "/dev/tty"};
+    g_autoptr(SbxView) extras = sbx_view_new();
+    g_autofree char *inside = g_build_filename(supervisor.folder, SBX_FOLDER_INSIDE, NULL);
+    for (gsize i = 0; i < G_N_ELEMENTS(devices); i++)
+        add_own(extras, devices[i], SBX_VIEW_DEVICE, NULL);
+    for (const char *const *path = sbx_jail_list_kernel_controls(); *path; path++)
+        sbx_view_add(extras, &(SbxViewEntry){(char *)*path, SBX_VIEW_READ_ONLY});
+    add_own(extras, "/dev/pts", SBX_VIEW_TERMINALS, NULL);
+    add_own(extras, SBX_JAIL_FILES, SBX_VIEW_READ_ONLY, SBX_FOLDER_INSIDE);
+    if (!supervisor.record->spec->wraps)
+        add_own(extras, SBX_JAIL_HOME, SBX_VIEW_WRITABLE, SBX_FOLDER_HOME);
+    if (sbx_spec_has_private_git(supervisor.record->spec))
+        add_private_git(extras, supervisor.record->spec);
+    return add_skills(extras, supervisor.record->spec, error) &&
+                   sbx_dir_make(inside, 0700, error) && add_network_files(extras, error)
+               ? g_steal_pointer(&extras)
+               : NULL;
+}
+
+static void list_sockets(SbxMessage *message)
+{
+    const GPtrArray *findings = sbx_survey_get_findings(sbx_files_get_survey());
+    g_autoptr(GPtrArray) sockets = sbx_strings_new();
+    sbx_strings_add(sockets, SBX_JAIL_AGENT_SOCKET, NULL);
+    for (guint i = 0; i < findings->len; i++) {
+        const SbxFinding *finding = findings->pdata[i];
+        g_autoptr(GPtrArray) paths =
+            finding->rule->kind == SBX_POLICY_ALLOW_SOCKET ? sbx_finding_list_paths(finding) : NULL;
+        if (paths)
+            sbx_strings_add_all(sockets, sbx_strv(paths));
+    }
+    sbx_message_set_texts(message, "sockets", sbx_strv(sockets));
+}
+
+/* bubblewrap is done with the jail by now, and no command runs until this has succeeded. */
+static gboolean configure(SbxMessage *message, GError **error)
+{
+    SbxWait wait = sbx_settings_wait(supervisor.settings, SBX_SETTING_TIMEOUT_REQUEST, NULL);
+    SbxGateway gateway = {-1, -1, -1};
+    g_autoptr(SbxErrand) network = g_steal_pointer(&network_errand);
+    g_autoptr(SbxView) extras = plan_extras(error);
+    list_sockets(message);
+    return extras && sbx_files_mount(jail, "", extras, error) &&
+           sbx_errand_finish_gateway(network, &gateway, wait, error) &&
+           sbx_network_start(&gateway, error) && sbx_ports_open(message, error);
+}
+
+gboolean sbx_jail_boot(GError **error)
+{
+    const SbxSpec *spec = supervisor.record->spec;
+    g_autofree char *init = sbx_find_helper("sbx-init", error);
+    g_autoptr(SbxLaunch) launch = init ? sbx_bwrap_new_empty(error) : NULL;
+    sbx_autofd int ours = -1;
+    int theirs = -1;
+    if (!launch || !sbx_fd_socketpair(&ours, &theirs, error))
+        return FALSE;
+    sbx_launch_take_stdio(launch, STDIN_FILENO, theirs);
+    sbx_bwrap_bind(launch, init, SBX_JAIL_INIT, TRUE);
+    /* Only init's broker keeps these: to reach into a caller, and to open a socket's file. */
+    sbx_strings_add(launch->argv, "--as-pid-1", "--cap-add", "CAP_SYS_PTRACE", "--cap-add",
+                    "CAP_NET_ADMIN", spec->wraps ? NULL : "--hostname", spec->name, NULL);
+    SbxWait wait = sbx_settings_wait(supervisor.settings, SBX_SETTING_TIMEOUT_REQUEST, NULL);
+    jail = sbx_jail_start(launch, (const char *[]){SBX_JAIL_INIT, "process", NULL}, wait, error);
+    network_errand = jail ? sbx_jail_begin_gateway(jail, SBX_GATEWAY_LOOPBACK, error) : NULL;
+    if (!network_errand)
+        return FALSE;
+    sbx_guest_connect(g_steal_fd(&ours), configure);
+    return sbx_files_survey(error) && sbx_network_load(error);
+}
+
+void sbx_jail_destroy(void)
+{
+    if (!jail)
+        return;
+    g_clear_pointer(&network_errand, sbx_errand_free);
+    g_autoptr(SbxLog) output = sbx_log_new(NULL);
+    sbx_log_read_from(output, jail->output);
+    /* bubblewrap ends by itself. */
+    sbx_jail_kill(jail);
+    sbx_error_add_log(&supervisor.failure, "the jail said", sbx_log_get_tail(output));
+}

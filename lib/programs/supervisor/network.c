@@ -1,0 +1,215 @@
+#include "programs/supervisor/network.h"
+
+#include "base/watch.h"
+#include "programs/supervisor/commands.h"
+#include "programs/supervisor/supervisor.h"
+#include "secret/wipe.h"
+#include "state/folder.h"
+
+enum {
+    /* For files that are edited by hand. `sbx policy` tells us at once. */
+    REFRESH_SECONDS = 3
+};
+
+static SbxAuthority *authority;
+static SbxGate *gate;
+static SbxRecord *rules; /* the record as it was last edited */
+static guint refresh_timer;
+static SbxWallet *wallet;
+static gboolean forwards_ssh_agent;
+static gboolean is_installing;
+static const SbxNetworkPolicy *in_force; /* the gate's */
+
+static gboolean shared_files_changed(void)
+{
+    static guint64 seen[3];
+    g_autofree char *settings = sbx_settings_path(supervisor.paths);
+    g_autofree char *global = sbx_global_policy_path(supervisor.paths);
+    const char *paths[] = {settings, global, SBX_ADMIN_POLICY};
+    gboolean changed = FALSE;
+    for (gsize i = 0; i < G_N_ELEMENTS(paths); i++) {
+        guint64 mark = sbx_file_mark(paths[i]);
+        changed |= mark != seen[i];
+        seen[i] = mark;
+    }
+    return changed;
+}
+
+void sbx_network_open_wallet(void)
+{
+    const GPtrArray *all = supervisor.record->spec->rules;
+    wallet = sbx_wallet_new(supervisor.paths, supervisor.folder, sbx_commands_report_notice);
+    /* Before a request brings the value. */
+    for (guint i = 0; i < all->len; i++)
+        if (((SbxRule *)all->pdata[i])->mask)
+            sbx_heap_begin_wiping();
+}
+
+SbxWallet *sbx_network_get_wallet(void)
+{
+    return wallet;
+}
+
+const SbxSpec *sbx_network_get_spec(void)
+{
+    return rules ? rules->spec : supervisor.record->spec;
+}
+
+gboolean sbx_network_forwards_ssh_agent(void)
+{
+    return forwards_ssh_agent;
+}
+
+void sbx_network_review(void)
+{
+    if (gate)
+        sbx_gate_review(gate);
+}
+
+static void refresh_secrets(void)
+{
+    sbx_wallet_reload(wallet, supervisor.settings, rules->spec->allow, rules->spec->plan,
+                      is_installing);
+}
+
+static void reload_settings(void)
+{
+    g_autoptr(GError) error = NULL;
+    SbxSettings *settings = sbx_settings_load(supervisor.paths, &error);
+    if (!settings) {
+        sbx_log_printf(supervisor.log, "keeping the earlier settings: %s", error->message);
+        return;
+    }
+    sbx_settings_free(supervisor.settings);
+    supervisor.settings = settings;
+}
+
+/* While the shared rules cannot be read, nothing is allowed. */
+static gboolean configure(GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    SbxNetworkPolicy *policy = sbx_spec_build_network_policy(rules->spec, supervisor.paths, &cause);
+    gboolean is_read = policy != NULL;
+    if (!policy) {
+        policy = sbx_network_policy_new();
+        policy->failure = g_strdup(cause->message);
+        g_propagate_error(error, g_steal_pointer(&cause));
+    }
+    reload_settings();
+    refresh_secrets();
+    forwards_ssh_agent = policy->shields_agent &&
+                         sbx_spec_forwards_ssh_agent(rules->spec, supervisor.settings, policy);
+    in_force = policy;
+    sbx_gate_configure(gate, policy, sbx_settings_ref(supervisor.settings),
+                       sbx_spec_asks(rules->spec, supervisor.settings));
+    return is_read;
+}
+
+void sbx_network_refresh(void)
+{
+    if (gate && (shared_files_changed() || sbx_wallet_is_stale(wallet)))
+        configure(NULL);
+}
+
+static gboolean on_refresh_due(void *unused)
+{
+    sbx_network_refresh();
+    return G_SOURCE_CONTINUE;
+}
+
+gboolean sbx_network_load(GError **error)
+{
+    /* A throwaway sandbox would spend a tenth of its time on making one. */
+    const SbxSpec *spec = supervisor.record->spec;
+    g_autofree char *folder = g_build_filename(supervisor.folder, "ca", NULL);
+    authority = spec->wraps ? sbx_authority_open_shared(supervisor.paths, error)
+                            : sbx_authority_open(folder, spec->name, error);
+    return authority != NULL;
+}
+
+/* From the file, since an edit may have come since the supervisor started. */
+static gboolean read_rules(GError **error)
+{
+    SbxRecord *record = sbx_record_load(supervisor.folder, error);
+    if (!record)
+        return FALSE;
+    g_clear_pointer(&rules, sbx_record_free);
+    rules = record;
+    sbx_spec_enter_phase(rules->spec, is_installing);
+    shared_files_changed();
+    return TRUE;
+}
+
+static gboolean open_gate(GError **error)
+{
+    const SbxSpec *spec = supervisor.record->spec;
+    if (!read_rules(error))
+        return FALSE;
+    const char *made_by = spec->listen || !supervisor.record->ephemeral ? NULL
+                          : spec->wraps                                 ? "wrap"
+                                                                        : "run --rm";
+    gate = sbx_gate_new(&(SbxGateOwner){spec->name, made_by ? NULL : spec->name, made_by, authority,
+                                        supervisor.audit, sbx_network_refresh,
+                                        sbx_commands_report_denial, sbx_commands_report_question,
+                                        wallet, refresh_secrets, sbx_commands_report_notice});
+    refresh_timer = g_timeout_add_seconds(REFRESH_SECONDS, on_refresh_due, NULL);
+    return configure(error);
+}
+
+gboolean sbx_network_start(SbxGateway *gateway, GError **error)
+{
+    if (!open_gate(error))
+        return FALSE;
+    sbx_gate_serve_gateway(gate, gateway);
+    return TRUE;
+}
+
+gboolean sbx_network_start_alone(GError **error)
+{
+    return sbx_network_load(error) && open_gate(error);
+}
+
+SbxGate *sbx_network_get_gate(void)
+{
+    return gate;
+}
+
+void sbx_network_count_rehearsal(int change)
+{
+    static int rehearsals;
+    rehearsals += change;
+    sbx_gate_set_rehearsing(gate, rehearsals > 0);
+}
+
+void sbx_network_stop(void)
+{
+    sbx_timer_clear(&refresh_timer);
+    g_clear_pointer(&gate, sbx_gate_free);
+}
+
+gboolean sbx_network_reload(GError **error)
+{
+    if (!gate)
+        return TRUE;
+    if (read_rules(error))
+        return configure(error);
+    sbx_supervisor_fail("its network rules can no longer be read");
+    return FALSE;
+}
+
+const SbxAuthority *sbx_network_get_authority(void)
+{
+    return authority;
+}
+
+gboolean sbx_network_enter_phase(gboolean installs, GError **error)
+{
+    is_installing = installs;
+    return sbx_network_reload(error);
+}
+
+gboolean sbx_network_closes_host_port(guint16 port)
+{
+    sbx_network_refresh();
+    return !gate || sbx_network_policy_closes_host_port(in_force, port);
+}

@@ -1,0 +1,40 @@
+/* The proxy, joined to this sandbox's rules, the settings and the log. */
+#pragma once
+
+#include "proxy/proxy.h"
+#include "state/spec.h"
+
+/* Comes first. */
+void sbx_network_open_wallet(void);
+SbxWallet *sbx_network_get_wallet(void);
+/* After a change to the wallet. */
+void sbx_network_review(void);
+
+/* As it was last edited. */
+const SbxSpec *sbx_network_get_spec(void);
+gboolean sbx_network_forwards_ssh_agent(void);
+
+/* Reads the CA, which the rest needs, and makes it at the first start. */
+gboolean sbx_network_load(GError **error);
+
+/* Takes the gateway's sockets. */
+gboolean sbx_network_start(SbxGateway *gateway, GError **error);
+/* For a proxy without a sandbox, which gets its listener later. */
+gboolean sbx_network_start_alone(GError **error);
+void sbx_network_stop(void);
+
+/* NULL before the start. */
+SbxGate *sbx_network_get_gate(void);
+
+/* 1 when a `verify` begins, and -1 when it ends. */
+void sbx_network_count_rehearsal(int change);
+
+/* Reads the rules again. If its own cannot be read, the sandbox stops. */
+gboolean sbx_network_reload(GError **error);
+/* Opens or closes what kits have been granted for their install hooks. */
+gboolean sbx_network_enter_phase(gboolean installs, GError **error);
+gboolean sbx_network_closes_host_port(guint16 port);
+/* Follows the settings, shared rules and secrets, if a file of theirs has changed. */
+void sbx_network_refresh(void);
+
+const SbxAuthority *sbx_network_get_authority(void);

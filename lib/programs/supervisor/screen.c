@@ -1,0 +1,74 @@
+/* The supervisor's side of sbx-screen. */
+#include <string.h>
+
+#include "programs/supervisor/job.h"
+#include "programs/supervisor/supervisor.h"
+
+static void paint(SbxRunningJob *job, gint64 number, const char *drawing)
+{
+    for (GList *each = job->viewers; each; each = each->next) {
+        SbxViewer *viewer = each->data;
+        if (viewer->painting && (number == 0 || viewer->painting == number))
+            sbx_viewer_paint(viewer, drawing);
+    }
+    sbx_job_pace(job);
+}
+
+static void on_message(SbxMessage *message, void *data)
+{
+    SbxRunningJob *job = data;
+    const char *text = sbx_message_get_text(message, "text");
+    if (sbx_message_is(message, "drawing"))
+        paint(job, sbx_message_get_number(message, "number"), text);
+    /* Otherwise the viewer's own terminal answers. */
+    else if (!job->viewers)
+        sbx_job_type(job, text, strlen(text));
+}
+
+static void on_closed(const GError *cause, void *data)
+{
+    SbxRunningJob *job = data;
+    sbx_log_printf(supervisor.log, "the screen of job %u is no longer kept", job->id);
+    sbx_link_clear(&job->screen);
+    paint(job, 0, "");
+}
+
+static gboolean ignore_frame(const SbxFrame *frame, void *job, GError **error)
+{
+    return TRUE;
+}
+
+static void on_drained(void *job)
+{
+    sbx_job_pace(job);
+}
+
+void sbx_screen_open(SbxRunningJob *job, SbxMessage *size)
+{
+    static const SbxLinkHandlers handlers = {on_message, on_closed};
+    static const SbxLinkStreamHandlers stream_handlers = {ignore_frame, on_drained};
+    job->screen = sbx_supervisor_start_helper("sbx-screen", &handlers, job);
+    if (job->screen)
+        sbx_link_set_stream_handlers(job->screen, &stream_handlers, job);
+    sbx_screen_resize(job, size);
+}
+
+void sbx_screen_resize(SbxRunningJob *job, SbxMessage *size)
+{
+    if (!job->screen)
+        return;
+    SbxMessage *message = sbx_message_new("resize");
+    sbx_message_set_number(message, "rows", sbx_message_get_number(size, "rows"));
+    sbx_message_set_number(message, "columns", sbx_message_get_number(size, "columns"));
+    sbx_link_send(job->screen, message);
+}
+
+void sbx_screen_ask_for_drawing(SbxRunningJob *job, SbxViewer *viewer)
+{
+    static guint count;
+    if (!job->screen)
+        return;
+    SbxMessage *message = sbx_message_new("draw");
+    sbx_message_set_number(message, "number", viewer->painting = ++count);
+    sbx_link_send(job->screen, message);
+}

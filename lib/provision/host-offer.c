@@ -1,0 +1,118 @@
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "provision/checkout.h"
+#include "provision/loader.h"
+#include "secret/helper.h"
+#include "secret/store.h"
+#include "state/folder.h"
+#include "workspace/git-user.h"
+
+struct SbxOffer {
+    SbxKitHost host;
+    SbxNetworkPolicy *network;
+    char *git_name;
+    char *git_email;
+};
+
+/* So that the host is asked only for what a kit may want. */
+static gboolean is_mentioned(const GPtrArray *kits, const char *word)
+{
+    for (guint i = 0; i < kits->len; i++) {
+        g_autofree char *text = sbx_json_print_line(((SbxKit *)kits->pdata[i])->descriptor);
+        if (strstr(text, word))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static JsonObject *describe_secret(const SbxLoader *loader, const SbxSecret *secret,
+                                   gboolean in_detail)
+{
+    g_autofree char *shelf = g_path_get_dirname(secret->path);
+    g_autoptr(SbxMessage) done =
+        in_detail && secret->kind == SBX_SECRET_SIGN_IN
+            ? sbx_keeper_ask(loader->client->paths,
+                             sbx_keeper_new_request("describe", shelf, secret->name), NULL,
+                             loader->job.wait.cancel, NULL)
+            : NULL;
+    JsonObject *answer = done ? sbx_json_parse(sbx_message_get_text(done, "answer"), NULL) : NULL;
+    return answer ? answer : json_object_new();
+}
+
+static gboolean list_secrets(SbxKitHost *host, const SbxLoader *loader, const SbxSpec *spec,
+                             const GPtrArray *kits, GError **error)
+{
+    g_autofree char *folder = sbx_folder_path(loader->client->paths, spec->name);
+    g_autoptr(GPtrArray) secrets = sbx_shelves_list(loader->client->paths, folder, error);
+    gboolean in_detail = is_mentioned(kits, "\"credentialFile\"");
+    for (guint i = 0; secrets && i < secrets->len; i++) {
+        const SbxSecret *secret = secrets->pdata[i];
+        if (secret->service && !secret->is_auxiliary)
+            json_object_set_object_member(host->secrets, secret->name,
+                                          describe_secret(loader, secret, in_detail));
+    }
+    for (const SbxService *service = sbx_services_list(); service->name; service++) {
+        if (service->sign_in)
+            json_object_set_object_member(host->sign_ins, service->name,
+                                          sbx_sign_in_describe(service->sign_in));
+        else
+            json_object_set_boolean_member(host->sign_ins, service->name, FALSE);
+    }
+    return secrets != NULL;
+}
+
+static const char *refuse_ssh_agent(const SbxSpec *spec, const SbxSettings *settings)
+{
+    g_autofree char *socket = sbx_find_ssh_agent(settings);
+    if (spec->ssh_agent == SBX_SSH_AGENT_OFF ||
+        !(sbx_spec_wants_ssh_agent(spec) ||
+          sbx_settings_get_number(settings, SBX_SETTING_SSH_AGENT)))
+        return "you have turned the SSH agent off";
+    return socket ? NULL : "there is no SSH agent: SSH_AUTH_SOCK names no socket";
+}
+
+SbxOffer *sbx_offer_new(const SbxLoader *loader, const SbxSpec *spec, const GPtrArray *kits,
+                        GError **error)
+{
+    g_autoptr(SbxOffer) offer = g_new0(SbxOffer, 1);
+    /* A sandbox keeps the identity that it was first given. */
+    offer->git_name = g_strdup(sbx_json_string_at(loader->earlier_plan, "git_user", 0));
+    offer->git_email = g_strdup(sbx_json_string_at(loader->earlier_plan, "git_user", 1));
+    if (!offer->git_name && !offer->git_email && is_mentioned(kits, "/git-identity@")) {
+        g_autoptr(SbxGitUser) user = sbx_git_user_read(sbx_spec_get_origin(spec), loader->job.wait);
+        offer->git_name = g_strdup(user->name);
+        offer->git_email = g_strdup(user->email);
+    }
+    offer->network = sbx_spec_build_network_policy(spec, loader->client->paths, error);
+    offer->host = (SbxKitHost){
+        .network = offer->network,
+        .secrets = json_object_new(),
+        .sign_ins = json_object_new(),
+        .ssh_refusal = refuse_ssh_agent(spec, loader->settings),
+        .git_name = offer->git_name,
+        .git_email = offer->git_email,
+        .skills_access = sbx_spec_get_skills_access(spec, loader->settings),
+        .cpus = spec->cpus ? spec->cpus : sbx_host_count_cpus(),
+        .memory_mib = spec->memory_mib ? spec->memory_mib : sbx_host_memory_mib(),
+    };
+    return offer->network && list_secrets(&offer->host, loader, spec, kits, error)
+               ? g_steal_pointer(&offer)
+               : NULL;
+}
+
+SbxKitHost *sbx_offer_get_host(SbxOffer *offer)
+{
+    return &offer->host;
+}
+
+void sbx_offer_free(SbxOffer *offer)
+{
+    g_clear_pointer(&offer->network, sbx_network_policy_free);
+    json_object_unref(offer->host.secrets);
+    json_object_unref(offer->host.sign_ins);
+    g_free(offer->git_name);
+    g_free(offer->git_email);
+    g_free(offer);
+}

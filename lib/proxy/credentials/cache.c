@@ -1,0 +1,224 @@
+#include "proxy/credentials/cache.h"
+
+#include "policy/mask.h"
+#include "policy/network-rule.h"
+#include "secret/helper.h"
+#include "secret/store.h"
+
+static GPtrArray *new_credentials(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)sbx_credential_unref);
+}
+
+SbxWallet *sbx_wallet_new(const SbxPaths *paths, const char *sandbox_folder,
+                          void (*notify)(const char *text))
+{
+    SbxWallet wallet = {
+        .paths = paths,
+        .folder = g_strdup(sandbox_folder),
+        .shelves = {sbx_shelf_path(paths, NULL), sbx_shelf_path(paths, sandbox_folder)},
+        .stored = new_credentials(),
+        .masks = new_credentials(),
+        .allowed = g_array_new(FALSE, FALSE, sizeof(SbxPattern)),
+        .notify = notify,
+    };
+    return g_memdup2(&wallet, sizeof wallet);
+}
+
+static void add_hosts(GArray *patterns, const GPtrArray *rules)
+{
+    for (guint i = 0; i < rules->len; i++) {
+        g_auto(SbxNetworkRule) rule = {0};
+        if (sbx_network_rule_parse(&rule, rules->pdata[i], NULL) &&
+            rule.pattern.kind != SBX_MATCH_ANY)
+            g_array_append_val(patterns, rule.pattern);
+    }
+}
+
+/* One that is still there keeps its value, so that a change to another runs no command again. */
+static SbxCredential *carry_over(SbxWallet *wallet, SbxSecret *secret)
+{
+    for (guint i = 0; i < wallet->stored->len; i++) {
+        SbxCredential *old = wallet->stored->pdata[i];
+        g_autoptr(JsonObject) before = g_str_equal(old->secret->path, secret->path)
+                                           ? sbx_secret_describe(old->secret, NULL)
+                                           : NULL;
+        g_autoptr(JsonObject) after = before ? sbx_secret_describe(secret, NULL) : NULL;
+        if (before && old->secret->grant)
+            json_object_set_object_member(before, "grant", json_object_ref(old->secret->grant));
+        if (after && secret->grant)
+            json_object_set_object_member(after, "grant", json_object_ref(secret->grant));
+        g_autofree char *was = before ? sbx_json_print_line(before) : NULL;
+        g_autofree char *is = after ? sbx_json_print_line(after) : NULL;
+        if (was && g_strcmp0(was, is) == 0) {
+            sbx_secret_free(secret);
+            return g_rc_box_acquire(old);
+        }
+    }
+    SbxCredential *credential = sbx_credential_new(wallet, secret);
+    credential->aws_stand_in = g_strdup(SBX_STAND_IN);
+    add_hosts(credential->hosts, sbx_secret_get_hosts(secret));
+    return credential;
+}
+
+void sbx_wallet_reload(SbxWallet *wallet, SbxSettings *settings, const GPtrArray *allowed,
+                       JsonObject *plan, gboolean is_installing)
+{
+    g_clear_pointer(&wallet->plan, json_object_unref);
+    wallet->plan = plan ? json_object_ref(plan) : NULL;
+    wallet->is_installing = is_installing;
+    g_clear_pointer(&wallet->settings, sbx_settings_free);
+    wallet->settings = sbx_settings_ref(settings);
+    for (gsize i = 0; i < G_N_ELEMENTS(wallet->shelves); i++)
+        wallet->marks[i] = sbx_file_mark(wallet->shelves[i]);
+    g_array_set_size(wallet->allowed, 0);
+    add_hosts(wallet->allowed, allowed);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) secrets = sbx_shelves_list(wallet->paths, wallet->folder, &error);
+    GPtrArray *stored = new_credentials();
+    if (!secrets)
+        wallet->notify(error->message);
+    else
+        sbx_secrets_apply_grants(secrets, plan, is_installing);
+    for (guint i = 0; secrets && i < secrets->len; i++)
+        g_ptr_array_add(stored, carry_over(wallet, g_steal_pointer(&secrets->pdata[i])));
+    g_ptr_array_unref(wallet->stored);
+    wallet->stored = stored;
+}
+
+gboolean sbx_wallet_is_stale(const SbxWallet *wallet)
+{
+    return wallet->marks[0] != sbx_file_mark(wallet->shelves[0]) ||
+           wallet->marks[1] != sbx_file_mark(wallet->shelves[1]);
+}
+
+static gboolean is_same_mask(const SbxCredential *mask, const SbxSecret *secret,
+                             const SbxValue *value)
+{
+    return mask->secret->kind == secret->kind &&
+           g_str_equal(mask->secret->stand_in, secret->stand_in) &&
+           g_str_equal(mask->secret->name, secret->name) &&
+           g_strcmp0(mask->value->aws_secret, value->aws_secret) == 0 &&
+           g_strcmp0(mask->value->aws_token, value->aws_token) == 0;
+}
+
+SbxCredential *sbx_wallet_add_mask(SbxWallet *wallet, SbxSecret *secret, SbxValue *value,
+                                   const GPtrArray *hosts)
+{
+    SbxCredential *mask = sbx_credential_new(wallet, secret);
+    mask->value = value;
+    mask->is_mask = TRUE;
+    mask->follows_allows = !hosts;
+    if (hosts)
+        add_hosts(mask->hosts, hosts);
+    for (guint i = 0; i < wallet->masks->len; i++)
+        if (is_same_mask(wallet->masks->pdata[i], secret, value))
+            g_ptr_array_remove_index(wallet->masks, i--);
+    if (wallet->masks->len == SBX_MASKED_MAX) {
+        sbx_credential_unref(mask);
+        return NULL;
+    }
+    g_ptr_array_insert(wallet->masks, 0, mask);
+    return mask;
+}
+
+static gboolean is_for(const SbxCredential *credential, const SbxEndpoint *destination)
+{
+    const GArray *hosts =
+        credential->follows_allows ? credential->wallet->allowed : credential->hosts;
+    SbxEndpoint named = *destination;
+    if (sbx_endpoint_is_host_alias(&named))
+        g_strlcpy(named.host, "localhost", sizeof named.host);
+    for (guint i = 0; i < hosts->len; i++)
+        if (sbx_pattern_matches(&g_array_index(hosts, SbxPattern, i), &named))
+            return TRUE;
+    return FALSE;
+}
+
+GPtrArray *sbx_wallet_find(const SbxWallet *wallet, const SbxEndpoint *destination)
+{
+    GPtrArray *found = NULL;
+    for (guint i = 0; i < wallet->stored->len + wallet->masks->len; i++) {
+        SbxCredential *credential = i < wallet->stored->len
+                                        ? wallet->stored->pdata[i]
+                                        : wallet->masks->pdata[i - wallet->stored->len];
+        if (!is_for(credential, destination))
+            continue;
+        found = found ? found : new_credentials();
+        g_ptr_array_add(found, g_rc_box_acquire(credential));
+    }
+    return found;
+}
+
+const SbxService *sbx_wallet_find_token_service(const SbxWallet *wallet, const char *host)
+{
+    const SbxService *service = sbx_service_find_by_token_host(host, NULL);
+    JsonObject *grant = NULL;
+    for (guint i = 0; !service && (grant = sbx_json_object_at(wallet->plan, "credentials", i));
+         i++) {
+        JsonObject *oauth = sbx_json_get_object(grant, "oauth");
+        const char *name = sbx_json_get_string_or(grant, "service", "");
+        if (g_ascii_strcasecmp(sbx_json_get_string_or(oauth, "host", "-"), host) == 0 &&
+            !sbx_service_find(name, NULL))
+            service = sbx_service_define(name, oauth);
+    }
+    return service;
+}
+
+static gboolean is_withheld(const SbxWallet *wallet, const SbxService *service)
+{
+    return sbx_json_lists(wallet->plan, "withheld", service->name);
+}
+
+gboolean sbx_wallet_covers(const SbxWallet *wallet, const SbxEndpoint *destination)
+{
+    g_autoptr(GPtrArray) found = sbx_wallet_find(wallet, destination);
+    const SbxService *service = sbx_wallet_find_token_service(wallet, destination->host);
+    /* Opening TLS breaks programs with roots of their own, so a busy host is spared in the sandbox
+     * of an agent that never signs in there. */
+    return found || (service && !(service->sign_in->is_busy && is_withheld(wallet, service)));
+}
+
+gboolean sbx_wallet_has(const SbxWallet *wallet, const char *name)
+{
+    for (guint i = 0; i < wallet->stored->len; i++)
+        if (g_str_equal(((SbxCredential *)wallet->stored->pdata[i])->secret->name, name))
+            return TRUE;
+    return FALSE;
+}
+
+SbxCredential *sbx_wallet_find_sign_in(const SbxWallet *wallet, const SbxService *service)
+{
+    for (guint i = 0; i < wallet->stored->len; i++) {
+        SbxCredential *credential = wallet->stored->pdata[i];
+        if (credential->secret->kind == SBX_SECRET_SIGN_IN &&
+            g_str_equal(credential->secret->service->name, service->name))
+            return g_rc_box_acquire(credential);
+    }
+    return NULL;
+}
+
+SbxCredential *sbx_wallet_sign_in(SbxWallet *wallet, const SbxCapture *capture)
+{
+    const SbxService *service = capture->service;
+    g_autofree char *name =
+        g_strconcat(service->name, capture->is_key ? NULL : SBX_OAUTH_SUFFIX, NULL);
+    SbxCredential *credential = sbx_credential_new(wallet, sbx_secret_new_named(name));
+    SbxMessage *request = sbx_keeper_new_request("sign-in", wallet->shelves[0], name);
+    sbx_message_set_text(request, "own-shelf", wallet->shelves[1]);
+    sbx_message_set_text(request, "client-id", capture->client_id);
+    sbx_message_set_text(request, "client-secret", capture->client_secret);
+    sbx_message_set_number(request, "is-auxiliary", capture->is_auxiliary);
+    g_autoptr(JsonObject) endpoint = sbx_sign_in_describe(service->sign_in);
+    g_autofree char *printed = sbx_json_print_line(endpoint);
+    sbx_message_set_text(request, "endpoint", printed);
+    /* A kit without the grant must not choose the account of other sandboxes. */
+    sbx_message_set_number(
+        request, "is-own",
+        service->sign_in->stays_own || is_withheld(wallet, service) ||
+            (sbx_json_get_bool(wallet->plan, "restricted", FALSE) &&
+             !sbx_plan_find_grant(wallet->plan, service->name, wallet->is_installing)));
+    sbx_message_set_number(request, "as-form", capture->as_form);
+    sbx_credential_ask(credential, request, capture->value);
+    return credential;
+}

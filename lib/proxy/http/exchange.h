@@ -1,0 +1,60 @@
+/* One request and its answer, between the client's side (the front) and the server's (the back). */
+#pragma once
+
+#include "proxy/http/message.h"
+#include "proxy/proxy-private.h"
+
+typedef struct SbxSession SbxSession;
+typedef struct SbxDeal SbxDeal;
+
+typedef struct {
+    SbxSession *session;
+    SbxHead *request;
+    SbxPass pass;
+    gboolean secure;
+    SbxUrlPath path;
+    SbxFlow up;
+    GQueue responses; /* of SbxHead: interim ones, and then the final one */
+    SbxFlow down;
+    SbxDeal *deal;  /* NULL unless its host has credentials */
+    SbxWire *front; /* each is NULL while nobody is there */
+    SbxWire *back;
+    gboolean waits; /* it is allowed, and has no back yet */
+    gboolean heard; /* the server has begun to answer */
+    gboolean answered;
+    gboolean upgraded;
+    gboolean retried;
+    gboolean broken; /* the answer cannot be finished, so the front must abort it */
+} SbxExchange;
+
+/* Takes the head. The front holds the first reference. */
+SbxExchange *sbx_exchange_new(SbxSession *session, SbxWire *front, SbxHead *request);
+void sbx_exchange_unref(SbxExchange *exchange);
+
+/* Takes the head. */
+void sbx_exchange_respond(SbxExchange *exchange, SbxHead *response);
+
+/* What the back, and the front, are to send on. The other side fills `up` and `down`. */
+SbxFlow *sbx_exchange_read_up(SbxExchange *exchange);
+SbxFlow *sbx_exchange_read_down(SbxExchange *exchange);
+/* The next head that the front may send, or NULL. */
+SbxHead *sbx_exchange_pop_response(SbxExchange *exchange);
+/* Tells a client that waits for "100 Continue" to send its body. */
+void sbx_exchange_meet_expectation(SbxExchange *exchange);
+
+/* An answer of our own, or if it is too late for that, a broken one. */
+void sbx_exchange_answer(SbxExchange *exchange, guint status, const char *type, const char *body);
+void sbx_exchange_refuse(SbxExchange *exchange, guint status, const char *body);
+
+/* The same, on record, for a request that is malformed or past a limit. */
+void sbx_exchange_reject(SbxExchange *exchange, guint status, const char *cause);
+/* Whether nobody will ever take the request's body. */
+gboolean sbx_exchange_drops_body(const SbxExchange *exchange);
+
+void sbx_exchange_join_back(SbxExchange *exchange, SbxWire *back);
+
+/* If the answer is not whole, `problem` is why. With `may_retry`, a request that is safe to repeat
+ * gets another back. */
+void sbx_exchange_leave_back(SbxExchange *exchange, const char *problem, gboolean may_retry);
+
+const char *sbx_status_get_reason(guint status);

@@ -1,0 +1,167 @@
+/* What happens to every request, in either version, before a server hears of it. */
+#include <string.h>
+
+#include "proxy/credentials/injection.h"
+
+static gboolean refuse_malformed(SbxExchange *exchange, const char *cause)
+{
+    sbx_exchange_reject(exchange, 400, cause);
+    return FALSE;
+}
+
+static void replace(char **field, char *value)
+{
+    g_free(*field);
+    *field = value;
+}
+
+/* Takes the scheme and the authority out of a target that is a whole URL. Host then has no say. */
+static gboolean split_url(SbxExchange *exchange, gboolean *is_https)
+{
+    SbxHead *request = exchange->request;
+    *is_https = g_ascii_strncasecmp(request->target, "https://", strlen("https://")) == 0;
+    if (!*is_https && g_ascii_strncasecmp(request->target, "http://", strlen("http://")) != 0)
+        return FALSE;
+    const char *authority = strstr(request->target, "//") + 2;
+    const char *rest = authority + strcspn(authority, "/?");
+    replace(&request->authority, g_strndup(authority, (gsize)(rest - authority)));
+    /* RFC 9112, section 3.2.4: this asks about the server as a whole. */
+    const char *start = *rest == '/'                                        ? ""
+                        : !*rest && g_str_equal(request->method, "OPTIONS") ? "*"
+                                                                            : "/";
+    replace(&request->target, g_strconcat(start, rest, NULL));
+    return TRUE;
+}
+
+static gboolean read_target(SbxExchange *exchange, SbxEndpoint *named)
+{
+    const SbxSession *session = exchange->session;
+    SbxHead *request = exchange->request;
+    if (!request->method || !request->target ||
+        !sbx_http_is_token(request->method, strlen(request->method)))
+        return refuse_malformed(exchange, "its method or its target is malformed");
+    for (const char *next = request->target; *next; next++)
+        if (g_ascii_iscntrl(*next) || *next == ' ' || *next == '#')
+            return refuse_malformed(exchange, "its target holds a blank or a fragment");
+    if (g_ascii_strcasecmp(request->method, "CONNECT") == 0)
+        return refuse_malformed(exchange, "CONNECT must be the first request to the proxy itself");
+    gboolean is_https = FALSE;
+    gboolean is_url = split_url(exchange, &is_https);
+    if (!is_url && !session->has_destination)
+        return refuse_malformed(exchange, "this is a proxy, so the target must be a whole URL");
+    if (*request->target != '/' &&
+        !(g_str_equal(request->target, "*") && g_str_equal(request->method, "OPTIONS")))
+        return refuse_malformed(exchange, "its target is not a path");
+    if (!request->authority)
+        request->authority = sbx_endpoint_print(&exchange->pass.destination);
+    if (!g_str_is_ascii(request->authority) || !sbx_endpoint_parse(named, request->authority, NULL))
+        return refuse_malformed(exchange, "its host is malformed");
+    exchange->secure =
+        session->has_destination ? sbx_wire_get_tls(session->wire) != NULL : is_https;
+    if (!session->has_destination) {
+        exchange->pass.destination = *named;
+        exchange->pass.destination.port = named->port ? named->port : is_https ? 443 : 80;
+    }
+    sbx_url_path_init(&exchange->path, request->target);
+    return TRUE;
+}
+
+static SbxDecision decide(const SbxExchange *exchange, SbxQuestion *question)
+{
+    const SbxNetworkPolicy *policy = exchange->session->gate->policy;
+    const GArray *fields = exchange->request->fields;
+    *question = sbx_pass_get_question(&exchange->pass);
+    question->method = exchange->request->method;
+    question->path = &exchange->path;
+    SbxDecision decision = sbx_network_policy_decide(policy, question);
+    for (guint i = 0;
+         decision.inspect && decision.verdict == SBX_VERDICT_ALLOWED && i < fields->len; i++) {
+        const SbxField *field = &g_array_index(fields, SbxField, i);
+        SbxQuestion other = *question;
+        other.method = field->value;
+        if (!sbx_field_overrides_method(field->name))
+            continue;
+        SbxDecision instead = sbx_network_policy_decide(policy, &other);
+        decision.by_path |= instead.by_path;
+        if (instead.verdict != SBX_VERDICT_ALLOWED) {
+            *question = other;
+            return instead;
+        }
+    }
+    return decision;
+}
+
+static void deny(SbxExchange *exchange, const SbxQuestion *question, SbxDecision decision)
+{
+    g_autofree char *body =
+        sbx_gate_record_denied(exchange->session->gate, &exchange->pass, question, decision);
+    sbx_exchange_refuse(exchange, 403, body);
+}
+
+/* After an upgrade nothing more can be checked, and h2c would carry further requests. */
+static void limit_upgrade(SbxHead *request, SbxDecision decision)
+{
+    const char *wanted = request->upgrade;
+    if (wanted && (request->has_body || request->is_old || strcasestr(wanted, "h2") ||
+                   strcasestr(wanted, "tls") ||
+                   (decision.web_only && g_ascii_strcasecmp(wanted, "websocket") != 0)))
+        g_clear_pointer(&request->upgrade, g_free);
+}
+
+static void admit(void *data)
+{
+    SbxExchange *exchange = data;
+    SbxGate *gate = exchange->session->gate;
+    SbxQuestion question;
+    SbxDecision decision = decide(exchange, &question);
+    if (sbx_gate_hold(gate, &exchange->pass, decision, admit, exchange))
+        return;
+    if (decision.verdict != SBX_VERDICT_ALLOWED) {
+        deny(exchange, &question, decision);
+        return;
+    }
+    sbx_gate_record_allowed(gate, &exchange->pass, &question, decision, NULL);
+    /* So that the server cannot read the path in another way than the rules did. */
+    if (decision.by_path)
+        replace(&exchange->request->target, g_strdup(exchange->path.clean));
+    limit_upgrade(exchange->request, decision);
+    if (!sbx_deal_begin(exchange))
+        exchange->waits = TRUE;
+    sbx_wire_poke(exchange->front);
+}
+
+void sbx_request_screen(SbxExchange *exchange)
+{
+    SbxGate *gate = exchange->session->gate;
+    const SbxEndpoint *destination = &exchange->pass.destination;
+    SbxEndpoint named;
+    if (!read_target(exchange, &named))
+        return;
+    if (gate->exchanges > sbx_settings_get_number(gate->settings, SBX_SETTING_MAX_CONNECTIONS)) {
+        sbx_exchange_reject(
+            exchange, 503,
+            "it is at its limit of requests at once (the setting network.max_connections)");
+    } else if (!g_str_equal(named.host, destination->host) ||
+               (named.port && named.port != destination->port)) {
+        g_autofree char *other = sbx_endpoint_print(&named);
+        g_autofree char *reason = g_strconcat("its Host field names another host, ", other, NULL);
+        SbxQuestion question = {destination, .method = exchange->request->method,
+                                .path = &exchange->path};
+        g_autofree char *body = sbx_gate_record_refused(gate, &exchange->pass, &question, reason);
+        sbx_exchange_refuse(exchange, 403, body);
+    } else {
+        admit(exchange);
+    }
+}
+
+void sbx_request_review(SbxExchange *exchange)
+{
+    if ((!exchange->waits && !exchange->back) || exchange->broken)
+        return;
+    SbxQuestion question;
+    SbxDecision decision = decide(exchange, &question);
+    if (decision.verdict == SBX_VERDICT_ALLOWED)
+        return;
+    deny(exchange, &question, decision);
+    sbx_wire_poke(exchange->back);
+}

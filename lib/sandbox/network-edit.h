@@ -1,8 +1,0 @@
-#pragma once
-
-#include <sandbox/network.h>
-
-#include "sandbox/handle.h"
-
-gboolean sbx_scope_add_rules(SbxClient *client, SbxSandbox *scope, SbxRuleEffect effect,
-                             const char *rules, SbxCancel *cancel, GError **error);

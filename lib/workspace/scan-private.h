@@ -1,0 +1,140 @@
+/* What the parts of a survey share. */
+#pragma once
+
+#include <dirent.h>
+
+#include "workspace/scan.h"
+
+typedef enum {
+    SBX_STEP_NAME,
+    SBX_STEP_WILDCARD,
+    SBX_STEP_ANY_DEPTH,
+    SBX_STEP_UP,
+    SBX_STEP_SCAN, /* belongs to protect.c */
+    SBX_STEP_LIST, /* belongs to rebuild.c, and also hears of names that go */
+} SbxStepKind;
+
+/* One name of a pattern. */
+typedef struct SbxStep SbxStep;
+struct SbxStep {
+    SbxStepKind kind;
+    char *name;
+    gboolean after_any_depth;
+    gboolean after_wildcard;
+    SbxFinding *finding;
+    const SbxStep *next;
+};
+
+typedef struct {
+    char *name;
+    guchar type; /* DT_DIR and so on */
+} SbxListed;
+
+typedef struct {
+    SbxChangeKind kind;
+    char *path;
+    const SbxRule *rule;
+} SbxChange;
+
+typedef struct {
+    const SbxStep *step;
+    char folder[];
+} SbxStart;
+
+typedef struct SbxWatcher SbxWatcher;
+typedef struct SbxProtector SbxProtector;
+typedef struct SbxRebuilder SbxRebuilder;
+
+struct SbxSurvey {
+    SbxFilePolicy policy;
+    GPtrArray *own_rules;
+    GPtrArray *findings;
+    GHashTable *marks; /* a set of SbxMark */
+    SbxView *view;
+    GHashTable *trees;  /* the set of paths below which the sandbox may write */
+    GHashTable *chains; /* the first SbxStep of each compiled pattern */
+    GPtrArray *steps;
+    GHashTable *starts;  /* the set of SbxStart: where each walk for a deny began */
+    SbxWatcher *watcher; /* or NULL */
+    SbxProtector *protector;
+    SbxRebuilder *rebuilder;
+    GArray *changes; /* of SbxChange; NULL until the first update */
+
+    /* Of one pass over the files, which ends at its first error. */
+    SbxWait wait;
+    GError *error;
+    GHashTable *listings;
+    guint64 looked_at;
+};
+
+/* survey.c */
+SbxFinding *sbx_survey_add_finding(SbxSurvey *survey, const SbxRule *rule, SbxMarkKind mark);
+void sbx_survey_found(SbxSurvey *survey, SbxFinding *finding, const char *path, SbxMarkKind kind);
+void sbx_survey_note_change(SbxSurvey *survey, SbxChangeKind kind, const char *path,
+                            const SbxRule *rule);
+gboolean sbx_survey_may_write(const SbxSurvey *survey, const char *path);
+gboolean sbx_finding_restricts(const SbxFinding *finding);
+void sbx_survey_plan(SbxSurvey *survey);
+gboolean sbx_survey_end_pass(SbxSurvey *survey, GError **error);
+
+/* hidden.c: follows the built-in list of what holds credentials. */
+void sbx_survey_hide_credentials(SbxSurvey *survey, JsonObject *table);
+
+/* Under SBX_SWITCH_BLOCK_READS: hides all of the host that is not its system. */
+void sbx_survey_hide_surroundings(SbxSurvey *survey, const SbxRule *block);
+
+/* walk.c */
+/* Whether `pattern` begins with '/' makes no difference. NULL if it has no names. */
+const SbxStep *sbx_walk_compile(SbxSurvey *survey, SbxFinding *finding, const char *pattern);
+void sbx_walk(SbxSurvey *survey, const char *folder, const SbxStep *step);
+/* As far as it concerns one name that has appeared in the folder. */
+void sbx_walk_name(SbxSurvey *survey, const char *folder, const char *name, const SbxStep *step);
+/* An array of SbxListed, or NULL. A folder that cannot be searched is itself a match. */
+GArray *sbx_walk_list(SbxSurvey *survey, const char *folder, SbxFinding *finding);
+/* The same, with no part in a search. Sets errno. */
+GArray *sbx_folder_read(const char *folder);
+void sbx_step_free(SbxStep *step);
+char *sbx_path_join(const char *folder, const char *name);
+
+/* watcher.c */
+SbxWatcher *sbx_watcher_new(GError **error);
+void sbx_watcher_free(SbxWatcher *watcher);
+int sbx_watcher_get_fd(const SbxWatcher *watcher);
+/* Fails only if there are too many watches. */
+gboolean sbx_watcher_add(SbxWatcher *watcher, const char *folder, const SbxStep *step,
+                         GError **error);
+guint sbx_watcher_count(const SbxWatcher *watcher);
+typedef void (*SbxAppearFunc)(SbxSurvey *survey, const char *folder, const char *name,
+                              const SbxStep *step);
+/* FALSE if events were lost. */
+gboolean sbx_watcher_read(SbxWatcher *watcher, SbxAppearFunc appeared, SbxSurvey *survey);
+
+/* rebuild.c */
+SbxRebuilder *sbx_rebuilder_new(SbxSurvey *survey);
+void sbx_rebuilder_free(SbxRebuilder *rebuilder);
+/* A walk has come to a folder. Says whether the step now has a say on the names in it. */
+gboolean sbx_rebuilder_follow(SbxRebuilder *rebuilder, const char *folder, const SbxStep *step);
+/* A match depends on a name in the folder. With `is_guess`, only a ** has led there. */
+void sbx_rebuilder_want(SbxRebuilder *rebuilder, const char *folder, SbxFinding *finding,
+                        gboolean is_guess);
+/* Once, when the view has been planned. */
+void sbx_rebuilder_plan(SbxRebuilder *rebuilder);
+void sbx_rebuilder_note(SbxRebuilder *rebuilder, const char *folder, const char *name);
+void sbx_rebuilder_note_overflow(SbxRebuilder *rebuilder);
+
+/* protect.c */
+SbxProtector *sbx_protector_new(SbxSurvey *survey, JsonObject *table);
+void sbx_protector_free(SbxProtector *protector);
+void sbx_protector_scan_all(SbxProtector *protector);
+void sbx_protector_note(SbxProtector *protector, const char *folder, const char *name);
+void sbx_protector_note_overflow(SbxProtector *protector);
+void sbx_protector_settle(SbxProtector *protector);
+/* Whether a match is to be left unmarked: the user lifted its protection, or it was moved aside. */
+gboolean sbx_protector_intercept(SbxProtector *protector, const SbxFinding *finding,
+                                 const char *path);
+
+/* git-hooks.c: the paths that git's configuration has the host execute or read. A relative one
+ * starts at the work tree. The first is for the user's and the system's files. */
+GPtrArray *sbx_git_list_users_paths(const char *home, GError **error);
+/* `dot_git` is a git folder, or a file that points to one. */
+GPtrArray *sbx_git_list_paths(const char *dot_git, const char *home, GError **error);
