@@ -303,3 +303,9 @@ guint64 sbx_tree_measure(const char *path)
     }
     return bytes;
 }
+
+gboolean sbx_path_is_kernel_file(const char *path)
+{
+    return sbx_path_is_within(path, "/proc") || sbx_path_is_within(path, "/sys") ||
+           (sbx_path_is_within(path, "/dev") && !g_str_has_prefix(path, "/dev/shm/"));
+}

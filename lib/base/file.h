@@ -61,5 +61,7 @@ int sbx_path_open(const char *path);
 /* Whether it is in /proc or /dev, which every sandbox has its own of. /dev/shm is not. */
 gboolean sbx_path_is_kernels(const char *path);
 
+/* The same, but /sys counts too, and so does /dev/shm itself. */
+gboolean sbx_path_is_kernel_file(const char *path);
 /* Absolute, with the symlinks resolved in as much of it as exists. */
 char *sbx_path_resolve(const char *path);

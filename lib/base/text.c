@@ -185,3 +185,24 @@ void sbx_strings_sort(GPtrArray *strings)
 {
     g_ptr_array_sort(strings, compare_strings);
 }
+
+void sbx_strings_add_sorted(GPtrArray *strings, const char *text)
+{
+    guint place = strings->len;
+    while (place > 0 && strcmp(strings->pdata[place - 1], text) > 0)
+        place--;
+    if (place == 0 || !g_str_equal(strings->pdata[place - 1], text))
+        g_ptr_array_insert(strings, (int)place, g_strdup(text));
+}
+
+const char *sbx_strings_get(const GPtrArray *strings, guint index)
+{
+    return index < strings->len ? strings->pdata[index] : NULL;
+}
+
+void sbx_text_replace(char **field, const char *text)
+{
+    char *copy = g_strdup(text);
+    g_free(*field);
+    *field = copy;
+}

@@ -12,6 +12,8 @@ char *sbx_text_decode(const char *bytes, gsize size, GError **error);
 /* The trimmed, non-empty items of a comma-separated list. */
 char **sbx_text_split_list(const char *text);
 
+/* Frees the field, and puts a copy of `text` there. */
+void sbx_text_replace(char **field, const char *text);
 /* `words` are separated by spaces. */
 gboolean sbx_text_is_one_of(const char *text, const char *words);
 
@@ -31,8 +33,12 @@ void sbx_strings_add_printf(GPtrArray *strings, const char *format, ...) G_GNUC_
 /* Adds `text` unless it is there already, and says whether it did. */
 gboolean sbx_strings_add_once(GPtrArray *strings, const char *text);
 
+/* The same, for an array that is kept sorted. */
+void sbx_strings_add_sorted(GPtrArray *strings, const char *text);
 /* In the order of their bytes. */
 void sbx_strings_sort(GPtrArray *strings);
+/* Returns NULL past the end. */
+const char *sbx_strings_get(const GPtrArray *strings, guint index);
 
 #define sbx_strv(array) ((const char *const *)(array)->pdata)
 

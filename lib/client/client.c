@@ -160,3 +160,15 @@ bool sbx_client_write_setting(SbxClient *client, const char *key, const char *va
     return sbx_check_given(key, "the key", error) && sbx_setting_find(key, &setting, error) &&
            sbx_setting_store(client->paths, setting, value, cancel, error);
 }
+
+char *sbx_bridge_dup_command(const SbxPaths *paths, GError **error)
+{
+    g_autofree char *program = sbx_find_helper("sbx-bridge", error);
+    const char *const words[] = {program, paths->config, paths->state, paths->store};
+    g_autoptr(GString) command = g_string_new(NULL);
+    for (gsize i = 0; program && i < G_N_ELEMENTS(words); i++) {
+        g_autofree char *quoted = g_shell_quote(words[i]);
+        g_string_append_printf(command, "%s%s", i > 0 ? " " : "", quoted);
+    }
+    return program ? g_string_free(g_steal_pointer(&command), FALSE) : NULL;
+}

@@ -5,8 +5,8 @@
 #include "base/paths.h"
 #include "base/report.h"
 #include "client/event.h"
-#include "vm/accel.h"
 #include "vm/bootstrap.h"
+#include "vm/domain.h"
 
 struct SbxClient {
     SbxPaths *paths;
@@ -26,6 +26,9 @@ void sbx_client_emit(SbxClient *client, SbxEvent event);
 SbxBootImage *sbx_client_prepare_image(SbxClient *client, const SbxSettings *settings,
                                        const char *name, SbxCancel *cancel, SbxAccel *accel,
                                        GError **error);
+
+/* Returns a shell command that runs sbx-bridge for that home. */
+char *sbx_bridge_dup_command(const SbxPaths *paths, GError **error);
 
 /* A descriptor that sbx_client_dispatch() serves. It must stay in place while it has events. */
 typedef struct {

@@ -1,20 +1,14 @@
 #include "client/control.h"
-
-#include "api/sandbox/pool.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "ipc/child.h"
 #include "ipc/guest.h"
 #include "ipc/socket.h"
-#include "provision/checkout.h"
-#include "secret/helper.h"
 #include "state/folder.h"
-#include "vm/accel.h"
 
 enum {
     FIRST_WORD_MS = 2000,
-    START_TRIES = 5,
     EACH_TIMEOUT_MS = 3000,
 };
 
@@ -190,104 +184,4 @@ SbxChannel *sbx_control_spawn(const SbxPaths *paths, const char *name, const cha
     if (detacher && !listening && !sbx_wait_check(wait, NULL))
         sbx_wait_fd(sbx_wait_for(NULL, FIRST_WORD_MS), ours, POLLIN, NULL);
     return listening ? g_steal_pointer(&channel) : NULL;
-}
-
-/* The caller holds the folder's lock. */
-static SbxChannel *find_supervisor(const SbxSandbox *sandbox, const SbxRecord *record,
-                                   const SbxSettings *settings, SbxAccel accel, SbxWait wait,
-                                   GError **error)
-{
-    g_autoptr(GPtrArray) environment = sbx_strings_new();
-    sbx_settings_export(settings, environment);
-    sbx_keeper_export_session(environment);
-    sbx_survey_export_places(environment);
-    SbxChannel *channel = sbx_pool_claim(sandbox, record, accel, environment, wait, error);
-    if (!channel && !*error)
-        channel = sbx_control_spawn(sandbox->client->paths, sandbox->name, sbx_accel_name(accel),
-                                    environment, wait, error);
-    sbx_control_explain(sandbox->name, error);
-    return channel;
-}
-
-static SbxChannel *connect_or_spawn(const SbxSandbox *sandbox, const SbxRecord *record,
-                                    const SbxSettings *settings, SbxCancel *cancel,
-                                    gboolean *spawned, SbxAccel *accel, GError **error)
-{
-    SbxChannel *channel = NULL;
-    SbxWait wait = sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_REQUEST, cancel);
-    if (!sbx_control_connect(sandbox, wait, &channel, error) || channel)
-        return channel;
-    if (record->kernel && !sbx_accel_choose(sandbox->client->paths, settings, record->kernel,
-                                            &sandbox->client->reporter, cancel, accel, error))
-        return NULL;
-    wait = sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_REQUEST, cancel);
-    sbx_autofd int lock = sbx_handle_lock(sandbox, wait, error);
-    if (lock < 0 || !sbx_control_connect(sandbox, wait, &channel, error) || channel)
-        return channel;
-    *spawned = TRUE;
-    return find_supervisor(sandbox, record, settings, *accel, wait, error);
-}
-
-/* The supervisor times a boot or a shutdown itself, and knows more when one fails. */
-static SbxWait outlast(const SbxSettings *settings, SbxSetting timeout, SbxCancel *cancel)
-{
-    return sbx_wait_for(cancel, sbx_settings_get_number(settings, timeout) +
-                                    sbx_settings_get_number(settings, SBX_SETTING_TIMEOUT_REQUEST));
-}
-
-/* Sets `again` if it met a supervisor on its way out. */
-static SbxChannel *try_start(const SbxSandbox *sandbox, const SbxRecord *record,
-                             const SbxSettings *settings, SbxCancel *cancel, gboolean *again,
-                             GError **error)
-{
-    gboolean spawned = FALSE;
-    SbxAccel accel = SBX_ACCEL_TCG;
-    g_autoptr(SbxChannel) channel =
-        connect_or_spawn(sandbox, record, settings, cancel, &spawned, &accel, error);
-    if (!channel)
-        return NULL;
-    if (spawned && sbx_folder_has_clone(sandbox->folder))
-        sbx_checkout_restore_remote(sandbox->client, record->spec, cancel);
-    /* Kits' hooks have deadlines of their own. */
-    SbxWait boot =
-        record->kits || record->spec->clones
-            ? sbx_wait_for(cancel,
-                           sbx_settings_get_number(settings, SBX_SETTING_TIMEOUT_BUILD) +
-                               4 * sbx_settings_get_number(settings, SBX_SETTING_TIMEOUT_BOOT))
-            : outlast(settings, SBX_SETTING_TIMEOUT_BOOT, cancel);
-    SbxWait wait =
-        spawned ? boot : sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_REQUEST, cancel);
-    g_autofree char *ssh_agent = sbx_find_ssh_agent(settings);
-    SbxMessage *request = sbx_message_new("start");
-    sbx_message_set_text(request, "ssh-agent", ssh_agent);
-    g_autoptr(SbxMessage) state = sbx_control_ask(sandbox, channel, request, NULL, wait, error);
-    gboolean booting = state && sbx_message_is(state, "booting");
-    if (state && !sbx_message_is(state, "ready")) {
-        g_variant_dict_unref(state);
-        wait = booting ? boot : outlast(settings, SBX_SETTING_TIMEOUT_STOP, cancel);
-        state = sbx_control_receive(sandbox, channel, wait, error);
-    }
-    /* Only now, so that the two boots do not compete. */
-    if (spawned)
-        sbx_pool_refill(sandbox->client, record, accel);
-    *again = !spawned && !booting && sbx_error_is(*error, SBX_ERROR_STOPPED);
-    return state ? g_steal_pointer(&channel) : NULL;
-}
-
-SbxChannel *sbx_control_start(const SbxSandbox *sandbox, const SbxRecord *record,
-                              const SbxSettings *settings, SbxCancel *cancel, GError **error)
-{
-    if (!sbx_checkout_check_place(record->spec, error))
-        return NULL;
-    for (int tries = 1;; tries++) {
-        g_autoptr(GError) failure = NULL;
-        gboolean again = FALSE;
-        SbxChannel *channel = try_start(sandbox, record, settings, cancel, &again, &failure);
-        if (channel)
-            return channel;
-        if (!again || tries == START_TRIES) {
-            g_propagate_error(error, g_steal_pointer(&failure));
-            return NULL;
-        }
-    }
 }

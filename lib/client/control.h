@@ -20,10 +20,6 @@ gboolean sbx_control_request(const SbxSandbox *sandbox, SbxMessage *request, int
 SbxChannel *sbx_control_spawn(const SbxPaths *paths, const char *name, const char *accel,
                               const GPtrArray *environment, SbxWait wait, GError **error);
 
-/* Starts the sandbox if need be, and returns a connection once it takes commands. */
-SbxChannel *sbx_control_start(const SbxSandbox *sandbox, const SbxRecord *record,
-                              const SbxSettings *settings, SbxCancel *cancel, GError **error);
-
 /* Sends a request, which it frees, and returns the answer. `streams` is NULL or a command's. */
 SbxMessage *sbx_control_ask(const SbxSandbox *sandbox, SbxChannel *channel, SbxMessage *request,
                             const int *streams, SbxWait wait, GError **error);

@@ -8,7 +8,7 @@ static gboolean save_edit(SbxSandbox *sandbox, SbxEditFunc edit, const void *dat
 {
     sbx_autofd int lock = sbx_handle_lock(sandbox, wait, error);
     g_autoptr(SbxRecord) record = lock < 0 ? NULL : sbx_handle_load(sandbox, error);
-    return record && edit(record->spec, data, changed, error) &&
+    return record && edit(record, data, changed, error) &&
            (!*changed || sbx_record_save(record, sandbox->folder, error));
 }
 

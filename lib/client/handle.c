@@ -45,7 +45,7 @@ GPtrArray *sbx_handles_open(SbxClient *client, const SbxSandbox *scope, GError *
         scope ? g_strdupv((char *[]){scope->name, NULL}) : sbx_folder_list(client->paths, error);
     if (!names)
         return NULL;
-    GPtrArray *handles = g_ptr_array_new_with_free_func((GDestroyNotify)sbx_sandbox_free);
+    GPtrArray *handles = g_ptr_array_new_with_free_func((GDestroyNotify)sbx_handle_close);
     for (char **name = names; *name; name++) {
         SbxSandbox *sandbox = sbx_handle_open(client, *name, NULL);
         if (sandbox)
@@ -60,14 +60,8 @@ SbxSandbox *sbx_sandbox_open(SbxClient *client, const char *name, SbxError **out
     return sbx_handle_open(client, name, error);
 }
 
-void sbx_sandbox_free(SbxSandbox *sandbox)
+void sbx_handle_close(SbxSandbox *sandbox)
 {
-    if (!sandbox)
-        return;
-    /* A forked copy of the owner is not the owner. If this fails, the supervisor or a later
-     * listing finds the lock free and finishes the job. */
-    if (sandbox->owner_lock >= 0 && sandbox->owner_pid == getpid())
-        sbx_handle_remove(sandbox, SBX_REMOVE_ANYWAY, NULL, NULL);
     sbx_fd_close(&sandbox->owner_lock);
     sbx_client_free(sandbox->client);
     g_free(sandbox->name);
@@ -121,4 +115,11 @@ int sbx_handle_lock(const SbxSandbox *sandbox, SbxWait wait, GError **error)
     if (cause)
         g_propagate_error(error, g_steal_pointer(&cause));
     return g_steal_fd(&lock);
+}
+
+gboolean sbx_handle_fail_exists(const char *name, GError **error)
+{
+    return sbx_fail(error, SBX_ERROR_EXISTS,
+                    "a sandbox named '%s' exists; choose another name, or run: sbx rm %s", name,
+                    name);
 }

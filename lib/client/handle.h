@@ -19,11 +19,11 @@ struct SbxSandbox {
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxSandbox, sbx_sandbox_free)
 
-SbxSandbox *sbx_handle_create(SbxClient *client, const SbxSpec *spec, guint32 flags,
-                              SbxCancel *cancel, GError **error);
 gboolean sbx_handle_fail_exists(const char *name, GError **error);
 SbxSandbox *sbx_handle_open(SbxClient *client, const char *name, GError **error);
 
+/* Frees the handle alone. sbx_sandbox_free() also removes an ephemeral sandbox that it owns. */
+void sbx_handle_close(SbxSandbox *sandbox);
 /* New handles: to `scope` alone, or for NULL to every sandbox. */
 GPtrArray *sbx_handles_open(SbxClient *client, const SbxSandbox *scope, GError **error);
 
@@ -32,26 +32,9 @@ gboolean sbx_handle_check(const SbxSandbox *sandbox, GError **error);
 SbxRecord *sbx_handle_load(const SbxSandbox *sandbox, GError **error);
 int sbx_handle_lock(const SbxSandbox *sandbox, SbxWait wait, GError **error);
 
-typedef enum {
-    SBX_REMOVE_IF_STOPPED,
-    SBX_REMOVE_IF_IDLE,
-    SBX_REMOVE_ANYWAY,
-} SbxRemoval;
-
-/* Fails as a removal without force would. A stopped sandbox that has to be asked stops again. */
-gboolean sbx_handle_check_removal(SbxSandbox *sandbox, const SbxRecord *record, SbxCancel *cancel,
-                                  GError **error);
-gboolean sbx_handle_remove(SbxSandbox *sandbox, SbxRemoval removal, SbxCancel *cancel,
-                           GError **error);
-
-gboolean sbx_handle_stop(SbxSandbox *sandbox, SbxCancel *cancel, GError **error);
-gboolean sbx_handle_stop_if_idle(SbxSandbox *sandbox, SbxCancel *cancel, GError **error);
-/* Flushes no disk. Without `force`, it fails if a command runs. */
-gboolean sbx_handle_stop_for_removal(SbxSandbox *sandbox, gboolean force, SbxCancel *cancel,
-                                     GError **error);
-
 /* Changes the record under the lock, and has a running sandbox obey. `edit` says through
  * `changed` whether there is anything to save. */
-typedef gboolean (*SbxEditFunc)(SbxSpec *spec, const void *data, gboolean *changed, GError **error);
+typedef gboolean (*SbxEditFunc)(SbxRecord *record, const void *data, gboolean *changed,
+                                GError **error);
 gboolean sbx_handle_edit(SbxSandbox *sandbox, SbxEditFunc edit, const void *data, gboolean *changed,
                          SbxCancel *cancel, GError **error);

@@ -1,14 +1,10 @@
 #include "client/process.h"
-
-#include <signal.h>
-
 #include "base/error.h"
 #include "base/fd.h"
 #include "client/control.h"
-#include "provision/built-in.h"
-#include "provision/checkout.h"
-#include "secret/store.h"
 #include "state/command.h"
+
+#include <signal.h>
 
 enum {
     /* A small message waits only if the supervisor has stopped reading for a long time. */
@@ -77,70 +73,20 @@ static gboolean send_request(SbxProcess *process, const SbxSandbox *sandbox, Sbx
     return started != NULL;
 }
 
+SbxProcess *sbx_process_new(const SbxSandbox *sandbox, SbxChannel *control, SbxMessage *request,
+                            SbxWait wait, GError **error)
+{
+    g_autoptr(SbxProcess) process = new_process(sandbox);
+    process->control = control;
+    return send_request(process, sandbox, request, wait, error) ? g_steal_pointer(&process) : NULL;
+}
+
 SbxProcess *sbx_process_request(SbxSandbox *sandbox, SbxMessage *request, SbxCancel *cancel,
                                 GError **error)
 {
     SbxWait wait;
-    g_autoptr(SbxProcess) process = new_process(sandbox);
-    process->control = sbx_control_reach(sandbox, cancel, &wait, error);
-    return process->control && send_request(process, sandbox, request, wait, error)
-               ? g_steal_pointer(&process)
-               : NULL;
-}
-
-/* One that is damaged keeps no command from running, and no other secret from working. */
-static GPtrArray *read_secrets(const SbxSandbox *sandbox, const SbxRecord *record, GError **error)
-{
-    GPtrArray *secrets = sbx_shelves_list(sandbox->client->paths, sandbox->folder, error);
-    if (secrets)
-        sbx_secrets_apply_grants(secrets, record->spec->plan, FALSE);
-    for (guint i = 0; secrets && i < secrets->len; i++) {
-        const GError *problem = ((SbxSecret *)secrets->pdata[i])->problem;
-        if (problem)
-            sbx_report_notice(&sandbox->client->reporter, problem->message);
-    }
-    return secrets;
-}
-
-SbxProcess *sbx_sandbox_exec(SbxSandbox *sandbox, const SbxCommand *command, SbxCancel *cancel,
-                             SbxError **out)
-{
-    SBX_ERROR_SCOPE(out);
-    return sbx_process_start(sandbox, command, cancel, error);
-}
-
-SbxProcess *sbx_process_start(SbxSandbox *sandbox, const SbxCommand *command, SbxCancel *cancel,
-                              GError **error)
-{
-    if (!sbx_check_given(command, "the command", error) ||
-        !sbx_wait_check(sbx_wait_unlimited(cancel), error))
-        return NULL;
-    const SbxPaths *paths = sandbox->client->paths;
-    g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, error);
-    g_autoptr(SbxSettings) settings = record ? sbx_settings_load(paths, error) : NULL;
-    if (!settings)
-        return NULL;
-    g_autoptr(SbxImage) image =
-        record->image ? sbx_image_load(paths->store, record->image, error) : NULL;
-    if (record->image && !image) {
-        (*error)->code = SBX_ERROR_FAILED;
-        sbx_error_add_prefix(error, "the store lacks the image of sandbox '%s'", sandbox->name);
-        return NULL;
-    }
-    g_autoptr(GPtrArray) secrets = read_secrets(sandbox, record, error);
-    g_autoptr(SbxMessage) request =
-        secrets ? sbx_command_build_request(command, record, image, secrets, error) : NULL;
-    if (request && command->for_agent &&
-        !sbx_built_in_check_launch(record, secrets, &sandbox->client->reporter, error))
-        return NULL;
-    if (request && !command->action)
-        sbx_checkout_sync(sandbox->client, record->spec, cancel);
-    g_autoptr(SbxProcess) process = new_process(sandbox);
-    process->control = request ? sbx_control_start(sandbox, record, settings, cancel, error) : NULL;
-    SbxWait wait = sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_REQUEST, cancel);
-    if (!process->control || !send_request(process, sandbox, request, wait, error))
-        return NULL;
-    return g_steal_pointer(&process);
+    SbxChannel *control = sbx_control_reach(sandbox, cancel, &wait, error);
+    return control ? sbx_process_new(sandbox, control, request, wait, error) : NULL;
 }
 
 gboolean sbx_process_has_ended(const SbxProcess *process)

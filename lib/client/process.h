@@ -44,11 +44,10 @@ struct SbxProcess {
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxProcess, sbx_process_free)
 
-/* As sbx_sandbox_exec(). `error` is not NULL. */
-SbxProcess *sbx_process_start(SbxSandbox *sandbox, const SbxCommand *command, SbxCancel *cancel,
-                              GError **error);
-
-/* For another request that takes a process's streams, to a sandbox that runs. */
+/* Sends a request with three new streams over `control`, which it takes. */
+SbxProcess *sbx_process_new(const SbxSandbox *sandbox, SbxChannel *control, SbxMessage *request,
+                            SbxWait wait, GError **error);
+/* The same over a new connection, to a sandbox that runs. */
 SbxProcess *sbx_process_request(SbxSandbox *sandbox, SbxMessage *request, SbxCancel *cancel,
                                 GError **error);
 

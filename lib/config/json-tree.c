@@ -96,6 +96,35 @@ JsonObject *sbx_json_copy(JsonObject *object)
     return copy_object(object, FALSE);
 }
 
+JsonObject *sbx_json_copy_sorted(JsonObject *object)
+{
+    return copy_object(object, TRUE);
+}
+
+static gboolean node_mentions(JsonNode *node, const char *part)
+{
+    if (JSON_NODE_HOLDS_OBJECT(node))
+        return sbx_json_mentions(json_node_get_object(node), part);
+    if (!JSON_NODE_HOLDS_ARRAY(node))
+        return json_node_get_value_type(node) == G_TYPE_STRING &&
+               strstr(json_node_get_string(node), part);
+    JsonArray *array = json_node_get_array(node);
+    for (guint i = 0; i < json_array_get_length(array); i++)
+        if (node_mentions(json_array_get_element(array, i), part))
+            return TRUE;
+    return FALSE;
+}
+
+gboolean sbx_json_mentions(JsonObject *object, const char *part)
+{
+    g_autoptr(GList) names = object ? json_object_get_members(object) : NULL;
+    for (GList *name = names; name; name = name->next)
+        if (strstr(name->data, part) ||
+            node_mentions(json_object_get_member(object, name->data), part))
+            return TRUE;
+    return FALSE;
+}
+
 JsonNode *sbx_json_copy_node(JsonNode *node)
 {
     return copy_node(node, FALSE);

@@ -38,12 +38,16 @@ const char *sbx_json_get_string_or(JsonObject *object, const char *name, const c
 
 /* A copy that shares nothing. NULL gives an empty object. */
 JsonObject *sbx_json_copy(JsonObject *object);
+/* The same, with the keys sorted at every depth. */
+JsonObject *sbx_json_copy_sorted(JsonObject *object);
 JsonNode *sbx_json_copy_node(JsonNode *node);
 /* Copies the members that exist of `names`, which are separated by spaces. */
 void sbx_json_copy_members(JsonObject *to, JsonObject *from, const char *names);
 /* Adds what `to` lacks of `from`, at any depth and in arrays of texts. Says whether there was any.
  */
 gboolean sbx_json_fill(JsonObject *to, JsonObject *from);
+/* Whether a key or a text at any depth has `part` in it. */
+gboolean sbx_json_mentions(JsonObject *object, const char *part);
 /* One line with sorted keys, so that equal values give equal text. */
 char *sbx_json_print_sorted(JsonObject *object);
 

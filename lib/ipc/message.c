@@ -74,6 +74,13 @@ gint64 sbx_message_get_number(SbxMessage *message, const char *key)
     return value ? g_variant_get_int64(value) : 0;
 }
 
+SbxMessage *sbx_message_new_notice(const char *text)
+{
+    SbxMessage *message = sbx_message_new("notice");
+    sbx_message_set_text(message, "text", text);
+    return message;
+}
+
 SbxMessage *sbx_message_new_error(const GError *error)
 {
     SbxMessage *message = sbx_message_new("error");

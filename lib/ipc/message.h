@@ -30,6 +30,7 @@ const char *sbx_message_get_text(SbxMessage *message, const char *key);
 char **sbx_message_dup_texts(SbxMessage *message, const char *key);
 gint64 sbx_message_get_number(SbxMessage *message, const char *key);
 
+SbxMessage *sbx_message_new_notice(const char *text);
 SbxMessage *sbx_message_new_error(const GError *error);
 
 /* Fails, with the error that it carries, if it is an error message. */

@@ -61,7 +61,7 @@ static gboolean finish(SbxErrand *errand, SbxWait wait, GError **error)
 
 SbxErrand *sbx_jail_begin_gateway(const SbxJail *jail, const char *link, GError **error)
 {
-    return begin(jail, "net", (const char *[]){"sbx-gateway", link, NULL}, NULL, error);
+    return begin(jail, "net", (const char *[]){"sbx-netns", link, NULL}, NULL, error);
 }
 
 gboolean sbx_errand_finish_gateway(SbxErrand *errand, SbxGateway *gateway, SbxWait wait,
@@ -93,7 +93,7 @@ static gboolean furnish(const SbxJail *jail, const char *how, const char *root, 
                         SbxWait wait, GError **error)
 {
     g_autoptr(GString) input = sbx_view_encode(view);
-    const char *const argv[] = {"sbx-furnish", how, root, NULL};
+    const char *const argv[] = {"sbx-mount", how, root, NULL};
     g_autoptr(SbxErrand) errand = begin(jail, "mnt", argv, input, error);
     return errand && finish(errand, wait, error);
 }

@@ -1,4 +1,4 @@
-/* Work inside a running jail's namespaces. sbx-gateway and sbx-furnish do it, because only a
+/* Work inside a running jail's namespaces. sbx-netns and sbx-mount do it, because only a
  * process with one thread can join a user namespace. */
 #pragma once
 

@@ -89,6 +89,6 @@ SbxView *sbx_view_merge(const SbxView *view, const SbxView *rebuilt);
 /* One of the first five values. */
 SbxViewAccess sbx_view_get_access(const SbxView *view, const char *path);
 
-/* For handing a view to sbx-furnish. */
+/* For handing a view to sbx-mount. */
 GString *sbx_view_encode(const SbxView *view);
 SbxView *sbx_view_decode(const char *bytes, gsize size);

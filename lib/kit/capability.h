@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kit/kit.h"
+#include "plan/plan.h"
 #include "policy/network.h"
 
 #define SBX_CAPABILITY_NAMESPACE "com.docker.sandbox/"
@@ -62,9 +63,9 @@ struct SbxCapability {
     void (*describe)(const SbxRequest *request, JsonObject *surface);
     char *(*refuse)(const SbxRequest *request, const SbxKitHost *host);
     /* Adds it to the launch plan. Without this, we cannot give it. */
-    void (*apply)(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan);
+    void (*apply)(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan);
     /* Once, after all requests have been applied. */
-    void (*finish)(const SbxKitHost *host, JsonObject *plan);
+    void (*finish)(const GPtrArray *selected, const SbxKitHost *host, SbxPlan *plan);
 };
 
 /* Ends with NULL. */
@@ -82,18 +83,15 @@ gboolean sbx_requests_check_claims(const GPtrArray *requests, gboolean are_one_b
                                    GError **error);
 
 /* Helpers for the capabilities. */
-extern const char *const sbx_phases[]; /* "install", "runtime" and NULL */
-gboolean sbx_request_has_phase(const SbxRequest *request, const char *phase);
+
+gboolean sbx_request_has_phase(const SbxRequest *request, SbxPhase phase);
 char *sbx_request_dup_clean_path(const SbxRequest *request);
 /* Bytes, in powers of 1024; -1 if the member is missing or empty. */
 gint64 sbx_config_get_size(JsonObject *config, const char *name);
 gint64 sbx_config_get_mode(JsonObject *config);
-/* A text becomes the arguments of sh. */
-void sbx_config_copy_command(JsonObject *to, const char *name, JsonObject *config, const char *key);
+/* A text becomes the arguments of sh. Returns NULL if the member is missing. */
+GPtrArray *sbx_config_dup_command(JsonObject *config, const char *key);
 void sbx_claim_config(const SbxRequest *request, SbxClaims *claims);
 void sbx_claim_storage(const SbxRequest *request, SbxClaims *claims, const char *value);
 void sbx_describe_service(const SbxRequest *request, JsonObject *surface);
-/* A step that init does by itself, in the plan's list `stage`. */
-JsonObject *sbx_plan_add_action(JsonObject *plan, const char *stage, const char *source,
-                                ...) G_GNUC_NULL_TERMINATED;
 char *sbx_request_dup_source(const SbxRequest *request);

@@ -41,9 +41,6 @@ gboolean sbx_kit_fail(const SbxKit *kit, const char *path, GError **error, const
 
 /* In source.c: a descriptor's file, or a folder that has one. Nothing is built. */
 SbxKit *sbx_kit_read(const char *path, GError **error);
-/* These take a path or a registry's reference. */
-char *sbx_kit_dup_identity(const char *reference);
-char *sbx_kit_dup_stem(const char *reference);
 /* A file of the kit's folder, which no link may lead out of. */
 char *sbx_kit_read_own_file(const SbxKit *kit, const char *relative, const char *path,
                             GError **error);

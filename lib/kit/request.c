@@ -2,11 +2,10 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "ipc/guest.h"
 #include "kit/capability.h"
 #include "kit/expand.h"
-
-const char *const sbx_phases[] = {"install", "runtime", NULL};
 
 static void free_request(void *data)
 {
@@ -19,44 +18,6 @@ static void free_request(void *data)
 GPtrArray *sbx_requests_new(void)
 {
     return g_ptr_array_new_with_free_func(free_request);
-}
-
-static const SbxCapability *find_capability(const char *type)
-{
-    for (const SbxCapability *const *each = sbx_capabilities; *each; each++)
-        if (g_str_has_prefix(type, SBX_CAPABILITY_NAMESPACE) &&
-            g_str_equal(type + strlen(SBX_CAPABILITY_NAMESPACE), (*each)->name))
-            return *each;
-    return NULL;
-}
-
-static void add(GPtrArray *requests, const SbxKit *kit, char *path, JsonObject *item,
-                JsonObject *entry)
-{
-    const char *type = sbx_json_get_string_or(entry, "type", "");
-    JsonObject *group = sbx_json_get_object(item, "group");
-    SbxRequest request = {kit,
-                          path,
-                          type,
-                          find_capability(type),
-                          item,
-                          entry,
-                          sbx_json_get_object(entry, "config"),
-                          sbx_json_get_bool(group ? group : item, "optional", FALSE)};
-    g_ptr_array_add(requests, g_memdup2(&request, sizeof request));
-}
-
-void sbx_requests_add(GPtrArray *requests, const SbxKit *kit, JsonObject *descriptor)
-{
-    JsonObject *item = NULL;
-    for (guint i = 0; (item = sbx_json_object_at(descriptor, "capabilities", i)); i++) {
-        JsonObject *group = sbx_json_get_object(item, "group");
-        if (!group)
-            add(requests, kit, sbx_path_of_element("capabilities", i), item, item);
-        for (guint j = 0; j < sbx_json_count(group, "capabilities"); j++)
-            add(requests, kit, g_strdup_printf("capabilities[%u].group.capabilities[%u]", i, j),
-                item, sbx_json_object_at(group, "capabilities", j));
-    }
 }
 
 gboolean sbx_request_is(const SbxRequest *request, const char *name_prefix)
@@ -164,10 +125,11 @@ void sbx_claim_storage(const SbxRequest *request, SbxClaims *claims, const char 
         sbx_claim(claims, SBX_CLAIM_SHARED, "storage", "the folder " SBX_DOCKER_FOLDER);
 }
 
-gboolean sbx_request_has_phase(const SbxRequest *request, const char *phase)
+gboolean sbx_request_has_phase(const SbxRequest *request, SbxPhase phase)
 {
-    return g_strcmp0(sbx_json_get_string(request->config, "phase"), phase) == 0 ||
-           sbx_json_lists(request->config, "phase", phase);
+    const char *name = sbx_phase_get_name(phase);
+    return g_strcmp0(sbx_json_get_string(request->config, "phase"), name) == 0 ||
+           sbx_json_lists(request->config, "phase", name);
 }
 
 char *sbx_request_dup_clean_path(const SbxRequest *request)
@@ -196,13 +158,14 @@ gint64 sbx_config_get_mode(JsonObject *config)
     return g_ascii_strtoll(sbx_json_get_string_or(config, "mode", "-1"), NULL, 8);
 }
 
-void sbx_config_copy_command(JsonObject *to, const char *name, JsonObject *config, const char *key)
+GPtrArray *sbx_config_dup_command(JsonObject *config, const char *key)
 {
     const char *line = sbx_json_get_string(config, key);
-    if (line)
-        sbx_json_set_strings(to, name, (const char *[]){"/bin/sh", "-c", line, NULL});
-    else if (sbx_json_get(config, key))
-        json_object_set_member(to, name, sbx_json_copy_node(sbx_json_get(config, key)));
+    if (!line)
+        return sbx_json_dup_strings(config, key);
+    GPtrArray *argv = sbx_strings_new();
+    sbx_strings_add(argv, "/bin/sh", "-c", line, NULL);
+    return argv;
 }
 
 void sbx_describe_service(const SbxRequest *request, JsonObject *surface)
@@ -211,18 +174,4 @@ void sbx_describe_service(const SbxRequest *request, JsonObject *surface)
     g_autofree char *digest = g_str_equal(config, "{}") ? NULL : sbx_digest_text(config);
     sbx_json_add_to_set(surface, "services", "%s%s%s", request->type, digest ? "+" : "",
                         digest ? sbx_digest_get_hex(digest) : "");
-}
-
-JsonObject *sbx_plan_add_action(JsonObject *plan, const char *stage, const char *source, ...)
-{
-    JsonObject *step = sbx_json_append_object(sbx_json_ensure_array(plan, stage));
-    JsonArray *argv = sbx_json_add_array(step, "argv");
-    json_object_set_string_member(step, "source", source);
-    json_object_set_boolean_member(step, "action", TRUE);
-    va_list arguments;
-    va_start(arguments, source);
-    for (const char *text; (text = va_arg(arguments, const char *));)
-        json_array_add_string_element(argv, text);
-    va_end(arguments);
-    return step;
 }

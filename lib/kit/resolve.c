@@ -1,6 +1,4 @@
 #include "kit/resolve.h"
-
-#include "base/text.h"
 #include "kit/expand.h"
 #include "kit/relations.h"
 
@@ -20,7 +18,7 @@ void sbx_resolution_free(SbxResolution *resolution)
     g_ptr_array_unref(resolution->descriptors);
     g_strfreev(resolution->variables);
     json_object_unref(resolution->selection);
-    json_object_unref(resolution->plan);
+    sbx_plan_unref(resolution->plan);
     g_free(resolution);
 }
 
@@ -151,22 +149,23 @@ static gboolean merge(SbxResolution *resolution, const SbxResolveInput *input, G
     }
     for (const SbxCapability *const *each = sbx_capabilities; *each; each++)
         if ((*each)->finish)
-            (*each)->finish(host, resolution->plan);
+            (*each)->finish(resolution->selected, host, resolution->plan);
     return TRUE;
 }
 
 SbxResolution *sbx_resolve(const SbxResolveInput *input, GError **error)
 {
     g_autoptr(SbxResolution) resolution = g_new(SbxResolution, 1);
-    *resolution = (SbxResolution){NULL,
-                                  g_ptr_array_new(),
-                                  new_objects(),
-                                  sbx_requests_new(),
-                                  g_ptr_array_new(),
-                                  g_new0(char *, 1),
-                                  json_object_new(),
-                                  json_object_new()};
-    resolution->is_survey = input->mode == SBX_RESOLVE_SURVEY;
+    *resolution = (SbxResolution){
+        .layers = g_ptr_array_new(),
+        .descriptors = new_objects(),
+        .requests = sbx_requests_new(),
+        .selected = g_ptr_array_new(),
+        .variables = g_new0(char *, 1),
+        .selection = json_object_new(),
+        .plan = sbx_plan_new(),
+        .is_survey = input->mode == SBX_RESOLVE_SURVEY,
+    };
     if (!sbx_args_check_supplied(input->kits, input->args, error) ||
         !put_in_order(resolution, input, error) || !gather_variables(resolution, input, error))
         return NULL;
@@ -210,8 +209,7 @@ JsonObject *sbx_resolution_dup_surface(const SbxResolution *resolution, const Sb
         if (!kit || request->kit == kit)
             describe_request(request, resolution->is_survey, surface);
     }
-    g_autofree char *sorted = sbx_json_print_sorted(surface);
-    return sbx_json_parse(sorted, NULL);
+    return sbx_json_copy_sorted(surface);
 }
 
 static void list_references(JsonObject *object, const char *name, const GPtrArray *kits)

@@ -30,7 +30,7 @@ typedef struct {
     GPtrArray *selected; /* borrowed from those */
     char **variables;    /* the images' and the arguments' */
     JsonObject *selection;
-    JsonObject *plan;
+    SbxPlan *plan;
     gboolean is_survey;
 } SbxResolution;
 

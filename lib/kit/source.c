@@ -11,28 +11,6 @@
 #define YAML_NAME "(?i).*\\.ya?ml"
 #define DOCKERFILE_NAME "(?i)(.*\\.)?dockerfile"
 
-char *sbx_kit_dup_identity(const char *reference)
-{
-    g_autoptr(SbxReference) parsed =
-        sbx_reference_is_path(reference) ? NULL : sbx_reference_parse(reference, NULL);
-    return parsed ? g_strconcat(parsed->registry, "/", parsed->repository, NULL)
-                  : sbx_path_resolve(reference);
-}
-
-char *sbx_kit_dup_stem(const char *reference)
-{
-    g_autofree char *identity = sbx_kit_dup_identity(reference);
-    g_autofree char *base = g_path_get_basename(identity);
-    if (sbx_text_matches(base, "(?i)(spec|kit)\\.ya?ml|dockerfile")) {
-        g_autofree char *folder = g_path_get_dirname(identity);
-        g_free(base);
-        base = g_path_get_basename(folder);
-    } else if (sbx_text_matches(base, "(?i).+\\.(ya?ml|json|dockerfile)")) {
-        *strrchr(base, '.') = '\0';
-    }
-    return g_strcanon(g_steal_pointer(&base), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-", '-');
-}
-
 static char *read_text(const char *path, GError **error)
 {
     if (access(path, F_OK) == 0 && !g_file_test(path, G_FILE_TEST_IS_REGULAR)) {

@@ -24,7 +24,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lines, curl_slist_free_all)
 typedef struct {
     CURL *curl;
     const SbxFetch *fetch;
-    SbxAnswer *answer;
+    SbxResponse *answer;
     GError **error;
 } Transfer;
 
@@ -41,14 +41,14 @@ void sbx_fetcher_free(SbxFetcher *fetcher)
     g_free(fetcher);
 }
 
-void sbx_answer_clear(SbxAnswer *answer)
+void sbx_answer_clear(SbxResponse *answer)
 {
     if (answer->body)
         g_string_free(answer->body, TRUE);
     g_free(answer->location);
     g_free(answer->challenge);
     g_free(answer->wanted);
-    *answer = (SbxAnswer){0};
+    *answer = (SbxResponse){0};
 }
 
 static size_t take_piece(char *piece, size_t unit, size_t size, void *data)
@@ -151,7 +151,7 @@ static char *dup_joined_header(CURL *curl, const char *name)
     return g_string_free(list, FALSE);
 }
 
-static void read_answer(CURL *curl, const char *url, SbxAnswer *answer)
+static void read_answer(CURL *curl, const char *url, SbxResponse *answer)
 {
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer->status);
     answer->challenge = dup_joined_header(curl, "WWW-Authenticate");
@@ -174,7 +174,7 @@ static gboolean find_server(const char *url, SbxEndpoint *server, GError **error
     return sbx_endpoint_init(server, host, (guint16)port, error);
 }
 
-gboolean sbx_fetch(SbxFetcher *fetcher, const SbxFetch *fetch, SbxAnswer *answer, SbxWait wait,
+gboolean sbx_fetch(SbxFetcher *fetcher, const SbxFetch *fetch, SbxResponse *answer, SbxWait wait,
                    GError **error)
 {
     SbxEndpoint server;

@@ -17,7 +17,7 @@ typedef struct {
     const char *const *headers; /* may be NULL */
     GBytes *body;               /* may be NULL */
     gsize answer_max;
-    /* If given, it gets the body of a 2xx answer in place of `SbxAnswer.body`. */
+    /* If given, it gets the body of a 2xx answer in place of `SbxResponse.body`. */
     gboolean (*take)(long status, const char *piece, gsize size, void *data, GError **error);
     void (*sent)(guint64 bytes, void *data); /* may be NULL */
     void *data;
@@ -31,12 +31,12 @@ typedef struct {
     char *location; /* absolute; these may be NULL */
     char *challenge;
     char *wanted; /* the header that the request named */
-} SbxAnswer;
+} SbxResponse;
 
-void sbx_answer_clear(SbxAnswer *answer);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SbxAnswer, sbx_answer_clear)
+void sbx_answer_clear(SbxResponse *answer);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SbxResponse, sbx_answer_clear)
 
 /* Any status is a success. A broken connection, which may be worth another try, is
  * SBX_ERROR_PROTOCOL. */
-gboolean sbx_fetch(SbxFetcher *fetcher, const SbxFetch *fetch, SbxAnswer *answer, SbxWait wait,
+gboolean sbx_fetch(SbxFetcher *fetcher, const SbxFetch *fetch, SbxResponse *answer, SbxWait wait,
                    GError **error);

@@ -26,7 +26,7 @@ static GBytes *read_blob(const char *name, gboolean is_manifest, void *data, GEr
 {
     Pull *pull = data;
     g_autofree char *url = g_strconcat(is_manifest ? "manifests/" : "blobs/", name, NULL);
-    g_auto(SbxAnswer) answer = {0};
+    g_auto(SbxResponse) answer = {0};
     SbxFetch fetch = {"GET", url, (const char *[]){is_manifest ? ACCEPTED : NULL, NULL}};
     if (!sbx_registry_request(pull->registry, fetch, &answer, error))
         return NULL;
@@ -72,7 +72,7 @@ static gboolean download(const char *digest, guint64 size, const char *path, voi
             pull->written > 0 ? g_strdup_printf("Range: bytes=%lu-", pull->written) : NULL;
         SbxFetch fetch = {"GET", url, (const char *[]){range, NULL}, .take = take_piece,
                           .data = pull};
-        g_auto(SbxAnswer) answer = {0};
+        g_auto(SbxResponse) answer = {0};
         pull->has_begun = FALSE;
         if (!sbx_registry_request(pull->registry, fetch, &answer, error) &&
             !(sbx_error_is(*error, SBX_ERROR_PROTOCOL) && answer.status / 100 == 2))

@@ -13,7 +13,7 @@ static gboolean upload(SbxRegistry *registry, const char *digest, GBytes *conten
                        GError **error)
 {
     g_autofree char *existing = g_strconcat("blobs/", digest, NULL);
-    g_auto(SbxAnswer) answer = {0};
+    g_auto(SbxResponse) answer = {0};
     if (sbx_registry_request(registry, (SbxFetch){"HEAD", existing}, &answer, error))
         return TRUE;
     if (!sbx_error_is(*error, SBX_ERROR_NOT_FOUND))
@@ -70,7 +70,7 @@ gboolean sbx_image_push(const SbxImage *image, const SbxReference *destination, 
                         : SBX_MEDIA_MANIFEST,
                     NULL);
     SbxFetch last = {"PUT", url, (const char *[]){type, NULL}, image->manifest_bytes};
-    g_auto(SbxAnswer) answer = {0};
+    g_auto(SbxResponse) answer = {0};
     return (registry &&
             (!destination->digest || sbx_check_digest(image->digest, destination->digest, error)) &&
             upload_layers(registry, image, job->store, &meter, error) &&

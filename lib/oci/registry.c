@@ -87,7 +87,7 @@ static gboolean is_own_url(const SbxRegistry *registry, const char *url)
 }
 
 /* The sign-in goes to the registry alone, and not to where it redirects. */
-static gboolean follow(SbxRegistry *registry, SbxFetch fetch, SbxAnswer *answer, gboolean *is_own,
+static gboolean follow(SbxRegistry *registry, SbxFetch fetch, SbxResponse *answer, gboolean *is_own,
                        GError **error)
 {
     g_autofree char *url = g_strdup(fetch.url);
@@ -129,7 +129,7 @@ static void add_field(GString *form, const char *name, const char *value)
 }
 
 /* Leaves the status of a refusal in `answer`. */
-static gboolean fetch_token(SbxRegistry *registry, const char *challenge, SbxAnswer *answer,
+static gboolean fetch_token(SbxRegistry *registry, const char *challenge, SbxResponse *answer,
                             GError **error)
 {
     const SbxLogin *login = &registry->login;
@@ -164,7 +164,7 @@ static gboolean fetch_token(SbxRegistry *registry, const char *challenge, SbxAns
     return TRUE;
 }
 
-static gboolean sign_in(SbxRegistry *registry, SbxAnswer *answer, GError **error)
+static gboolean sign_in(SbxRegistry *registry, SbxResponse *answer, GError **error)
 {
     if (!registry->has_looked_for_login)
         sbx_login_find(&registry->login, registry->reference->registry, registry->job->wait,
@@ -180,7 +180,7 @@ static gboolean sign_in(SbxRegistry *registry, SbxAnswer *answer, GError **error
     return TRUE;
 }
 
-static gboolean try_once(SbxRegistry *registry, SbxFetch fetch, SbxAnswer *answer, GError **error)
+static gboolean try_once(SbxRegistry *registry, SbxFetch fetch, SbxResponse *answer, GError **error)
 {
     g_autofree char *url = g_uri_peek_scheme(fetch.url)
                                ? g_strdup(fetch.url)
@@ -197,7 +197,7 @@ static gboolean try_once(SbxRegistry *registry, SbxFetch fetch, SbxAnswer *answe
            (!registry->authorization || follow(registry, fetch, answer, &is_own, error));
 }
 
-static gboolean explain(const SbxRegistry *registry, const SbxAnswer *answer, GError **error)
+static gboolean explain(const SbxRegistry *registry, const SbxResponse *answer, GError **error)
 {
     const char *host = registry->reference->registry;
     g_autoptr(JsonObject) body = sbx_json_parse(answer->body->str, NULL);
@@ -215,7 +215,7 @@ static gboolean explain(const SbxRegistry *registry, const SbxAnswer *answer, GE
                     advice);
 }
 
-gboolean sbx_registry_request(SbxRegistry *registry, SbxFetch fetch, SbxAnswer *answer,
+gboolean sbx_registry_request(SbxRegistry *registry, SbxFetch fetch, SbxResponse *answer,
                               GError **error)
 {
     fetch.answer_max = SBX_DOCUMENT_MAX;

@@ -15,7 +15,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxRegistry, sbx_registry_free)
 
 /* The URL is absolute, or else below the repository. Succeeds for a 2xx answer alone; a 404 is
  * SBX_ERROR_NOT_FOUND. One with `take` is not retried once its body has begun. */
-gboolean sbx_registry_request(SbxRegistry *registry, SbxFetch fetch, SbxAnswer *answer,
+gboolean sbx_registry_request(SbxRegistry *registry, SbxFetch fetch, SbxResponse *answer,
                               GError **error);
 
 enum {

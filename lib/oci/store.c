@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/fd.h"
@@ -191,4 +192,13 @@ gboolean sbx_store_name(const char *store, const char *name, JsonObject *descrip
                                       SBX_NAME_ANNOTATION, name);
     }
     return sbx_json_write(path, index, 0644, error);
+}
+
+void sbx_store_add_home(const SbxPaths *paths)
+{
+    g_autofree char *folder = g_build_filename(paths->store, SBX_STORE_HOMES, NULL);
+    g_autofree char *digest = sbx_digest_text(paths->state);
+    g_autofree char *link = sbx_store_path(paths->store, SBX_STORE_HOMES, digest);
+    if (sbx_dir_make(folder, 0755, NULL) && symlink(paths->state, link) == 0)
+        sbx_file_commit(folder, folder, NULL);
 }

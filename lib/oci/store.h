@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/report.h"
-#include "config/json.h"
 #include "config/settings.h"
 #include "oci/digest.h"
 
@@ -12,6 +11,7 @@
 #define SBX_STORE_KERNELS "kernels"
 #define SBX_STORE_ROOTS "roots"
 #define SBX_STORE_LOCKS "locks"
+#define SBX_STORE_HOMES "homes" /* a link to the state folder of each home that uses the store */
 
 #define SBX_NAME_ANNOTATION "org.opencontainers.image.ref.name"
 
@@ -28,6 +28,8 @@ char *sbx_store_path(const char *store, const char *folder, const char *digest);
 
 /* Makes the store if it is new. Nothing is collected from it until the descriptor is closed. */
 int sbx_store_hold(const char *store, SbxWait wait, GError **error);
+/* Tells the store of this home, so that a collection spares the home's sandboxes. */
+void sbx_store_add_home(const SbxPaths *paths);
 /* For collecting: waits until nobody holds it. */
 int sbx_store_seize(const char *store, SbxWait wait, GError **error);
 /* Makes those who would do the same work take turns. */

@@ -96,7 +96,7 @@ static char *download(Install *install, const char *url, GError **error)
     g_autofree char *path = sbx_scratch_path(install->scratch, "download");
     sbx_autofd int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     g_autoptr(SbxFetcher) fetcher = sbx_fetcher_new(install->loader->settings, error);
-    g_auto(SbxAnswer) answer = {0};
+    g_auto(SbxResponse) answer = {0};
     install->download = fd;
     if (!fetcher || !sbx_fetch(fetcher,
                                &(SbxFetch){"GET", url, .answer_max = 1 << 20, .take = save_piece,
@@ -256,7 +256,7 @@ char *sbx_agents_install(SbxClient *client, const char *agent, SbxCancel *cancel
 {
     SBX_ERROR_SCOPE(out);
     g_auto(GStrv) parts = g_strsplit(agent && *agent ? agent : " ", "@", 2);
-    g_autoptr(SbxLoader) loader = sbx_loader_new(client, NULL, FALSE, cancel, error);
+    g_autoptr(SbxLoader) loader = sbx_loader_new(client, cancel, error);
     g_autoptr(SbxImage) image =
         loader ? sbx_agent_get_package(loader, parts[0], parts[1], TRUE, error) : NULL;
     g_autoptr(JsonObject) row = image ? describe(client->paths->store, parts[0]) : NULL;

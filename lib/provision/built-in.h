@@ -12,8 +12,8 @@ SbxKit *sbx_built_in_describe(const char *agent, GError **error);
 
 /* Adds to the plan what no kit can say: its settings, its skills and the user's name for git.
  * `earlier` is the plan that the sandbox had, or NULL. */
-void sbx_built_in_complete_plan(const SbxSpec *spec, const char *home, const char *workspace,
-                                JsonObject *earlier, const SbxSettings *settings, SbxWait wait);
+void sbx_built_in_complete_plan(const SbxRecord *record, const char *home, const char *workspace,
+                                const SbxPlan *earlier, const SbxSettings *settings, SbxWait wait);
 gboolean sbx_built_in_plan_process(SbxRecord *record, const SbxSettings *settings, SbxWait wait,
                                    GError **error);
 

@@ -3,17 +3,15 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "config/data.h"
 #include "kit/capabilities/all.h"
-#include "kit/expand.h"
 #include "kit/publish.h"
-#include "kit/relations.h"
 #include "oci/reference.h"
 #include "oci/root.h"
 #include "provision/built-in.h"
 #include "provision/checkout.h"
 #include "provision/volumes.h"
+#include "state/kit-reference.h"
 #include "vm/bootstrap.h"
 #include "workspace/mounts.h"
 
@@ -23,24 +21,24 @@ enum {
     LEAST_MEMORY_MIB = 256,
 };
 
-static const char *get_image_name(const SbxSpec *spec, JsonObject *agent)
+static const char *get_image_name(const SbxOptions *options, JsonObject *agent)
 {
-    return spec->image ? spec->image : sbx_json_get_string(agent, "image");
+    return options->image ? options->image : sbx_json_get_string(agent, "image");
 }
 
-static gboolean open_all(const SbxLoader *loader, const SbxSpec *spec, GPtrArray *kits,
+static gboolean open_all(const SbxLoader *loader, const SbxOptions *options, GPtrArray *kits,
                          GError **error)
 {
     const GPtrArray *mixins = loader->kits ? loader->kits->references : NULL;
     g_autoptr(GPtrArray) references = sbx_strings_new();
     SbxKit *built_in =
-        sbx_agent_is_built_in(spec->agent) ? sbx_built_in_describe(spec->agent, error) : NULL;
+        sbx_agent_is_built_in(options->agent) ? sbx_built_in_describe(options->agent, error) : NULL;
     if (*error)
         return FALSE;
     if (built_in)
         g_ptr_array_add(kits, built_in);
     else
-        sbx_strings_add(references, spec->agent, NULL);
+        sbx_strings_add(references, options->agent, NULL);
     for (guint i = 0; mixins && i < mixins->len; i++) {
         const char *given = mixins->pdata[i];
         g_autofree char *normal = sbx_kit_normalize_reference(given, error);
@@ -78,8 +76,7 @@ static gboolean needs_packages(const GPtrArray *kits)
         g_autoptr(JsonObject) relations = json_object_new();
         sbx_json_copy_members(relations, ((SbxKit *)kits->pdata[i])->descriptor,
                               "requires integrates conflicts");
-        g_autofree char *text = sbx_json_print_line(relations);
-        if (strstr(text, "\"deb/") || strstr(text, "\"apk/"))
+        if (sbx_json_mentions(relations, "deb/") || sbx_json_mentions(relations, "apk/"))
             return TRUE;
     }
     return FALSE;
@@ -164,7 +161,7 @@ static SbxRoot *make_root(const SbxLoader *loader, const GPtrArray *layers, cons
         sbx_image_draft_add_layers(draft, kit->image, 0);
     }
     if (package) {
-        parts[count++] = (SbxRootPart){package, record->spec->agent};
+        parts[count++] = (SbxRootPart){package, record->options->agent};
         sbx_image_draft_add_layers(draft, package, 0);
         sbx_json_fill(draft->config, package->config);
     }
@@ -193,14 +190,14 @@ static SbxRoot *make_root(const SbxLoader *loader, const GPtrArray *layers, cons
 }
 
 /* sbx@1 puts the workspace at the image's working folder, unless the user has chosen a place. */
-static void place_workspace(SbxSpec *spec, const SbxResolution *early)
+static void place_workspace(SbxOptions *options, const SbxResolution *early)
 {
     const SbxKit *workload = early->layers->pdata[0];
-    SbxMount *workspace = spec->mounts->len > 0 ? spec->mounts->pdata[0] : NULL;
+    SbxMount *workspace = options->mounts->len > 0 ? options->mounts->pdata[0] : NULL;
     if (!workspace || !g_str_equal(workspace->host, workspace->target) ||
-        !sbx_json_get_bool(early->plan, "under_bash", FALSE))
+        !early->plan->is_under_bash)
         return;
-    char *target = sbx_spec_resolve_target(spec, workload->image->workdir, NULL);
+    char *target = sbx_options_resolve_target(options, workload->image->workdir, NULL);
     if (target) {
         g_free(workspace->target);
         workspace->target = target;
@@ -209,12 +206,12 @@ static void place_workspace(SbxSpec *spec, const SbxResolution *early)
 
 static GPtrArray *list_overrides(const SbxRecord *record)
 {
-    const char *workspace = sbx_spec_get_workspace_target(record->spec);
+    const char *workspace = sbx_options_get_workspace_target(record->options);
     GPtrArray *overrides = sbx_strings_new();
-    sbx_strings_add_all(overrides, sbx_strv(record->spec->variables));
+    sbx_strings_add_all(overrides, sbx_strv(record->options->variables));
     sbx_strings_add_printf(overrides, "WORKSPACE_DIR%s%s", workspace ? "=" : "",
                            workspace ? workspace : "");
-    sbx_strings_add_printf(overrides, "SANDBOX_NAME=%s", record->spec->name);
+    sbx_strings_add_printf(overrides, "SANDBOX_NAME=%s", record->options->name);
     sbx_strings_add_printf(overrides, "SANDBOX_ID=%s", record->id);
     sbx_strings_add(overrides, "IS_SANDBOX=1", NULL);
     return overrides;
@@ -233,45 +230,45 @@ static void tell_skipped(const SbxLoader *loader, JsonObject *selection)
     }
 }
 
-static void complete_plan(SbxSpec *spec, const SbxResolution *resolution, guint uid, guint gid)
+static void complete_plan(SbxRecord *record, const SbxResolution *resolution, guint uid, guint gid)
 {
     const SbxKit *workload = resolution->layers->pdata[0];
-    JsonObject *plan = spec->plan = json_object_ref(resolution->plan);
-    sbx_json_set_strings(plan, "variables", (const char *const *)resolution->variables);
-    json_object_set_boolean_member(plan, "restricted", !workload->is_built_in);
-    json_object_set_int_member(plan, "uid", uid);
-    json_object_set_int_member(plan, "gid", gid);
-    if (workload->is_built_in && !sbx_json_get(plan, "docker") &&
+    sbx_plan_unref(record->plan);
+    SbxPlan *plan = record->plan = sbx_plan_ref(resolution->plan);
+    sbx_strings_add_all(plan->variables, (const char *const *)resolution->variables);
+    plan->is_restricted = !workload->is_built_in;
+    plan->uid = uid;
+    plan->gid = gid;
+    if (workload->is_built_in && plan->docker == SBX_DOCKER_NONE &&
         g_strcmp0(sbx_json_get_string(sbx_json_get_object(workload->image->config, "Labels"),
                                       DOCKER_LABEL),
                   "true") == 0)
-        json_object_set_string_member(plan, "docker", "on-use");
+        plan->docker = SBX_DOCKER_ON_USE;
     for (guint i = 0; i < resolution->requests->len; i++) {
         const SbxRequest *request = resolution->requests->pdata[i];
         if (sbx_request_is(request, "credential@") &&
             g_strcmp0(request->refusal, SBX_TYPE_REJECTED) == 0)
-            sbx_json_add_to_set(plan, "withheld", "%s",
-                                sbx_json_get_string(request->config, "service"));
+            sbx_strings_add_sorted(plan->withheld, sbx_json_get_string(request->config, "service"));
     }
-    if (!spec->cpus)
-        spec->cpus = (guint)sbx_json_get_int(plan, "cpus", 0);
-    if (!spec->memory_mib && sbx_json_get_int(plan, "memory_mib", 0) > 0)
-        spec->memory_mib = (guint64)MAX(sbx_json_get_int(plan, "memory_mib", 0), LEAST_MEMORY_MIB);
+    if (!record->options->cpus)
+        record->options->cpus = (guint)plan->cpus;
+    if (!record->options->memory_mib && plan->memory_mib > 0)
+        record->options->memory_mib = (guint64)MAX(plan->memory_mib, LEAST_MEMORY_MIB);
 }
 
 static gboolean launch(const SbxLoader *loader, SbxRecord *record, SbxResolveInput input,
                        JsonObject *agent, GError **error)
 {
-    SbxSpec *spec = record->spec;
+    SbxOptions *options = record->options;
     input.mode = SBX_RESOLVE_CHECK;
     g_autoptr(SbxResolution) early = sbx_resolve(&input, error);
     g_autoptr(SbxImage) package =
         early ? get_package(loader, early->layers->pdata[0], agent, error) : NULL;
-    g_autoptr(SbxRoot) root =
-        early && !*error
-            ? make_root(loader, early->layers, package, get_image_name(spec, agent), record, error)
-            : NULL;
-    g_autoptr(SbxOffer) offer = root ? sbx_offer_new(loader, spec, input.kits, error) : NULL;
+    g_autoptr(SbxRoot) root = early && !*error
+                                  ? make_root(loader, early->layers, package,
+                                              get_image_name(options, agent), record, error)
+                                  : NULL;
+    g_autoptr(SbxOffer) offer = root ? sbx_offer_new(loader, record, input.kits, error) : NULL;
     if (!offer)
         return FALSE;
     const SbxImage *image = ((SbxKit *)early->layers->pdata[0])->image;
@@ -279,10 +276,11 @@ static gboolean launch(const SbxLoader *loader, SbxRecord *record, SbxResolveInp
     guint gid = 0;
     g_autofree char *home = NULL;
     sbx_root_find_user(root, image->user, &uid, &gid, &home);
-    place_workspace(spec, early);
+    place_workspace(options, early);
     SbxKitHost *host = sbx_offer_get_host(offer);
     host->home = sbx_json_get_string_or(image->config, "User", NULL) ? home : NULL;
-    host->workspace = spec->mounts->len > 0 ? sbx_spec_get_workspace_target(spec) : image->workdir;
+    host->workspace =
+        options->mounts->len > 0 ? sbx_options_get_workspace_target(options) : image->workdir;
     host->profile_name = sbx_json_get_string(agent, "profile");
     g_autoptr(GPtrArray) overrides = list_overrides(record);
     if (home && !g_environ_getenv(early->variables, "HOME"))
@@ -292,15 +290,15 @@ static gboolean launch(const SbxLoader *loader, SbxRecord *record, SbxResolveInp
     g_autoptr(SbxResolution) resolution = sbx_resolve(&input, error);
     if (!resolution)
         return FALSE;
-    complete_plan(spec, resolution, uid, gid);
-    sbx_checkout_plan_clone(spec);
+    complete_plan(record, resolution, uid, gid);
+    sbx_checkout_plan_clone(record);
     const char *search_path = g_environ_getenv(resolution->variables, "PATH");
     g_autofree char *longer = g_strconcat("PATH=", search_path ? search_path : SBX_SYSTEM_PATH,
                                           ":" SBX_AGENTS_FOLDER "/bin", NULL);
     if (sbx_json_get(agent, "package"))
-        json_array_add_string_element(sbx_json_ensure_array(spec->plan, "variables"), longer);
+        sbx_strings_add(record->plan->variables, longer, NULL);
     if (agent)
-        sbx_built_in_complete_plan(spec, home ? home : "/", host->workspace, loader->earlier_plan,
+        sbx_built_in_complete_plan(record, home ? home : "/", host->workspace, loader->earlier_plan,
                                    loader->settings, loader->job.wait);
     if (record->kits)
         sbx_resolution_describe(resolution, record->kits);
@@ -312,19 +310,20 @@ static gboolean launch(const SbxLoader *loader, SbxRecord *record, SbxResolveInp
 gboolean sbx_compose(const SbxLoader *loader, SbxRecord *record, const SbxRecord *earlier,
                      gboolean *is_same, GError **error)
 {
-    g_autoptr(JsonObject) agent = sbx_data_find("agents.json", record->spec->agent, "agent", NULL);
+    g_autoptr(JsonObject) agent =
+        sbx_data_find("agents.json", record->options->agent, "agent", NULL);
     g_autoptr(GPtrArray) kits = sbx_kit_list_new();
     SbxResolveInput input = {.kits = kits,
                              .args = loader->kits ? loader->kits->args : NULL,
                              .rejected = loader->kits ? loader->kits->rejected : NULL};
-    if (!open_all(loader, record->spec, kits, error) || !check_early(kits, &input, error) ||
-        !build_all(loader, get_image_name(record->spec, agent), kits, error))
+    if (!open_all(loader, record->options, kits, error) || !check_early(kits, &input, error) ||
+        !build_all(loader, get_image_name(record->options, agent), kits, error))
         return FALSE;
     record->kits = describe_inputs(loader, kits);
     if (earlier && has_same_inputs(record->kits, earlier->kits)) {
         *is_same = TRUE;
         return TRUE;
     }
-    sbx_storage_enrol(loader->client->paths);
+    sbx_store_add_home(loader->client->paths);
     return launch(loader, record, input, agent, error);
 }

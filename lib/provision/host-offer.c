@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "provision/checkout.h"
 #include "provision/loader.h"
 #include "secret/helper.h"
 #include "secret/store.h"
+#include "state/egress.h"
 #include "state/folder.h"
 #include "workspace/git-user.h"
 
@@ -20,8 +20,7 @@ struct SbxOffer {
 static gboolean is_mentioned(const GPtrArray *kits, const char *word)
 {
     for (guint i = 0; i < kits->len; i++) {
-        g_autofree char *text = sbx_json_print_line(((SbxKit *)kits->pdata[i])->descriptor);
-        if (strstr(text, word))
+        if (sbx_json_mentions(((SbxKit *)kits->pdata[i])->descriptor, word))
             return TRUE;
     }
     return FALSE;
@@ -41,12 +40,12 @@ static JsonObject *describe_secret(const SbxLoader *loader, const SbxSecret *sec
     return answer ? answer : json_object_new();
 }
 
-static gboolean list_secrets(SbxKitHost *host, const SbxLoader *loader, const SbxSpec *spec,
+static gboolean list_secrets(SbxKitHost *host, const SbxLoader *loader, const SbxOptions *options,
                              const GPtrArray *kits, GError **error)
 {
-    g_autofree char *folder = sbx_folder_path(loader->client->paths, spec->name);
+    g_autofree char *folder = sbx_folder_path(loader->client->paths, options->name);
     g_autoptr(GPtrArray) secrets = sbx_shelves_list(loader->client->paths, folder, error);
-    gboolean in_detail = is_mentioned(kits, "\"credentialFile\"");
+    gboolean in_detail = is_mentioned(kits, "credentialFile");
     for (guint i = 0; secrets && i < secrets->len; i++) {
         const SbxSecret *secret = secrets->pdata[i];
         if (secret->service && !secret->is_auxiliary)
@@ -63,41 +62,46 @@ static gboolean list_secrets(SbxKitHost *host, const SbxLoader *loader, const Sb
     return secrets != NULL;
 }
 
-static const char *refuse_ssh_agent(const SbxSpec *spec, const SbxSettings *settings)
+static const char *refuse_ssh_agent(const SbxOptions *options, const SbxSettings *settings)
 {
     g_autofree char *socket = sbx_find_ssh_agent(settings);
-    if (spec->ssh_agent == SBX_SSH_AGENT_OFF ||
-        !(sbx_spec_wants_ssh_agent(spec) ||
+    if (options->ssh_agent == SBX_SSH_AGENT_OFF ||
+        !(sbx_options_wants_ssh_agent(options) ||
           sbx_settings_get_number(settings, SBX_SETTING_SSH_AGENT)))
         return "you have turned the SSH agent off";
     return socket ? NULL : "there is no SSH agent: SSH_AUTH_SOCK names no socket";
 }
 
-SbxOffer *sbx_offer_new(const SbxLoader *loader, const SbxSpec *spec, const GPtrArray *kits,
+SbxOffer *sbx_offer_new(const SbxLoader *loader, const SbxRecord *record, const GPtrArray *kits,
                         GError **error)
 {
     g_autoptr(SbxOffer) offer = g_new0(SbxOffer, 1);
     /* A sandbox keeps the identity that it was first given. */
-    offer->git_name = g_strdup(sbx_json_string_at(loader->earlier_plan, "git_user", 0));
-    offer->git_email = g_strdup(sbx_json_string_at(loader->earlier_plan, "git_user", 1));
+    if (loader->earlier_plan) {
+        offer->git_name = g_strdup(sbx_strings_get(loader->earlier_plan->git_user, 0));
+        offer->git_email = g_strdup(sbx_strings_get(loader->earlier_plan->git_user, 1));
+    }
     if (!offer->git_name && !offer->git_email && is_mentioned(kits, "/git-identity@")) {
-        g_autoptr(SbxGitUser) user = sbx_git_user_read(sbx_spec_get_origin(spec), loader->job.wait);
+        g_autoptr(SbxGitUser) user =
+            sbx_git_user_read(sbx_record_get_origin(record), loader->job.wait);
         offer->git_name = g_strdup(user->name);
         offer->git_email = g_strdup(user->email);
     }
-    offer->network = sbx_spec_build_network_policy(spec, loader->client->paths, error);
+    offer->network = sbx_egress_build_policy(sbx_egress_of_record(record, SBX_PHASE_RUNTIME),
+                                             loader->client->paths, error);
     offer->host = (SbxKitHost){
         .network = offer->network,
         .secrets = json_object_new(),
         .sign_ins = json_object_new(),
-        .ssh_refusal = refuse_ssh_agent(spec, loader->settings),
+        .ssh_refusal = refuse_ssh_agent(record->options, loader->settings),
         .git_name = offer->git_name,
         .git_email = offer->git_email,
-        .skills_access = sbx_spec_get_skills_access(spec, loader->settings),
-        .cpus = spec->cpus ? spec->cpus : sbx_host_count_cpus(),
-        .memory_mib = spec->memory_mib ? spec->memory_mib : sbx_host_memory_mib(),
+        .skills_access = sbx_options_get_skills_access(record->options, loader->settings),
+        .cpus = record->options->cpus ? record->options->cpus : sbx_host_count_cpus(),
+        .memory_mib =
+            record->options->memory_mib ? record->options->memory_mib : sbx_host_memory_mib(),
     };
-    return offer->network && list_secrets(&offer->host, loader, spec, kits, error)
+    return offer->network && list_secrets(&offer->host, loader, record->options, kits, error)
                ? g_steal_pointer(&offer)
                : NULL;
 }

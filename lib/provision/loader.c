@@ -11,22 +11,47 @@
 #include "provision/loader.h"
 #include "vm/bootstrap.h"
 
-SbxLoader *sbx_loader_new(SbxClient *client, const SbxKits *kits, gboolean peeks, SbxCancel *cancel,
-                          GError **error)
+static SbxLoader *new_loader(SbxClient *client, const SbxKits *kits, SbxCancel *cancel,
+                             GError **error)
 {
     g_autoptr(SbxLoader) loader = g_new(SbxLoader, 1);
-    *loader = (SbxLoader){client, .hold = -1, .pull = kits ? kits->pull : SBX_PULL_MISSING,
-                          .kits = kits, .peeks = peeks};
-    if (!client && peeks)
+    *loader = (SbxLoader){
+        .client = client, .hold = -1, .pull = kits ? kits->pull : SBX_PULL_MISSING, .kits = kits};
+    if (!client)
         return g_steal_pointer(&loader);
-    if (!sbx_check_given(client, "the client", error) || !client ||
-        !(loader->settings = sbx_settings_load(client->paths, error)))
+    loader->settings = sbx_settings_load(client->paths, error);
+    if (!loader->settings)
         return NULL;
     loader->job = (SbxJob){client->paths->store, loader->settings, &client->reporter,
                            sbx_settings_wait(loader->settings, SBX_SETTING_TIMEOUT_BUILD, cancel)};
-    if (!peeks && (loader->hold = sbx_store_hold(loader->job.store, loader->job.wait, error)) < 0)
-        return NULL;
     return g_steal_pointer(&loader);
+}
+
+SbxLoader *sbx_loader_new(SbxClient *client, SbxCancel *cancel, GError **error)
+{
+    return sbx_loader_new_building(client, NULL, NULL, cancel, error);
+}
+
+SbxLoader *sbx_loader_new_peeking(SbxClient *client, const SbxKits *kits, SbxCancel *cancel,
+                                  GError **error)
+{
+    SbxLoader *loader = new_loader(client, kits, cancel, error);
+    if (loader)
+        loader->peeks = TRUE;
+    return loader;
+}
+
+SbxLoader *sbx_loader_new_building(SbxClient *client, const SbxKits *kits, SbxRecipeFunc run_recipe,
+                                   SbxCancel *cancel, GError **error)
+{
+    if (!sbx_check_given(client, "the client", error))
+        return NULL;
+    g_autoptr(SbxLoader) loader = new_loader(client, kits, cancel, error);
+    if (!loader)
+        return NULL;
+    loader->run_recipe = run_recipe;
+    loader->hold = sbx_store_hold(loader->job.store, loader->job.wait, error);
+    return loader->hold >= 0 ? g_steal_pointer(&loader) : NULL;
 }
 
 void sbx_loader_free(SbxLoader *loader)
@@ -114,12 +139,15 @@ static SbxImageDraft *merge_set(const SbxLoader *loader, const SbxKit *set, Json
         const char *given = sbx_json_get_string(entry, "ref");
         const char *digest = strchr(given, '@') ? NULL : sbx_json_get_string(entry, "digest");
         g_autofree char *reference = g_strconcat(given, digest ? "@" : NULL, digest, NULL);
-        if (sbx_reference_is_path(reference) &&
-            !sbx_kit_fail(set, "kits", error, "'%s' is no reference to a registry", given))
+        if (sbx_reference_is_path(reference)) {
+            sbx_kit_fail(set, "kits", error, "'%s' is no reference to a registry", given);
             return NULL;
+        }
         SbxKit *member = sbx_loader_open(loader, reference, error);
-        if (!member && !sbx_fail_prefix(error, "%s", set->name))
+        if (!member) {
+            sbx_error_add_prefix(error, "%s", set->name);
             return NULL;
+        }
         g_ptr_array_add(members, member);
     }
     return sbx_set_merge(set, descriptor, members, error);
@@ -139,8 +167,8 @@ static SbxImageDraft *take_old_image(const SbxLoader *loader, const SbxKit *kit,
     return draft;
 }
 
-static SbxImageDraft *run_recipe(const SbxLoader *loader, const SbxKit *kit, JsonObject *descriptor,
-                                 JsonObject *values, GError **error)
+static SbxImageDraft *build_recipe(const SbxLoader *loader, const SbxKit *kit,
+                                   JsonObject *descriptor, JsonObject *values, GError **error)
 {
     g_autoptr(JsonObject) build_args = json_object_new();
     g_autoptr(GList) names = json_object_get_members(values);
@@ -150,8 +178,8 @@ static SbxImageDraft *run_recipe(const SbxLoader *loader, const SbxKit *kit, Jso
             sbx_json_get_string(values, name->data));
     g_autoptr(SbxImage) base = NULL;
     g_autoptr(SbxImage) built =
-        sbx_builder_run(loader, kit, sbx_json_get_string_or(descriptor, "build", kit->recipe),
-                        build_args, &base, error);
+        loader->run_recipe(loader, kit, sbx_json_get_string_or(descriptor, "build", kit->recipe),
+                           build_args, &base, error);
     if (!built)
         sbx_error_add_prefix(error, "cannot build %s", kit->name);
     return built ? sbx_publish_take_content(kit, built, base, error) : NULL;
@@ -163,7 +191,7 @@ static SbxImageDraft *make_content(const SbxLoader *loader, const SbxKit *kit,
     if (sbx_json_get(descriptor, "kits"))
         return merge_set(loader, kit, descriptor, error);
     if (kit->recipe)
-        return run_recipe(loader, kit, descriptor, values, error);
+        return build_recipe(loader, kit, descriptor, values, error);
     if (sbx_json_get(kit->legacy, "image"))
         return take_old_image(loader, kit, error);
     if (sbx_kit_is(kit, "mixin") && !sbx_json_get(descriptor, "dockerfile"))
@@ -183,8 +211,9 @@ static SbxImage *publish(const SbxLoader *loader, const SbxKit *kit, JsonObject 
     g_autofree char *config = sbx_json_print_sorted(draft->document);
     g_autofree char *inputs =
         g_strjoin("\n", sbx_version(), kit->stem, declarations, content, config, kit->recipe, NULL);
-    g_autofree char *key =
-        kit->legacy || strstr(declarations, "\"contentFile\"") ? NULL : sbx_digest_text(inputs);
+    g_autofree char *key = kit->legacy || sbx_json_mentions(descriptor, "contentFile")
+                               ? NULL
+                               : sbx_digest_text(inputs);
     g_autoptr(SbxImage) image = key ? sbx_loader_find_built(loader, key) : NULL;
     if (image)
         return g_steal_pointer(&image);

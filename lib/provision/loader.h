@@ -5,24 +5,17 @@
 
 #include "client/handle.h"
 #include "kit/resolve.h"
+#include "state/kit-list.h"
 
-struct SbxKits {
-    GPtrArray *references; /* as given */
-    JsonObject *args;
-    GPtrArray *rejected;
-    GHashTable *secrets; /* of GBytes */
-    SbxPull pull;
-    SbxConsentFunc consent;
-    void *consent_data;
-    SbxDestroyFunc destroy_consent_data;
-};
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxKits, sbx_kits_free)
+typedef struct SbxLoader SbxLoader;
 
-/* An absolute path, or a full name. */
-char *sbx_kit_normalize_reference(const char *reference, GError **error);
+/* Builds a recipe. `base` gets the image that the result starts from, or NULL. This is a callback
+ * because the builder is itself a sandbox, which needs a loader to be made. */
+typedef SbxImage *(*SbxRecipeFunc)(const SbxLoader *loader, const SbxKit *kit, const char *recipe,
+                                   JsonObject *build_args, SbxImage **base, GError **error);
 
-/* One call's work on the store, which it holds. */
-typedef struct {
+/* One call's work on the store. Nothing is collected from the store while a loader holds it. */
+struct SbxLoader {
     SbxClient *client; /* NULL if there are only files to read */
     SbxSettings *settings;
     SbxJob job;
@@ -32,12 +25,17 @@ typedef struct {
     gboolean peeks;      /* descriptors are enough, so nothing is built or stored */
     gboolean ignores_cache;
     gboolean assumes_version;
-    JsonObject *earlier_plan; /* of the sandbox whose kits change, or NULL */
-} SbxLoader;
+    SbxRecipeFunc run_recipe;
+    const SbxPlan *earlier_plan; /* of the sandbox whose kits change, or NULL */
+};
 
-/* In loader.c. */
-SbxLoader *sbx_loader_new(SbxClient *client, const SbxKits *kits, gboolean peeks, SbxCancel *cancel,
-                          GError **error);
+/* For images alone. */
+SbxLoader *sbx_loader_new(SbxClient *client, SbxCancel *cancel, GError **error);
+/* For kits' descriptors alone. `client` and `kits` may be NULL. */
+SbxLoader *sbx_loader_new_peeking(SbxClient *client, const SbxKits *kits, SbxCancel *cancel,
+                                  GError **error);
+SbxLoader *sbx_loader_new_building(SbxClient *client, const SbxKits *kits, SbxRecipeFunc run_recipe,
+                                   SbxCancel *cancel, GError **error);
 void sbx_loader_free(SbxLoader *loader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxLoader, sbx_loader_free)
 
@@ -54,13 +52,6 @@ SbxImage *sbx_loader_find_built(const SbxLoader *loader, const char *key);
 gboolean sbx_loader_note_built(const SbxLoader *loader, const char *key, const SbxImage *image,
                                GError **error);
 
-/* In builder.c. `base` gets the image that the result starts from, or NULL. */
-SbxImage *sbx_builder_run(const SbxLoader *loader, const SbxKit *kit, const char *recipe,
-                          JsonObject *build_args, SbxImage **base, GError **error);
-char *sbx_builder_dup_home(const SbxPaths *paths);
-/* NULL if there is none. */
-SbxSandbox *sbx_builder_open(SbxClient *user);
-
 /* In compose.c. Fills in a VM's image, disks, kits and plan. The loader has its mixins. If
  * `earlier` is given and had the same kits, it changes nothing and sets `is_same`. */
 gboolean sbx_compose(const SbxLoader *loader, SbxRecord *record, const SbxRecord *earlier,
@@ -68,7 +59,7 @@ gboolean sbx_compose(const SbxLoader *loader, SbxRecord *record, const SbxRecord
 
 /* In host-offer.c: what the host has for the kits of that sandbox. */
 typedef struct SbxOffer SbxOffer;
-SbxOffer *sbx_offer_new(const SbxLoader *loader, const SbxSpec *spec, const GPtrArray *kits,
+SbxOffer *sbx_offer_new(const SbxLoader *loader, const SbxRecord *record, const GPtrArray *kits,
                         GError **error);
 SbxKitHost *sbx_offer_get_host(SbxOffer *offer);
 void sbx_offer_free(SbxOffer *offer);
@@ -77,18 +68,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxOffer, sbx_offer_free)
 /* In consent.c. */
 gboolean sbx_consent_obtain(const SbxLoader *loader, const SbxResolution *resolution,
                             GError **error);
-
-/* In recompose.c: as sbx_sandbox_change_kits(). With `if_changed`, kits that are as they were leave
- * the sandbox alone. `agent` may be NULL. */
-gboolean sbx_handle_change_kits(SbxSandbox *sandbox, const char *agent, const SbxKits *kits,
-                                SbxPull pull, guint32 flags, gboolean if_changed, SbxCancel *cancel,
-                                GError **error);
-
-/* In template.c. `flags` are SbxSaveFlags. */
-SbxImage *sbx_template_make(const SbxLoader *loader, SbxSandbox *sandbox, guint32 flags,
-                            GError **error);
-
-/* In storage.c: tells the store of this home, so that a collection spares its sandboxes. */
-void sbx_storage_enrol(const SbxPaths *paths);
-/* The records of a home's sandboxes. With `needs_all`, one that cannot be read is an error. */
-GPtrArray *sbx_records_load(const char *state, gboolean needs_all, GError **error);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "ipc/guest.h"
 #include "ipc/socket.h"
+#include "proxy/proxy.h"
 #include "proxy/tunnel.h"
 
 enum {

@@ -1,11 +1,9 @@
 #include "secret/helper.h"
-
-#include <string.h>
-
-#include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "secret/store.h"
+
+#include <string.h>
 
 enum {
     /* It may wait for a lock, a keyring and a server in turn, each under the setting. */
@@ -44,7 +42,7 @@ int sbx_keeper_start(const SbxPaths *paths, const SbxSettings *settings, SbxMess
 {
     g_autoptr(SbxMessage) owned = request;
     g_autoptr(GBytes) encoded = sbx_message_encode(owned);
-    g_autofree char *program = sbx_find_helper("sbx-keeper", error);
+    g_autofree char *program = sbx_find_helper("sbx-secret-helper", error);
     sbx_autofd int ours = -1;
     int theirs = -1;
     if (!program || !sbx_fd_socketpair(&ours, &theirs, error))

@@ -1,5 +1,5 @@
-/* Asks sbx-keeper, which alone reads and writes values. It may wait on a keyring, a command or a
- * token endpoint, and it finishes a refresh even if its caller ends meanwhile.
+/* Asks sbx-secret-helper, which alone reads and writes values. It may wait on a keyring, a command
+ * or a token endpoint, and it finishes a refresh even if its caller ends meanwhile.
  *
  * Each request has "shelf" and "name", and a value comes on standard input.
  *   store    "secret" (JSON), "flags", "keeps-stand-in". Answers with "notice", if there is one

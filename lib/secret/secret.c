@@ -1,10 +1,10 @@
 #include "secret/secret.h"
-
-#include <sys/random.h>
-
 #include "base/error.h"
 #include "base/text.h"
+#include "policy/pattern.h"
 #include "secret/wipe.h"
+
+#include <sys/random.h>
 
 #define USUAL_STAND_IN "sbx-cs-{rand}"
 #define NEEDED_VARIABLES                                                                           \
@@ -166,7 +166,7 @@ void sbx_secret_free(SbxSecret *secret)
     g_free(secret->path);
     g_free(secret->keyring_item);
     g_clear_error(&secret->problem);
-    g_clear_pointer(&secret->grant, json_object_unref);
+    g_clear_pointer(&secret->plan, sbx_plan_unref);
     g_clear_pointer(&secret->granted_hosts, g_ptr_array_unref);
     g_free(secret);
 }

@@ -3,7 +3,7 @@
 
 #include <sandbox/secret.h>
 
-#include "policy/pattern.h"
+#include "plan/plan.h"
 #include "secret/service.h"
 
 #define SBX_OAUTH_SUFFIX ".oauth"
@@ -43,7 +43,8 @@ struct SbxSecret {
     GError *problem;    /* why it cannot be read */
 
     /* Of one that a kit has been granted: */
-    JsonObject *grant; /* as in the plan */
+    SbxPlan *plan; /* It keeps the grant alive. */
+    const SbxCredentialGrant *grant;
     GPtrArray *granted_hosts;
     gboolean has_grant_alone; /* and not what its service usually gets */
 };
@@ -69,10 +70,6 @@ JsonObject *sbx_secret_describe(const SbxSecret *secret, const char *sandbox);
 GPtrArray *sbx_secrets_list_variables(const GPtrArray *secrets);
 /* Adds to `environment` what makes git offer the stand-in to those hosts that take one. */
 void sbx_secrets_configure_git(const GPtrArray *secrets, GPtrArray *environment);
-
-/* In grants.c. Keeps those that a sandbox with that plan, which may be NULL, has in that phase. */
-void sbx_secrets_apply_grants(GPtrArray *secrets, JsonObject *plan, gboolean is_installing);
-JsonObject *sbx_plan_find_grant(JsonObject *plan, const char *service, gboolean is_installing);
 
 /* Letters and digits from the kernel's generator. */
 char *sbx_random_letters(gsize count);

@@ -35,7 +35,8 @@ static void add_service(GPtrArray *variables, const SbxSecret *secret)
     const GPtrArray *names =
         is_sign_in ? secret->service->sign_in->variables : secret->service->variables;
     g_autofree char *upper = g_strdelimit(g_ascii_strup(secret->service->name, -1), "-", '_');
-    const char *granted = is_sign_in ? NULL : sbx_json_string_at(secret->grant, "variables", 0);
+    const char *granted =
+        is_sign_in || !secret->grant ? NULL : sbx_strings_get(secret->grant->variables, 0);
     gboolean has_usual = is_sign_in || !secret->has_grant_alone;
     for (guint i = 0; has_usual && i < names->len; i++)
         sbx_strings_add_printf(variables, "%s=%s", (char *)names->pdata[i], secret->stand_in);
@@ -91,7 +92,7 @@ void sbx_secrets_configure_git(const GPtrArray *secrets, GPtrArray *environment)
     for (guint i = 0; i < secrets->len; i++) {
         const SbxSecret *secret = secrets->pdata[i];
         if (secret->service && secret->service->git_user && !is_outranked(secrets, secret) &&
-            (!secret->has_grant_alone || sbx_json_count(secret->grant, "variables") > 0))
+            (!secret->has_grant_alone || secret->grant->variables->len > 0))
             add_helpers(parameters, secret);
     }
     for (guint i = 0; parameters->len > 0 && i < environment->len; i++) {

@@ -18,7 +18,8 @@ static inline void sbx_wipe_clear(char **text)
 }
 #define sbx_autowipe __attribute__((cleanup(sbx_wipe_clear)))
 
-/* For our own programs, which link heap.c. From now on all memory is wiped as it is freed, so the
- * copies that libraries make go too, and the program leaves no core dump and cannot be traced. */
+/* For our own programs, which link programs/common/wiping-heap.c. From now on all memory is wiped
+ * as it is freed, so the copies that libraries make go too, and the program leaves no core dump and
+ * cannot be traced. */
 void sbx_heap_begin_wiping(void);
 gboolean sbx_heap_is_wiping(void);

@@ -54,77 +54,104 @@ static char *fill(const char *argument, const SbxCommand *command, gboolean *too
     return g_string_free(g_steal_pointer(&text), FALSE);
 }
 
-static gboolean add_session(GPtrArray *argv, const SbxCommand *command, JsonObject *plan,
+static const GPtrArray *find_arguments(const SbxSessionCommands *commands, SbxSessionVerb verb,
+                                       gboolean picks)
+{
+    if (!commands)
+        return NULL;
+    switch (verb) {
+    case SBX_SESSION_PROMPT:
+        return commands->prompt;
+    case SBX_SESSION_RESUME:
+        return picks ? commands->picker : commands->resume;
+    case SBX_SESSION_CONTINUE:
+        return commands->continue_last;
+    default:
+        return commands->list;
+    }
+}
+
+static gboolean add_session(GPtrArray *argv, const SbxCommand *command, const SbxPlan *plan,
                             GError **error)
 {
     static const char *const names[] = {NULL, "prompt", "resume", "continue", "list"};
-    JsonObject *interactive = sbx_json_get_object(plan, "interactive_sessions");
     gboolean picks =
         command->session == SBX_SESSION_RESUME && !command->session_id && command->terminal;
-    const char *name = picks ? "sessionPicker" : names[command->session];
     gboolean lists = command->session == SBX_SESSION_LIST;
-    JsonObject *verbs = (command->terminal || lists) && sbx_json_get(interactive, name)
-                            ? interactive
-                            : sbx_json_get_object(plan, "sessions");
-    if (!sbx_json_get(verbs, name))
+    const char *name = picks ? "sessionPicker" : names[command->session];
+    const GPtrArray *arguments = NULL;
+    if (command->terminal || lists)
+        arguments = find_arguments(plan->interactive_sessions, command->session, picks);
+    if (!arguments)
+        arguments = find_arguments(plan->sessions, command->session, picks);
+    if (!arguments)
         return sbx_fail(error, SBX_ERROR_INVALID,
                         "the sandbox's kits declare no '%s' for their agent", name);
+
     if (lists)
         g_ptr_array_set_size(argv, 0);
     gboolean took_prompt = FALSE;
-    const char *argument = NULL;
-    for (guint i = 0; (argument = sbx_json_string_at(verbs, name, i)); i++) {
-        char *filled = fill(argument, command, &took_prompt, error);
+    for (guint i = 0; i < arguments->len; i++) {
+        char *filled = fill(arguments->pdata[i], command, &took_prompt, error);
         if (!filled)
             return FALSE;
         g_ptr_array_add(argv, filled);
     }
-    return took_prompt || !command->prompt ||
-           sbx_fail(error, SBX_ERROR_INVALID, "the agent's '%s' takes no prompt", name);
+    if (command->prompt && !took_prompt)
+        return sbx_fail(error, SBX_ERROR_INVALID, "the agent's '%s' takes no prompt", name);
+    return TRUE;
 }
 
-static void add_launch(GPtrArray *argv, const SbxCommand *command, const SbxSpec *spec,
+/* Returns the arguments that take the place of the image's CMD at a terminal, or NULL. */
+static const GPtrArray *find_interactive_arguments(const SbxPlan *plan)
+{
+    if (plan->interactive || !plan->interactive_sessions)
+        return plan->interactive;
+    return plan->interactive_sessions->new_session;
+}
+
+static void add_launch(GPtrArray *argv, const SbxCommand *command, const SbxRecord *record,
                        const SbxImage *image)
 {
-    g_autoptr(JsonObject) agent = sbx_data_find("agents.json", spec->agent, "agent", NULL);
-    JsonObject *interactive = sbx_json_get_object(spec->plan, "interactive_sessions");
+    g_autoptr(JsonObject) agent =
+        sbx_data_find("agents.json", record->options->agent, "agent", NULL);
+
     gboolean is_interactive = command->terminal && !command->session;
     if (agent || !image) {
         if (sbx_json_get(agent, "script"))
             sbx_strings_add(argv, "sh", "-c",
-                            sbx_data_get_text(sbx_json_get_string(agent, "script")), spec->agent,
-                            NULL);
+                            sbx_data_get_text(sbx_json_get_string(agent, "script")),
+                            record->options->agent, NULL);
         add_list(argv, agent,
-                 spec->image && sbx_json_get(agent, "command_in_any_image") ? "command_in_any_image"
-                                                                            : "command");
+                 record->options->image && sbx_json_get(agent, "command_in_any_image")
+                     ? "command_in_any_image"
+                     : "command");
         return;
     }
     add_list(argv, image->config, "Entrypoint");
-    gboolean has_tail = is_interactive && (sbx_json_get(spec->plan, "interactive") ||
-                                           sbx_json_get(interactive, "newSession"));
-    if (!has_tail || argv->len == 0)
+    const GPtrArray *tail = is_interactive ? find_interactive_arguments(record->plan) : NULL;
+    if (!tail || argv->len == 0)
         add_list(argv, image->config, "Cmd");
-    if (has_tail && sbx_json_get(spec->plan, "interactive"))
-        add_list(argv, spec->plan, "interactive");
-    else if (has_tail)
-        add_list(argv, interactive, "newSession");
+    if (tail)
+        sbx_strings_add_all(argv, sbx_strv(tail));
 }
 
-GPtrArray *sbx_command_build_argv(const SbxCommand *command, const SbxSpec *spec,
+GPtrArray *sbx_command_build_argv(const SbxCommand *command, const SbxRecord *record,
                                   const SbxImage *image, GError **error)
 {
     g_autoptr(GPtrArray) argv = sbx_strings_new();
     if (command->for_agent)
-        add_launch(argv, command, spec, image);
-    if (command->session && !add_session(argv, command, spec->plan, error))
+        add_launch(argv, command, record, image);
+    if (command->session && !add_session(argv, command, record->plan, error))
         return NULL;
     if (command->for_agent && argv->len == 0) {
         sbx_error_set(error, SBX_ERROR_INVALID,
-                      "%s has no ENTRYPOINT or CMD; give a command after --", spec->agent);
+                      "%s has no ENTRYPOINT or CMD; give a command after --",
+                      record->options->agent);
         return NULL;
     }
     sbx_strings_add_all(argv, sbx_strv(command->argv));
-    if (!command->for_agent || !sbx_json_get_bool(spec->plan, "under_bash", FALSE))
+    if (!command->for_agent || !record->plan->is_under_bash)
         return g_steal_pointer(&argv);
     /* So that BASH_ENV is read. */
     GPtrArray *wrapped = sbx_strings_new();

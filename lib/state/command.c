@@ -138,7 +138,7 @@ SbxMessage *sbx_command_build_request(const SbxCommand *command, const SbxRecord
                                       const SbxImage *image, const GPtrArray *secrets,
                                       GError **error)
 {
-    g_autoptr(GPtrArray) argv = sbx_command_build_argv(command, record->spec, image, error);
+    g_autoptr(GPtrArray) argv = sbx_command_build_argv(command, record, image, error);
     g_autoptr(GPtrArray) masked = sbx_strings_new();
     g_autoptr(GPtrArray) environment =
         sbx_environment_build(command, record, image, secrets, masked);
@@ -150,7 +150,7 @@ SbxMessage *sbx_command_build_request(const SbxCommand *command, const SbxRecord
         sbx_error_set(error, SBX_ERROR_INVALID, "a process sandbox has no user but you");
         return NULL;
     }
-    const char *workspace = sbx_spec_get_workspace_target(record->spec);
+    const char *workspace = sbx_options_get_workspace_target(record->options);
     const char *base = workspace ? workspace : image ? image->workdir : SBX_JAIL_HOME;
     g_autofree char *workdir = command->workdir && g_path_is_absolute(command->workdir)
                                    ? g_strdup(command->workdir)
@@ -164,9 +164,9 @@ SbxMessage *sbx_command_build_request(const SbxCommand *command, const SbxRecord
         sbx_message_set_text(request, "user", command->user ? command->user : image->user);
     else
         pass_on_limits(request);
-    if (record->spec->wraps)
+    if (sbx_options_is_throwaway(record->options))
         list_caches(request);
-    sbx_message_set_number(request, "unprivileged", sbx_spec_is_unprivileged(record->spec));
+    sbx_message_set_number(request, "unprivileged", sbx_record_is_unprivileged(record));
     sbx_message_set_number(request, "job", command->job);
     sbx_message_set_number(request, "agent", command->for_agent);
     sbx_message_set_number(request, "action", command->action);

@@ -41,5 +41,5 @@ SbxMessage *sbx_command_build_request(const SbxCommand *command, const SbxRecord
                                       GError **error);
 
 /* In agent.c: what the command runs. */
-GPtrArray *sbx_command_build_argv(const SbxCommand *command, const SbxSpec *spec,
+GPtrArray *sbx_command_build_argv(const SbxCommand *command, const SbxRecord *record,
                                   const SbxImage *image, GError **error);

@@ -29,23 +29,22 @@ static void add_process_defaults(GPtrArray *environment, const SbxRecord *record
     sbx_strings_add_printf(environment, "PATH=%s", record->search_path);
     /* A rebuilt folder is on another file system than the folders in it. */
     sbx_strings_add(environment, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1", NULL);
-    if (record->spec->wraps)
+    if (sbx_options_is_throwaway(record->options))
         return;
     sbx_strings_add(environment, "HOME=" SBX_JAIL_HOME, "LANG=C.UTF-8", "SHELL=/bin/bash", NULL);
     sbx_strings_add_printf(environment, "USER=%s", g_get_user_name());
     sbx_strings_add_printf(environment, "LOGNAME=%s", g_get_user_name());
-    const char *entry = NULL;
-    for (guint i = 0; (entry = sbx_json_string_at(record->spec->plan, "variables", i)); i++)
-        sbx_strings_add(environment, entry, NULL);
+    sbx_strings_add_all(environment, sbx_strv(record->plan->variables));
 }
 
 /* The image's and the kits'. What they keep from the proxy adds to what we do. */
-static void add_image_variables(GPtrArray *environment, JsonObject *plan, const char *own_hosts)
+static void add_image_variables(GPtrArray *environment, const SbxPlan *plan, const char *own_hosts)
 {
     g_autoptr(GPtrArray) variables = sbx_strings_new();
-    const char *entry = NULL;
+
     sbx_strings_add(environment, "PATH=" SBX_SYSTEM_PATH, NULL);
-    for (guint i = 0; (entry = sbx_json_string_at(plan, "variables", i)); i++) {
+    for (guint i = 0; i < plan->variables->len; i++) {
+        const char *entry = plan->variables->pdata[i];
         gboolean is_bypass = g_ascii_strncasecmp(entry, "NO_PROXY=", strlen("NO_PROXY=")) == 0;
         sbx_strings_add_printf(variables, "%s%s%s", entry, is_bypass ? "," : "",
                                is_bypass ? own_hosts : "");
@@ -65,13 +64,13 @@ static void remove_denied(GPtrArray *environment, const GPtrArray *rules)
 
 static void add_identity(GPtrArray *environment, const SbxRecord *record)
 {
-    const char *workspace = sbx_spec_get_workspace_target(record->spec);
+    const char *workspace = sbx_options_get_workspace_target(record->options);
     g_autoptr(GPtrArray) identity = sbx_strings_new();
-    sbx_strings_add(identity, "IS_SANDBOX=1", record->spec->wraps ? "SANDBOX_RUNTIME=1" : NULL,
-                    NULL);
-    sbx_strings_add_printf(identity, "SANDBOX_NAME=%s", record->spec->name);
+    sbx_strings_add(identity, "IS_SANDBOX=1",
+                    sbx_options_is_throwaway(record->options) ? "SANDBOX_RUNTIME=1" : NULL, NULL);
+    sbx_strings_add_printf(identity, "SANDBOX_NAME=%s", record->options->name);
     sbx_strings_add_printf(identity, "SANDBOX_ID=%s", record->id);
-    g_autofree char *title = sbx_agent_dup_title(record->spec->agent);
+    g_autofree char *title = sbx_agent_dup_title(record->options->agent);
     sbx_strings_add_printf(identity, "SBX_AGENT=%s", title);
     for (guint i = environment->len; i-- > 0;)
         if (g_str_has_prefix(environment->pdata[i], "WORKSPACE_DIR="))
@@ -122,28 +121,30 @@ GPtrArray *sbx_environment_build(const SbxCommand *command, const SbxRecord *rec
     GPtrArray *environment = sbx_strings_new();
     g_autofree char *own_hosts = g_strconcat(
         SBX_LOOPBACK_HOSTS ",127.0.0.0/8,", image ? SBX_GUEST_ADDRESS : SBX_GATEWAY_ADDRESS, ",",
-        record->spec->wraps ? g_get_host_name() : record->spec->name, NULL);
+        sbx_options_is_throwaway(record->options) ? g_get_host_name() : record->options->name,
+        NULL);
     sbx_environment_add_proxy(
         environment, SBX_GATEWAY_ADDRESS ":" G_STRINGIFY(SBX_GATEWAY_PROXY_PORT), own_hosts,
         image ? SBX_GUEST_CA_BUNDLE : SBX_JAIL_FILES "/" SBX_JAIL_CA_BUNDLE_NAME);
-    if (!record->spec->wraps)
+    if (!sbx_options_is_throwaway(record->options))
         sbx_strings_add(environment, "MCP_GATEWAY_URL=" SBX_MCP_URL, NULL);
     if (command->terminal)
         sbx_strings_add(environment, "TERM=xterm-256color", NULL);
     if (image)
-        add_image_variables(environment, record->spec->plan, own_hosts);
+        add_image_variables(environment, record->plan, own_hosts);
     else
         add_process_defaults(environment, record);
-    g_autoptr(GPtrArray) inherited = record->spec->wraps ? inherit(command->planted) : NULL;
+    g_autoptr(GPtrArray) inherited =
+        sbx_options_is_throwaway(record->options) ? inherit(command->planted) : NULL;
     if (inherited)
         sbx_variables_merge(environment, inherited);
     sbx_environment_add_secrets(environment, secrets);
     g_autoptr(GPtrArray) named = sbx_strings_new();
-    sbx_variables_merge(named, record->spec->variables);
+    sbx_variables_merge(named, record->options->variables);
     sbx_variables_merge(named, command->variables);
     sbx_variables_merge(environment, named);
-    sbx_environment_list_masked(record->spec->rules, named, masked);
-    remove_denied(environment, record->spec->rules);
+    sbx_environment_list_masked(record->options->rules, named, masked);
+    remove_denied(environment, record->options->rules);
     add_identity(environment, record);
     return environment;
 }

@@ -2,14 +2,14 @@
  * variables, so one that is edited counts as new. */
 #pragma once
 
-#include "config/json.h"
+#include "plan/plan.h"
 
-/* Takes out of the plan's "install" list the hooks that have run. */
-gboolean sbx_installed_skip(const char *folder, JsonObject *plan, GError **error);
+/* Returns the install hooks that have not run, borrowed from the plan. */
+GPtrArray *sbx_installed_list_due(const char *folder, const SbxPlan *plan, GError **error);
 
 /* Notes that the plan's hooks have run, and no others. */
-gboolean sbx_installed_note(const char *folder, JsonObject *plan, GError **error);
+gboolean sbx_installed_note(const char *folder, const SbxPlan *plan, GError **error);
 
 /* Before `plan` is replaced. With `keeps_disk` unset, no hook counts as run from now on. */
-gboolean sbx_installed_carry_over(const char *folder, JsonObject *plan, gboolean keeps_disk,
+gboolean sbx_installed_carry_over(const char *folder, const SbxPlan *plan, gboolean keeps_disk,
                                   GError **error);

@@ -1,4 +1,4 @@
-/* What a spec says of the SSH agent. */
+/* A spec's setters for the SSH agent. */
 #include <string.h>
 
 #include "base/error.h"
@@ -11,7 +11,7 @@ enum {
 
 void sbx_spec_set_ssh_agent(SbxSpec *spec, bool forwards)
 {
-    spec->ssh_agent = forwards ? SBX_SSH_AGENT_ON : SBX_SSH_AGENT_OFF;
+    spec->options->ssh_agent = forwards ? SBX_SSH_AGENT_ON : SBX_SSH_AGENT_OFF;
 }
 
 static char *normalize_login(const char *text, GError **error)
@@ -56,67 +56,11 @@ static gboolean add_bounds(GPtrArray *bounds, const char *list, gboolean are_log
 bool sbx_spec_add_ssh_hosts(SbxSpec *spec, const char *hosts, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
-    return add_bounds(spec->ssh_logins, hosts, TRUE, error);
+    return add_bounds(spec->options->ssh_logins, hosts, TRUE, error);
 }
 
 bool sbx_spec_add_ssh_namespaces(SbxSpec *spec, const char *namespaces, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
-    return add_bounds(spec->ssh_namespaces, namespaces, FALSE, error);
-}
-
-gboolean sbx_spec_wants_ssh_agent(const SbxSpec *spec)
-{
-    return spec->ssh_agent ? spec->ssh_agent == SBX_SSH_AGENT_ON
-                           : spec->ssh_logins->len + spec->ssh_namespaces->len > 0;
-}
-
-static JsonObject *find_kits_grant(const SbxSpec *spec)
-{
-    return sbx_json_get_object(sbx_json_get_object(spec->plan, "ssh_agent"),
-                               spec->is_installing ? "install" : "runtime");
-}
-
-void sbx_spec_enter_phase(SbxSpec *spec, gboolean is_installing)
-{
-    spec->is_installing = is_installing;
-    JsonObject *grant = find_kits_grant(spec);
-    const char *name = NULL;
-    if (sbx_json_get_bool(grant, "unrestricted", FALSE) ||
-        spec->ssh_logins->len + spec->ssh_namespaces->len > 0 ||
-        (spec->ssh_agent && !is_installing))
-        return;
-    for (guint i = 0; (name = sbx_json_string_at(grant, "authenticate", i)); i++)
-        g_ptr_array_add(spec->ssh_logins, g_strdup(name));
-    for (guint i = 0; (name = sbx_json_string_at(grant, "sign", i)); i++)
-        g_ptr_array_add(spec->ssh_namespaces, g_strdup(name));
-}
-
-gboolean sbx_spec_opens_ssh_agent(const SbxSpec *spec, const SbxSettings *settings)
-{
-    return sbx_json_get_bool(find_kits_grant(spec), "unrestricted", FALSE) ||
-           sbx_settings_get_number(settings, SBX_SETTING_SSH_UNRESTRICTED);
-}
-
-gboolean sbx_spec_forwards_ssh_agent(const SbxSpec *spec, const SbxSettings *settings,
-                                     const SbxNetworkPolicy *policy)
-{
-    if (spec && spec->is_installing)
-        return spec->ssh_agent != SBX_SSH_AGENT_OFF && find_kits_grant(spec);
-    if (spec && (spec->ssh_agent || sbx_spec_wants_ssh_agent(spec)))
-        return sbx_spec_wants_ssh_agent(spec);
-    if (spec && (sbx_json_get(spec->plan, "ssh_agent") ||
-                 sbx_json_get_bool(spec->plan, "restricted", FALSE)))
-        return find_kits_grant(spec) && sbx_settings_get_number(settings, SBX_SETTING_SSH_AGENT);
-    return !(spec && spec->wraps) && sbx_settings_get_number(settings, SBX_SETTING_SSH_AGENT) &&
-           !policy->failure && g_strcmp0(policy->preset, "locked-down") != 0;
-}
-
-char *sbx_find_ssh_agent(const SbxSettings *settings)
-{
-    const char *path = sbx_settings_get(settings, SBX_SETTING_SSH_AGENT_SOCKET);
-    path = *path ? path : g_getenv("SSH_AUTH_SOCK");
-    return path && g_path_is_absolute(path) && g_file_test(path, G_FILE_TEST_EXISTS)
-               ? g_strdup(path)
-               : NULL;
+    return add_bounds(spec->options->ssh_namespaces, namespaces, FALSE, error);
 }

@@ -1,12 +1,4 @@
 #include "state/spec.h"
-
-#include <errno.h>
-#include <sandbox/workspace.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -15,31 +7,41 @@
 #include "kit/kit.h"
 #include "oci/reference.h"
 #include "policy/policy.h"
+#include "programs/mount/mount-private.h"
 #include "provision/loader.h"
+#include "state/kit-list.h"
+#include "state/kit-reference.h"
 #include "state/name.h"
+#include "state/options-check.h"
 #include "state/variables.h"
 #include "workspace/mounts.h"
 
+#include <errno.h>
+#include <sandbox/workspace.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 enum {
-    MOUNTS_MAX = 128
+    MOUNTS_MAX = 128,
+    BRANCH_MAX = 200,
 };
 
-SbxSpec *sbx_spec_new_unchecked(const char *agent)
+SbxSpec *sbx_spec_new_unchecked(SbxSandboxKind kind, const char *agent)
 {
-    SbxSpec *spec = g_new(SbxSpec, 1);
-    *spec = (SbxSpec){.agent = g_strdup(agent),
-                      .mounts = sbx_mounts_new(),
-                      .variables = sbx_strings_new(),
-                      .allow = sbx_strings_new(),
-                      .deny = sbx_strings_new(),
-                      .rules = sbx_rules_new(),
-                      .user_home = sbx_find_user_home(),
-                      .ssh_logins = sbx_strings_new(),
-                      .ssh_namespaces = sbx_strings_new(),
-                      .ports = sbx_strings_new(),
-                      .mcp_servers = sbx_strings_new(),
-                      .guest_dirs = sbx_strings_new()};
+    SbxSpec *spec = g_new0(SbxSpec, 1);
+    spec->options = sbx_options_new(kind, agent);
     return spec;
+}
+
+void sbx_spec_free(SbxSpec *spec)
+{
+    if (!spec)
+        return;
+    sbx_options_free(spec->options);
+    sbx_kits_free(spec->kits);
+    g_free(spec);
 }
 
 SbxSpec *sbx_spec_new(const char *agent, SbxError **out)
@@ -54,44 +56,7 @@ SbxSpec *sbx_spec_new(const char *agent, SbxError **out)
                                      : sbx_kit_normalize_reference(agent, error);
     if (!name && sbx_agent_is_built_in(agent) && access(agent, F_OK) == 0)
         sbx_error_add_prefix(error, "for the kit in that folder, write ./%s", agent);
-    return name ? sbx_spec_new_unchecked(name) : NULL;
-}
-
-gboolean sbx_agent_is_built_in(const char *agent)
-{
-    return !strpbrk(agent, "/:@") && !sbx_reference_is_path(agent);
-}
-
-char *sbx_agent_dup_title(const char *agent)
-{
-    return sbx_agent_is_built_in(agent) ? g_strdup(agent) : sbx_kit_dup_stem(agent);
-}
-
-void sbx_spec_free(SbxSpec *spec)
-{
-    if (!spec)
-        return;
-    g_free(spec->agent);
-    g_free(spec->name);
-    g_free(spec->listen);
-    g_free(spec->preset);
-    g_ptr_array_unref(spec->mounts);
-    g_ptr_array_unref(spec->variables);
-    g_ptr_array_unref(spec->allow);
-    g_ptr_array_unref(spec->deny);
-    g_ptr_array_unref(spec->rules);
-    g_free(spec->user_home);
-    g_ptr_array_unref(spec->ssh_logins);
-    g_ptr_array_unref(spec->ssh_namespaces);
-    g_ptr_array_unref(spec->ports);
-    g_ptr_array_unref(spec->mcp_servers);
-    g_ptr_array_unref(spec->guest_dirs);
-    g_free(spec->branch);
-    g_clear_pointer(&spec->git, json_object_unref);
-    g_free(spec->image);
-    sbx_kits_free(spec->kits);
-    g_clear_pointer(&spec->plan, json_object_unref);
-    g_free(spec);
+    return name ? sbx_spec_new_unchecked(SBX_SANDBOX_VM, name) : NULL;
 }
 
 bool sbx_spec_set_name(SbxSpec *spec, const char *name, SbxError **out)
@@ -99,23 +64,21 @@ bool sbx_spec_set_name(SbxSpec *spec, const char *name, SbxError **out)
     SBX_ERROR_SCOPE(out);
     if (!sbx_name_check(name, error))
         return false;
-    g_free(spec->name);
-    spec->name = g_strdup(name);
+    g_free(spec->options->name);
+    spec->options->name = g_strdup(name);
     return true;
 }
 
 bool sbx_spec_set_isolation(SbxSpec *spec, SbxIsolation isolation, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
-    if (isolation != SBX_ISOLATION_PROCESS && (isolation != SBX_ISOLATION_VM || spec->wraps))
+    if (isolation != SBX_ISOLATION_PROCESS &&
+        (isolation != SBX_ISOLATION_VM || sbx_options_is_throwaway(spec->options)))
         return sbx_fail(error, SBX_ERROR_INVALID, "this spec cannot have isolation %d", isolation);
-    spec->isolation = isolation;
+    spec->names_isolation = TRUE;
+    if (!sbx_options_is_throwaway(spec->options))
+        spec->options->kind = isolation == SBX_ISOLATION_VM ? SBX_SANDBOX_VM : SBX_SANDBOX_PROCESS;
     return true;
-}
-
-const char *sbx_isolation_get_name(SbxIsolation isolation)
-{
-    return isolation == SBX_ISOLATION_PROCESS ? "process" : "vm";
 }
 
 bool sbx_spec_add_guest_dir(SbxSpec *spec, const char *path, SbxError **out)
@@ -123,7 +86,7 @@ bool sbx_spec_add_guest_dir(SbxSpec *spec, const char *path, SbxError **out)
     SBX_ERROR_SCOPE(out);
     if (!sbx_check_given(path, "the guest folder", error))
         return false;
-    const char *workspace = sbx_spec_get_workspace(spec);
+    const char *workspace = sbx_options_get_workspace(spec->options);
     if (!workspace)
         return sbx_fail(error, SBX_ERROR_INVALID, "a guest folder needs a workspace");
     g_autofree char *whole = g_canonicalize_filename(path, workspace);
@@ -134,9 +97,9 @@ bool sbx_spec_add_guest_dir(SbxSpec *spec, const char *path, SbxError **out)
                         workspace);
     if (access(whole, F_OK) == 0 && !g_file_test(whole, G_FILE_TEST_IS_DIR))
         return sbx_fail(error, SBX_ERROR_INVALID, "the guest folder %s is a file", whole);
-    if (spec->guest_dirs->len >= MOUNTS_MAX)
+    if (spec->options->guest_dirs->len >= MOUNTS_MAX)
         return sbx_fail(error, SBX_ERROR_LIMIT, "the limit is %d guest folders", MOUNTS_MAX);
-    sbx_strings_add_once(spec->guest_dirs, whole + strlen(workspace) + 1);
+    sbx_strings_add_once(spec->options->guest_dirs, whole + strlen(workspace) + 1);
     return true;
 }
 
@@ -145,7 +108,7 @@ bool sbx_spec_set_cpus(SbxSpec *spec, uint32_t cpus, SbxError **out)
     SBX_ERROR_SCOPE(out);
     if (!sbx_check_cpus(cpus, error))
         return false;
-    spec->cpus = cpus;
+    spec->options->cpus = cpus;
     return true;
 }
 
@@ -154,7 +117,7 @@ bool sbx_spec_set_memory_mib(SbxSpec *spec, uint64_t mib, SbxError **out)
     SBX_ERROR_SCOPE(out);
     if (!sbx_check_memory_mib(mib, error))
         return false;
-    spec->memory_mib = mib;
+    spec->options->memory_mib = mib;
     return true;
 }
 
@@ -163,14 +126,8 @@ bool sbx_spec_set_disk_mib(SbxSpec *spec, uint64_t mib, SbxError **out)
     SBX_ERROR_SCOPE(out);
     if (!sbx_check_disk_mib(mib, error))
         return false;
-    spec->disk_mib = mib;
+    spec->options->disk_mib = mib;
     return true;
-}
-
-static gboolean is_kernel_path(const char *path)
-{
-    return sbx_path_is_within(path, "/proc") || sbx_path_is_within(path, "/sys") ||
-           (sbx_path_is_within(path, "/dev") && !g_str_has_prefix(path, "/dev/shm/"));
 }
 
 static char *resolve_source(const char *given, gboolean is_workspace, GError **error)
@@ -183,7 +140,7 @@ static char *resolve_source(const char *given, gboolean is_workspace, GError **e
     else if (!S_ISDIR(info.st_mode) && (is_workspace || !S_ISREG(info.st_mode)))
         sbx_error_set(error, SBX_ERROR_INVALID,
                       is_workspace ? "the workspace must be a folder" : "not a folder or a file");
-    else if (g_str_equal(path, "/") || is_kernel_path(path))
+    else if (g_str_equal(path, "/") || sbx_path_is_kernel_file(path))
         sbx_error_set(error, SBX_ERROR_INVALID, "it holds the host's devices or processes");
     else if (!g_utf8_validate(path, -1, NULL))
         sbx_error_set(error, SBX_ERROR_INVALID, "its path is not UTF-8");
@@ -192,64 +149,37 @@ static char *resolve_source(const char *given, gboolean is_workspace, GError **e
     return NULL;
 }
 
-char *sbx_spec_resolve_target(const SbxSpec *spec, const char *given, GError **error)
-{
-    static const char *const needed[] = {"/",        "/bin", "/etc",  "/home", "/lib",
-                                         "/lib64",   "/run", "/sbin", "/usr",  "/usr/bin",
-                                         "/usr/lib", "/var", NULL};
-    if (!g_path_is_absolute(given) || !g_utf8_validate(given, -1, NULL) ||
-        strlen(given) >= PATH_MAX) {
-        sbx_error_set(error, SBX_ERROR_INVALID, "the target must be an absolute path");
-        return NULL;
-    }
-    g_autofree char *target = g_canonicalize_filename(given + strspn(given, "/") - 1, "/");
-    if (g_strv_contains(needed, target) || is_kernel_path(target) ||
-        sbx_path_is_within(target, "/run/sbx")) {
-        sbx_error_set(error, SBX_ERROR_INVALID,
-                      "the sandbox needs its own %s; give another place as PATH:TARGET", target);
-        return NULL;
-    }
-    for (guint i = 0; i < spec->mounts->len; i++) {
-        const SbxMount *other = spec->mounts->pdata[i];
-        if (g_str_equal(other->target, target)) {
-            sbx_error_set(error, SBX_ERROR_INVALID, "something is already shared at %s", target);
-            return NULL;
-        }
-    }
-    return g_steal_pointer(&target);
-}
-
-static gboolean add_mount(SbxSpec *spec, const char *host_path, const char *target,
+static gboolean add_mount(SbxOptions *options, const char *host_path, const char *target,
                           gboolean read_only, GError **error)
 {
-    if (spec->mounts->len == MOUNTS_MAX)
+    if (options->mounts->len == MOUNTS_MAX)
         return sbx_fail(error, SBX_ERROR_LIMIT, "over the limit of %d shared paths", MOUNTS_MAX);
-    g_autofree char *host = resolve_source(host_path, spec->mounts->len == 0, error);
+    g_autofree char *host = resolve_source(host_path, options->mounts->len == 0, error);
     g_autofree char *inside =
-        host ? sbx_spec_resolve_target(spec, target ? target : host, error) : NULL;
+        host ? sbx_options_resolve_target(options, target ? target : host, error) : NULL;
     if (!inside)
         return sbx_fail_prefix(error, "cannot share '%s'", host_path);
-    sbx_mounts_add(spec->mounts, host, inside, read_only);
+    sbx_mounts_add(options->mounts, host, inside, read_only);
     return TRUE;
 }
 
 SbxSpec *sbx_spec_new_wrap(const char *folder, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
-    g_autoptr(SbxSpec) spec = sbx_spec_new_unchecked("shell");
-    spec->isolation = SBX_ISOLATION_PROCESS;
-    spec->wraps = TRUE;
+    g_autoptr(SbxSpec) spec = sbx_spec_new_unchecked(SBX_SANDBOX_WRAP, "shell");
     g_autofree char *given = sbx_path_resolve(folder ? folder : ".");
     /* Starting in the root folder is no wish to write everywhere. */
     gboolean at_root = g_str_equal(given, "/");
     g_autofree char *path =
         at_root ? g_strdup("/") : resolve_source(folder ? folder : ".", TRUE, error);
-    if (!path && !sbx_fail_prefix(error, "cannot work in '%s'", folder ? folder : given))
+    if (!path) {
+        sbx_error_add_prefix(error, "cannot work in '%s'", folder ? folder : given);
         return NULL;
+    }
     if (at_root)
-        sbx_rules_add(spec->rules, SBX_SWITCH_LISTED_WRITES_ONLY, "true", SBX_SOURCE_BUILT_IN,
-                      SBX_SCOPE_BUILT_IN);
-    sbx_mounts_add(spec->mounts, path, path, FALSE);
+        sbx_rules_add(spec->options->rules, SBX_SWITCH_LISTED_WRITES_ONLY, "true",
+                      SBX_SOURCE_BUILT_IN, SBX_SCOPE_BUILT_IN);
+    sbx_mounts_add(spec->options->mounts, path, path, FALSE);
     return g_steal_pointer(&spec);
 }
 
@@ -259,7 +189,7 @@ bool sbx_spec_add_mount(SbxSpec *spec, const char *host_path, const char *target
     SBX_ERROR_SCOPE(out);
     return sbx_check_given(host_path, "the path", error) &&
            sbx_check_flags(flags, SBX_MOUNT_READ_ONLY, error) &&
-           add_mount(spec, host_path, target, flags != 0, error);
+           add_mount(spec->options, host_path, target, flags != 0, error);
 }
 
 bool sbx_spec_parse_mount(SbxSpec *spec, const char *text, SbxError **out)
@@ -279,27 +209,19 @@ bool sbx_spec_parse_mount(SbxSpec *spec, const char *text, SbxError **out)
     else if (strchr(path, ':') && access(path, F_OK) < 0)
         return sbx_fail(error, SBX_ERROR_INVALID,
                         "cannot share '%s': no such path, and not PATH[:/TARGET][:ro|:rw]", text);
-    return add_mount(spec, path, target, read_only, error);
+    return add_mount(spec->options, path, target, read_only, error);
 }
 
 bool sbx_spec_set_env(SbxSpec *spec, const char *name, const char *value, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
-    return sbx_variables_set(spec->variables, name, value, error);
+    return sbx_variables_set(spec->options->variables, name, value, error);
 }
 
 bool sbx_spec_read_env_file(SbxSpec *spec, const char *path, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
-    return sbx_variables_read_file(spec->variables, path, error);
-}
-
-static gboolean merge_rules(GPtrArray *rules, const GPtrArray *later)
-{
-    gboolean changed = FALSE;
-    for (guint i = 0; i < later->len; i++)
-        changed |= sbx_strings_add_once(rules, later->pdata[i]);
-    return changed;
+    return sbx_variables_read_file(spec->options->variables, path, error);
 }
 
 bool sbx_spec_add_policy(SbxSpec *spec, const SbxPolicy *policy, SbxError **out)
@@ -309,62 +231,21 @@ bool sbx_spec_add_policy(SbxSpec *spec, const SbxPolicy *policy, SbxError **out)
         sbx_check_given(policy, "the policy", error) ? sbx_policy_merge(policy) : NULL;
     if (!rules)
         return false;
-    if (spec->rules->len + policy->rules->len > SBX_RULES_MAX)
+    if (spec->options->rules->len + policy->rules->len > SBX_RULES_MAX)
         return sbx_fail(error, SBX_ERROR_LIMIT, "over the limit of %d rules", SBX_RULES_MAX);
     for (guint i = 0; i < rules->len; i++) {
-        const SbxRule *rule = sbx_rules_add_copy(spec->rules, rules->pdata[i]);
+        const SbxRule *rule = sbx_rules_add_copy(spec->options->rules, rules->pdata[i]);
         if (rule->kind == SBX_POLICY_ALLOW_NETWORK && !rule->ignored)
-            sbx_strings_add_once(spec->allow, rule->value);
+            sbx_strings_add_once(spec->options->allow, rule->value);
         if (rule->kind == SBX_POLICY_DENY_NETWORK && !rule->ignored)
-            sbx_strings_add_once(spec->deny, rule->value);
+            sbx_strings_add_once(spec->options->deny, rule->value);
     }
     return true;
 }
 
-SbxFilePolicy sbx_spec_get_file_policy(const SbxSpec *spec, const SbxPaths *paths)
-{
-    return (SbxFilePolicy){spec->mounts, spec->rules, spec->user_home,
-                           sbx_strv(paths->private_folders),
-                           spec->isolation == SBX_ISOLATION_PROCESS};
-}
-
-gboolean sbx_spec_merge(SbxSpec *spec, const SbxSpec *later)
-{
-    gboolean changed = later->preset && g_strcmp0(spec->preset, later->preset) != 0;
-    if (changed) {
-        g_free(spec->preset);
-        spec->preset = g_strdup(later->preset);
-    }
-    changed |= later->mode && later->mode != spec->mode;
-    spec->mode = later->mode ? later->mode : spec->mode;
-    changed |= sbx_variables_merge(spec->variables, later->variables);
-    changed |= merge_rules(spec->allow, later->allow);
-    changed |= merge_rules(spec->deny, later->deny);
-    changed |= later->ssh_agent && later->ssh_agent != spec->ssh_agent;
-    spec->ssh_agent = later->ssh_agent ? later->ssh_agent : spec->ssh_agent;
-    changed |= merge_rules(spec->ssh_logins, later->ssh_logins);
-    changed |= merge_rules(spec->ssh_namespaces, later->ssh_namespaces);
-    changed |= merge_rules(spec->ports, later->ports);
-    changed |= merge_rules(spec->mcp_servers, later->mcp_servers);
-    return changed;
-}
-
 const char *sbx_spec_get_workspace(const SbxSpec *spec)
 {
-    return spec->mounts->len > 0 ? ((SbxMount *)spec->mounts->pdata[0])->host : NULL;
-}
-
-const char *sbx_spec_get_workspace_target(const SbxSpec *spec)
-{
-    if (spec->clones)
-        return sbx_spec_get_workspace(spec);
-    return spec->mounts->len > 0 ? ((SbxMount *)spec->mounts->pdata[0])->target : NULL;
-}
-
-gboolean sbx_spec_is_unprivileged(const SbxSpec *spec)
-{
-    return sbx_json_get_bool(spec->plan, "restricted", FALSE) &&
-           !sbx_json_get_bool(spec->plan, "privileged", FALSE);
+    return sbx_options_get_workspace(spec->options);
 }
 
 bool sbx_spec_set_skills(SbxSpec *spec, SbxSkillsMode mode, SbxError **out)
@@ -372,12 +253,72 @@ bool sbx_spec_set_skills(SbxSpec *spec, SbxSkillsMode mode, SbxError **out)
     SBX_ERROR_SCOPE(out);
     if (mode < SBX_SKILLS_OFF || mode > SBX_SKILLS_WRITABLE)
         return sbx_fail(error, SBX_ERROR_INVALID, "unknown mode of skills: %d", mode);
-    spec->skills = mode;
+    spec->options->skills = mode;
     return true;
 }
 
-guint sbx_spec_get_skills_access(const SbxSpec *spec, const SbxSettings *settings)
+gboolean sbx_spec_check(const SbxSpec *spec, const SbxPaths *paths, GError **error)
 {
-    return spec->skills ? spec->skills - SBX_SKILLS_OFF
-                        : (guint)sbx_settings_get_number(settings, SBX_SETTING_SKILLS_MODE);
+    if (!spec)
+        return sbx_check_given(spec, "the spec", error);
+    if (spec->kits && spec->options->kind != SBX_SANDBOX_VM)
+        return sbx_fail(error, SBX_ERROR_INVALID, SBX_PROCESS_HAS_NO_IMAGE);
+    return sbx_options_check(spec->options, paths, error);
+}
+
+bool sbx_spec_set_pull(SbxSpec *spec, SbxPull pull, SbxError **out)
+{
+    SBX_ERROR_SCOPE(out);
+    if (!sbx_check_pull(pull, error))
+        return false;
+    spec->pull = pull;
+    return true;
+}
+
+void sbx_spec_set_kits(SbxSpec *spec, SbxKits *kits)
+{
+    g_autoptr(SbxKits) earlier = spec->kits;
+    spec->kits = kits ? g_atomic_rc_box_acquire(kits) : NULL;
+}
+
+bool sbx_spec_set_image(SbxSpec *spec, const char *image, SbxError **out)
+{
+    SBX_ERROR_SCOPE(out);
+    const char *built_in = sbx_boot_image_get_name(image);
+    char *name = built_in ? g_strdup(built_in) : sbx_kit_normalize_reference(image, error);
+    if (!name)
+        return false;
+    g_free(spec->options->image);
+    spec->options->image = name;
+    return true;
+}
+
+static gboolean check_one_mode(const SbxOptions *options, gboolean has_other, GError **error)
+{
+    if (sbx_options_is_throwaway(options))
+        return sbx_fail(error, SBX_ERROR_INVALID,
+                        "a wrap makes no branch or clone; run it in a worktree");
+    return !has_other ||
+           sbx_fail(error, SBX_ERROR_INVALID, "choose a branch or a clone, and not both");
+}
+
+bool sbx_spec_set_branch(SbxSpec *spec, const char *branch, SbxError **out)
+{
+    SBX_ERROR_SCOPE(out);
+    branch = branch ? branch : SBX_AUTO_BRANCH;
+    if (!*branch || *branch == '-' || strlen(branch) > BRANCH_MAX ||
+        !g_utf8_validate(branch, -1, NULL))
+        return sbx_fail(error, SBX_ERROR_INVALID, "'%s' is no name for a branch", branch);
+    if (!check_one_mode(spec->options, spec->options->clones, error))
+        return false;
+    g_free(spec->options->branch);
+    spec->options->branch = g_strdup(branch);
+    return true;
+}
+
+bool sbx_spec_set_clone(SbxSpec *spec, SbxError **out)
+{
+    SBX_ERROR_SCOPE(out);
+    spec->options->clones = check_one_mode(spec->options, spec->options->branch != NULL, error);
+    return spec->options->clones;
 }

@@ -2,13 +2,13 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "config/data.h"
 #include "policy/glob.h"
 #include "workspace/mounts.h"
 #include "workspace/scan-private.h"
+#include "workspace/scan.h"
 
 enum {
     MARKS_MAX = 50000

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "config/data.h"
 
+#define NOWHERE "/nonexistent"
 #define STORES "worktrees"
 /* In the worktree's folder of the repository, which git deletes with the worktree. */
 #define MARK "libsandbox"
@@ -21,23 +22,70 @@ enum {
     FORMAT_VERSION = 1, /* worktree.sh writes it */
 };
 
-static const char *get(JsonObject *worktree, const char *name)
+SbxWorktree *sbx_worktree_new(const char *common)
 {
-    return sbx_json_get_string_or(worktree, name, "/nonexistent");
+    SbxWorktree *worktree = g_new0(SbxWorktree, 1);
+    worktree->common = g_strdup(common);
+    return worktree;
 }
 
-static char *dup_store(JsonObject *worktree, const SbxPaths *paths)
+SbxWorktree *sbx_worktree_load(JsonObject *stored)
 {
-    return g_build_filename(paths->state, STORES, get(worktree, "store"), NULL);
+    g_autoptr(SbxWorktree) worktree =
+        sbx_worktree_new(sbx_json_get_string_or(stored, "common", NULL));
+    worktree->admin = g_strdup(sbx_json_get_string_or(stored, "admin", NULL));
+    worktree->tree = g_strdup(sbx_json_get_string_or(stored, "tree", NULL));
+    worktree->store = g_strdup(sbx_json_get_string_or(stored, "store", NULL));
+    worktree->is_ours = sbx_json_get_bool(stored, "is_ours", FALSE);
+    worktree->new_branch = g_strdup(sbx_json_get_string(stored, "new_branch"));
+    worktree->origin = g_strdup(sbx_json_get_string_or(stored, "origin", NULL));
+    gboolean is_clone = !worktree->store && !worktree->is_ours;
+    gboolean is_whole = worktree->store && worktree->admin && worktree->tree;
+    return worktree->common && (is_clone || is_whole) ? g_steal_pointer(&worktree) : NULL;
 }
 
-char *sbx_worktree_dup_private_folder(JsonObject *worktree, const SbxPaths *paths)
+JsonObject *sbx_worktree_save(const SbxWorktree *worktree)
+{
+    const char *const texts[][2] = {{"common", worktree->common},
+                                    {"admin", worktree->admin},
+                                    {"tree", worktree->tree},
+                                    {"store", worktree->store},
+                                    {"new_branch", worktree->new_branch},
+                                    {"origin", worktree->origin}};
+    JsonObject *stored = json_object_new();
+    for (gsize i = 0; i < G_N_ELEMENTS(texts); i++)
+        if (texts[i][1])
+            json_object_set_string_member(stored, texts[i][0], texts[i][1]);
+    if (worktree->is_ours)
+        json_object_set_boolean_member(stored, "is_ours", TRUE);
+    return stored;
+}
+
+void sbx_worktree_free(SbxWorktree *worktree)
+{
+    g_free(worktree->common);
+    g_free(worktree->admin);
+    g_free(worktree->tree);
+    g_free(worktree->store);
+    g_free(worktree->new_branch);
+    g_free(worktree->origin);
+    g_free(worktree->maker);
+    g_free(worktree);
+}
+
+static char *dup_store(const SbxWorktree *worktree, const SbxPaths *paths)
+{
+    return g_build_filename(paths->state, STORES, worktree->store, NULL);
+}
+
+char *sbx_worktree_dup_private_folder(const SbxWorktree *worktree, const SbxPaths *paths)
 {
     g_autofree char *store = dup_store(worktree, paths);
     return g_build_filename(store, "git", NULL);
 }
 
-gboolean sbx_worktree_check_format(JsonObject *worktree, const SbxPaths *paths, GError **error)
+gboolean sbx_worktree_check_format(const SbxWorktree *worktree, const SbxPaths *paths,
+                                   GError **error)
 {
     g_autofree char *store = dup_store(worktree, paths);
     g_autofree char *path = g_build_filename(store, "worktree.json", NULL);
@@ -57,19 +105,19 @@ static const char *get_script(void)
     return g_once(&script, join_script, NULL);
 }
 
-gboolean sbx_worktree_has_repository(JsonObject *worktree)
+gboolean sbx_worktree_has_repository(const SbxWorktree *worktree)
 {
-    g_autofree char *objects = g_build_filename(get(worktree, "common"), "objects", NULL);
+    g_autofree char *objects = g_build_filename(worktree->common, "objects", NULL);
     return access(objects, F_OK) == 0;
 }
 
-gboolean sbx_worktree_is_known(JsonObject *worktree)
+gboolean sbx_worktree_is_known(const SbxWorktree *worktree)
 {
-    g_autofree char *mark = g_build_filename(get(worktree, "admin"), MARK, NULL);
+    g_autofree char *mark = g_build_filename(worktree->admin, MARK, NULL);
     return access(mark, F_OK) == 0;
 }
 
-SbxLaunch *sbx_worktree_launch(JsonObject *worktree, const SbxPaths *paths, const char *step,
+SbxLaunch *sbx_worktree_launch(const SbxWorktree *worktree, const SbxPaths *paths, const char *step,
                                GError **error)
 {
     g_autofree char *git = sbx_worktree_check_format(worktree, paths, error)
@@ -80,10 +128,12 @@ SbxLaunch *sbx_worktree_launch(JsonObject *worktree, const SbxPaths *paths, cons
         return NULL;
     g_autofree char *store = dup_store(worktree, paths);
     sbx_strings_add(launch->argv, "--norc", "-c", get_script(), "worktree.sh", step, NULL);
-    sbx_strings_add_printf(launch->environment, "COMMON=%s", get(worktree, "common"));
-    sbx_strings_add_printf(launch->environment, "ADMIN=%s", get(worktree, "admin"));
-    sbx_strings_add_printf(launch->environment, "TREE=%s", get(worktree, "tree"));
-    sbx_strings_add_printf(launch->environment, "IGNORE_FILE=%s", get(worktree, "ignore_file"));
+    sbx_strings_add_printf(launch->environment, "COMMON=%s", worktree->common);
+    sbx_strings_add_printf(launch->environment, "ADMIN=%s",
+                           worktree->admin ? worktree->admin : NOWHERE);
+    sbx_strings_add_printf(launch->environment, "TREE=%s",
+                           worktree->tree ? worktree->tree : NOWHERE);
+
     sbx_strings_add_printf(launch->environment, "STORE=%s", store);
     return launch;
 }
@@ -118,13 +168,16 @@ static void take_line(const char *line, void *data)
 }
 
 /* `lines` gets what it printed, even if it fails. */
-static gboolean run(JsonObject *worktree, const char *const *arguments, GPtrArray *lines,
+static gboolean run(const SbxWorktree *worktree, const char *const *arguments, GPtrArray *lines,
                     const SbxGitJob *job, GError **error)
 {
     g_autoptr(SbxLaunch) launch = sbx_worktree_launch(worktree, job->paths, arguments[0], error);
     Output output = {job->reporter, lines};
-    if (launch)
+    if (launch) {
         sbx_strings_add_all(launch->argv, arguments + 1);
+        sbx_strings_add_printf(launch->environment, "IGNORE_FILE=%s",
+                               job->ignore_file ? job->ignore_file : NOWHERE);
+    }
     gboolean is_done =
         launch && sbx_launch_run(launch, "git failed", take_line, &output, job->wait, error);
     g_autofree char *complaint = output.complaint;
@@ -135,7 +188,7 @@ static gboolean run(JsonObject *worktree, const char *const *arguments, GPtrArra
     return is_done;
 }
 
-GPtrArray *sbx_worktree_run(JsonObject *worktree, const char *step, const char *argument,
+GPtrArray *sbx_worktree_run(const SbxWorktree *worktree, const char *step, const char *argument,
                             const SbxGitJob *job, GError **error)
 {
     g_autoptr(GPtrArray) lines = sbx_strings_new();
@@ -146,8 +199,8 @@ GPtrArray *sbx_worktree_run(JsonObject *worktree, const char *step, const char *
 
 /* Every sandbox in one worktree gets the same store, so that what one stages the next can commit.
  */
-static JsonObject *describe(const char *common, const char *admin, const char *tree,
-                            const SbxGitJob *job, GError **error)
+static SbxWorktree *describe(const char *common, const char *admin, const char *tree,
+                             const SbxGitJob *job, GError **error)
 {
     g_autofree char *stores = g_build_filename(job->paths->state, STORES, NULL);
     g_autofree char *path = g_build_filename(admin, MARK, NULL);
@@ -166,18 +219,17 @@ static JsonObject *describe(const char *common, const char *admin, const char *t
     g_autofree char *identity = g_strconcat(admin, "\n", mark, NULL);
     g_autofree char *key = g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
     key[KEY_LENGTH] = '\0';
-    JsonObject *worktree = json_object_new();
-    json_object_set_string_member(worktree, "common", common);
-    json_object_set_string_member(worktree, "admin", admin);
-    json_object_set_string_member(worktree, "tree", tree);
-    json_object_set_string_member(worktree, "store", key);
+    SbxWorktree *worktree = sbx_worktree_new(common);
+    worktree->admin = g_strdup(admin);
+    worktree->tree = g_strdup(tree);
+    worktree->store = g_steal_pointer(&key);
     return worktree;
 }
 
-JsonObject *sbx_worktree_adopt(const SbxRepository *repository, const SbxGitJob *job,
-                               GError **error)
+SbxWorktree *sbx_worktree_adopt(const SbxRepository *repository, const SbxGitJob *job,
+                                GError **error)
 {
-    g_autoptr(JsonObject) worktree =
+    g_autoptr(SbxWorktree) worktree =
         describe(repository->common, repository->git, repository->tree, job, error);
     g_autoptr(GPtrArray) said =
         worktree ? sbx_worktree_run(worktree, "prepare", NULL, job, error) : NULL;
@@ -228,15 +280,14 @@ static void remove_empty_parents(const char *tree)
         rmdir(ours);
 }
 
-gboolean sbx_worktree_remove(JsonObject *worktree, const SbxGitJob *job, GError **error)
+gboolean sbx_worktree_remove(const SbxWorktree *worktree, const SbxGitJob *job, GError **error)
 {
-    const char *tree = get(worktree, "tree");
-    const char *admin = get(worktree, "admin");
+    const char *tree = worktree->tree;
+    const char *admin = worktree->admin;
     g_autofree char *store = dup_store(worktree, job->paths);
     g_autoptr(GPtrArray) said = sbx_strings_new();
     /* Once the user has removed the worktree or cloned anew, that branch is the user's. */
-    const char *branch =
-        sbx_worktree_is_known(worktree) ? sbx_json_get_string(worktree, "new_branch") : NULL;
+    const char *branch = sbx_worktree_is_known(worktree) ? worktree->new_branch : NULL;
     if (!is_plain(tree, error) || !is_plain(admin, error) || !sbx_tree_remove(tree, error) ||
         !sbx_tree_remove(admin, error))
         return FALSE;
@@ -247,42 +298,44 @@ gboolean sbx_worktree_remove(JsonObject *worktree, const SbxGitJob *job, GError 
 }
 
 /* Before anything is in it, so that what a killed program leaves can be found. */
-static gboolean note_made(JsonObject *worktree, const char *sandbox, const char *branch,
+static gboolean note_made(SbxWorktree *worktree, const char *sandbox, const char *branch,
                           const SbxPaths *paths, GError **error)
 {
     g_autofree char *store = dup_store(worktree, paths);
     g_autofree char *path = g_build_filename(store, MADE, NULL);
-    json_object_set_boolean_member(worktree, "is_ours", TRUE);
-    g_autoptr(JsonObject) note = sbx_json_copy(worktree);
+    worktree->is_ours = TRUE;
+    g_autoptr(JsonObject) note = sbx_worktree_save(worktree);
     json_object_set_string_member(note, "sandbox", sandbox);
     json_object_set_string_member(note, "branch", branch);
     return sbx_dir_make(store, 0700, error) && sbx_json_write(path, note, 0600, error);
 }
 
-static void find_new_branch(JsonObject *worktree, const char *branch, const SbxPaths *paths)
+static void find_new_branch(SbxWorktree *worktree, const char *branch, const SbxPaths *paths)
 {
     g_autofree char *store = dup_store(worktree, paths);
     g_autofree char *path = g_build_filename(store, NEW_BRANCH, NULL);
     if (access(path, F_OK) == 0)
-        json_object_set_string_member(worktree, "new_branch", branch);
+        worktree->new_branch = g_strdup(branch);
 }
 
-JsonArray *sbx_worktrees_list_made(const SbxPaths *paths, guint64 age_ms)
+GPtrArray *sbx_worktrees_list_made(const SbxPaths *paths, guint64 age_ms)
 {
     g_autofree char *stores = g_build_filename(paths->state, STORES, NULL);
     g_auto(GStrv) names = sbx_dir_list(stores, NULL);
-    JsonArray *made = json_array_new();
+    GPtrArray *made = g_ptr_array_new_with_free_func((GDestroyNotify)sbx_worktree_free);
     for (char **name = names; name && *name; name++) {
         g_autofree char *path = g_build_filename(stores, *name, MADE, NULL);
         struct stat info;
         gboolean is_old =
             stat(path, &info) == 0 &&
             (guint64)MAX(g_get_real_time() / 1000 - info.st_mtime * 1000, 0) >= age_ms;
-        JsonObject *worktree = is_old ? sbx_json_read(path, NULL) : NULL;
-        if (!worktree)
+        g_autoptr(JsonObject) note = is_old ? sbx_json_read(path, NULL) : NULL;
+        g_autoptr(SbxWorktree) worktree = sbx_worktree_load(note);
+        if (!worktree || !worktree->is_ours)
             continue;
-        find_new_branch(worktree, get(worktree, "branch"), paths);
-        json_array_add_object_element(made, worktree);
+        worktree->maker = g_strdup(sbx_json_get_string(note, "sandbox"));
+        find_new_branch(worktree, sbx_json_get_string(note, "branch"), paths);
+        g_ptr_array_add(made, g_steal_pointer(&worktree));
     }
     return made;
 }
@@ -293,9 +346,9 @@ int sbx_worktrees_lock(const SbxGitJob *job, GError **error)
     return sbx_dir_make(stores, 0700, error) ? sbx_lock_take(stores, job->wait, error) : -1;
 }
 
-JsonObject *sbx_worktree_add(const SbxRepository *repository, const char *sandbox,
-                             const char *branch, gboolean guesses, int *lock, const SbxGitJob *job,
-                             GError **error)
+SbxWorktree *sbx_worktree_add(const SbxRepository *repository, const char *sandbox,
+                              const char *branch, gboolean guesses, int *lock, const SbxGitJob *job,
+                              GError **error)
 {
     g_autofree char *leaf =
         g_strcanon(g_strdup(branch), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_", '-');
@@ -305,7 +358,7 @@ JsonObject *sbx_worktree_add(const SbxRepository *repository, const char *sandbo
         return NULL;
     *lock = sbx_lock_try(tree);
     g_autofree char *admin = make_admin(repository->common, sandbox, error);
-    g_autoptr(JsonObject) worktree =
+    g_autoptr(SbxWorktree) worktree =
         admin ? describe(repository->common, admin, tree, job, error) : NULL;
     g_autoptr(GPtrArray) said = sbx_strings_new();
     if (!worktree) {
@@ -329,16 +382,23 @@ JsonObject *sbx_worktree_add(const SbxRepository *repository, const char *sandbo
     return NULL;
 }
 
-JsonObject *sbx_worktree_new_temporary(const char *common, SbxScratch **scratch,
-                                       const SbxPaths *paths, GError **error)
+SbxWorktree *sbx_worktree_new_temporary(const char *common, SbxScratch **scratch,
+                                        const SbxPaths *paths, GError **error)
 {
     g_autofree char *stores = g_build_filename(paths->state, STORES, NULL);
     if (!(*scratch = sbx_scratch_new(stores, error)))
         return NULL;
-    JsonObject *place = json_object_new();
-    g_autofree char *store =
+    SbxWorktree *place = sbx_worktree_new(common);
+    place->store =
         g_strconcat(strrchr((*scratch)->path, '/') + 1, "/" SBX_WORKTREE_TEMPORARY_STORE, NULL);
-    json_object_set_string_member(place, "common", common);
-    json_object_set_string_member(place, "store", store);
+
     return place;
+}
+
+char *sbx_worktree_dup_lfs_folder(const SbxWorktree *worktree)
+{
+    g_autofree char *path = g_build_filename(worktree->common, "lfs/objects", NULL);
+    g_autofree char *real = sbx_path_resolve(path);
+    return g_str_equal(real, path) && g_file_test(path, G_FILE_TEST_IS_DIR) ? g_steal_pointer(&path)
+                                                                            : NULL;
 }

@@ -1,13 +1,13 @@
 # tools/fuzz links these with libFuzzer. Any other sanitized build gets a main() that replays seeds.
 has_libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 is_sanitized = get_option('b_sanitize').contains('address')
-support = static_library('fuzz', 'fuzz.c', has_libfuzzer ? [] : 'replay.c', dependencies: gate_dep,
+support = static_library('fuzz', 'fuzz.c', has_libfuzzer ? [] : 'replay.c', dependencies: all_layers,
                          build_by_default: is_sanitized)
 targets = []
 foreach name : ['control', 'copy-out', 'descriptor', 'dns', 'git', 'hello', 'http1', 'json', 'layer',
                 'proxy', 'rules', 'scrub', 'settings', 'socks', 'ssh-agent']
   targets += executable(
-    'fuzz-' + name, 'fuzz-' + name + '.c', link_whole: support, dependencies: gate_dep,
+    'fuzz-' + name, 'fuzz-' + name + '.c', link_whole: support, dependencies: all_layers,
     link_args: has_libfuzzer ? '-fsanitize=fuzzer' : [], build_by_default: is_sanitized,
   )
 endforeach

@@ -188,16 +188,10 @@ def test_an_unreadable_record_is_named_and_spoils_no_other(home, text, cause):
     assert home.leftovers() == []
 
 
-def test_a_listing_follows_its_records_and_outlives_a_damaged_cache(home):
+def test_a_listing_follows_its_records(home):
     record = home.create("box", ".", "--no-start").folder / "sandbox.json"
-    cache = home.path / "listing.cache"
-    until(lambda: home.sbx("ls") and cache.exists(), "the listing is cached")
     listing = home.sbx("ls")
     assert listing.split()[5:] == ["box", "shell", "vm", "stopped", str(home.workspace)]
-    sound = cache.read_text()
-    for damaged in ("", sound[:-20], sound.replace("shell", "smell")):
-        cache.write_text(damaged)
-        assert home.sbx("ls") == listing
     record.write_text(record.read_text().replace('"shell"', '"codex"'))
     assert home.sbx("ls") == listing.replace("shell", "codex")
     record.write_text("{")

@@ -48,8 +48,8 @@ static void test_launcher(void)
     static const char *const harmful[] = {"LD_PRELOAD=/tmp/a.so", "BASH_ENV=/tmp/a", "PATH=/tmp",
                                           "GIT_CONFIG_COUNT=1", "GIO_MODULE_DIR=/tmp"};
     g_autoptr(SbxPaths) paths = sbx_paths_new("/nonexistent", "/nonexistent", NULL);
-    g_autoptr(JsonObject) worktree = json_object_new();
-    g_autoptr(SbxLaunch) launch = sbx_worktree_launch(worktree, paths, "sync", NULL);
+    SbxWorktree place = {.common = (char *)"/nonexistent", .store = (char *)"store"};
+    g_autoptr(SbxLaunch) launch = sbx_worktree_launch(&place, paths, "sync", NULL);
     GPtrArray *environment = launch->environment;
     g_assert_true(sbx_launch_check(sbx_strv(launch->argv), sbx_strv(environment), NULL));
     g_assert_false(

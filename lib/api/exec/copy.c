@@ -3,10 +3,10 @@
 #include <sandbox/workspace.h>
 #include <string.h>
 
+#include "api/exec/action.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
-#include "client/action.h"
 #include "policy/glob.h"
 #include "workspace/mounts.h"
 
@@ -14,15 +14,15 @@ enum {
     LINKS_MAX = 40
 };
 
-static gboolean may_have_made(const SbxSpec *spec, const char *path)
+static gboolean may_have_made(const SbxOptions *options, const char *path)
 {
-    for (guint i = 0; i < spec->mounts->len; i++) {
-        const SbxMount *mount = spec->mounts->pdata[i];
+    for (guint i = 0; i < options->mounts->len; i++) {
+        const SbxMount *mount = options->mounts->pdata[i];
         if (!mount->read_only && sbx_path_is_within(path, mount->host))
             return TRUE;
     }
-    for (guint i = 0; i < spec->rules->len; i++) {
-        const SbxRule *rule = spec->rules->pdata[i];
+    for (guint i = 0; i < options->rules->len; i++) {
+        const SbxRule *rule = options->rules->pdata[i];
         if (rule->kind == SBX_POLICY_ALLOW_WRITE && sbx_glob_covers(rule->value, path))
             return TRUE;
     }
@@ -30,7 +30,7 @@ static gboolean may_have_made(const SbxSpec *spec, const char *path)
 }
 
 /* As realpath(), but through no link that the sandbox could have made. */
-static char *resolve(const SbxSpec *spec, const char *base, const char *path, guint *links,
+static char *resolve(const SbxOptions *options, const char *base, const char *path, guint *links,
                      GError **error)
 {
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
@@ -42,7 +42,7 @@ static char *resolve(const SbxSpec *spec, const char *base, const char *path, gu
         resolved = NULL;
         if (!target)
             resolved = g_steal_pointer(&next);
-        else if (may_have_made(spec, next))
+        else if (may_have_made(options, next))
             sbx_error_set(
                 error, SBX_ERROR_INVALID,
                 "%s is a symlink that the sandbox could have made; if you mean %s, name that", next,
@@ -50,20 +50,20 @@ static char *resolve(const SbxSpec *spec, const char *base, const char *path, gu
         else if (++*links > LINKS_MAX)
             sbx_error_set(error, SBX_ERROR_INVALID, "%s leads through too many symlinks", next);
         else
-            resolved = resolve(spec, folder, target, links, error);
+            resolved = resolve(options, folder, target, links, error);
     }
     return resolved;
 }
 
-static char *resolve_given(const SbxSpec *spec, const char *path, GError **error)
+static char *resolve_given(const SbxOptions *options, const char *path, GError **error)
 {
     g_autofree char *current = sbx_path_resolve(".");
-    return resolve(spec, current, path, &(guint){0}, error);
+    return resolve(options, current, path, &(guint){0}, error);
 }
 
-static int open_folder(const SbxSpec *spec, const char *path, GError **error)
+static int open_folder(const SbxOptions *options, const char *path, GError **error)
 {
-    g_autofree char *resolved = resolve_given(spec, path, error);
+    g_autofree char *resolved = resolve_given(options, path, error);
     int fd = resolved ? sbx_path_open(resolved) : -1;
     if (resolved && fd < 0)
         sbx_error_set_errno(error, "cannot open %s", path);
@@ -92,10 +92,10 @@ bool sbx_sandbox_copy_in(SbxSandbox *sandbox, const char *host_path, const char 
     gboolean follows =
         flags & SBX_COPY_FOLLOW || g_str_has_suffix(host_path, "/") || *own_name == '/';
     g_autofree char *source =
-        follows ? resolve_given(record->spec, host_path, error) : g_strdup(host_path);
+        follows ? resolve_given(record->options, host_path, error) : g_strdup(host_path);
     g_autofree char *parent = source ? g_path_get_dirname(source) : NULL;
     g_autofree char *name = source ? g_path_get_basename(source) : NULL;
-    sbx_autofd int folder = source ? open_folder(record->spec, parent, error) : -1;
+    sbx_autofd int folder = source ? open_folder(record->options, parent, error) : -1;
     struct stat info;
     if (folder < 0 || (fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) < 0 &&
                        !sbx_fail_errno(error, "cannot read %s", host_path)))
@@ -114,7 +114,7 @@ bool sbx_sandbox_copy_out(SbxSandbox *sandbox, const char *inner_path, const cha
     g_autofree char *name = NULL;
     g_autofree char *place =
         record ? sbx_tree_choose_place(inner_path, host_path, &name, error) : NULL;
-    int folder = place ? open_folder(record->spec, place, error) : -1;
+    int folder = place ? open_folder(record->options, place, error) : -1;
     if (folder < 0)
         return false;
     g_autoptr(SbxTreeSink) sink = sbx_tree_extractor_new(folder, name, (uid_t)-1, (gid_t)-1);

@@ -2,11 +2,11 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "api/exec/action.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/scratch.h"
 #include "base/text.h"
-#include "client/action.h"
 #include "config/data.h"
 #include "config/document.h"
 
@@ -25,7 +25,7 @@ enum {
 typedef struct {
     const char *home;
     const char *draft;
-    JsonObject *plan;
+    const SbxPlan *plan;
     GRegex *tokens;
     JsonArray *rows;
 } Import;
@@ -71,11 +71,12 @@ static char *clean_json(const Import *import, const char *path, const char *text
     /* Comments go too, since people comment out keys that they no longer use. */
     g_autofree char *stripped = sbx_document_strip(document, withheld);
     g_autoptr(SbxDocument) clean = sbx_document_parse(stripped, NULL);
-    JsonObject *step = NULL;
-    for (guint i = 0; clean && (step = sbx_json_object_at(import->plan, "files", i)); i++)
-        if (sbx_json_get(step, "merge") &&
-            g_str_equal(sbx_json_string_at(step, "argv", 1) + strlen("~/"), path))
-            return sbx_document_fill(clean, sbx_json_get_object(step, "merge"));
+    const GPtrArray *steps = import->plan->steps[SBX_STAGE_FILES];
+    for (guint i = 0; clean && i < steps->len; i++) {
+        const SbxStep *step = steps->pdata[i];
+        if (step->merge && g_str_equal(sbx_strings_get(step->argv, 1) + strlen("~/"), path))
+            return sbx_document_fill(clean, step->merge);
+    }
     return clean ? g_steal_pointer(&stripped) : NULL;
 }
 
@@ -148,10 +149,10 @@ char *sbx_sandbox_import_config(SbxSandbox *sandbox, SbxCancel *cancel, SbxError
     SBX_ERROR_SCOPE(out);
     g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, error);
     g_autoptr(JsonObject) agent =
-        record ? sbx_data_find("agents.json", record->spec->agent, "agent", NULL) : NULL;
+        record ? sbx_data_find("agents.json", record->options->agent, "agent", NULL) : NULL;
     if (record && !sbx_json_get(agent, "config"))
         sbx_error_set(error, SBX_ERROR_INVALID, "the agent %s has no configuration to import",
-                      record->spec->agent);
+                      record->options->agent);
     g_autoptr(SbxScratch) scratch =
         record && !*error ? sbx_scratch_new(sandbox->client->paths->state, error) : NULL;
     if (!scratch)
@@ -161,7 +162,7 @@ char *sbx_sandbox_import_config(SbxSandbox *sandbox, SbxCancel *cancel, SbxError
         g_regex_new(sbx_json_get_string(table, "tokens"), G_REGEX_RAW, 0, NULL);
     g_autofree char *home = sbx_find_user_home();
     g_autoptr(JsonArray) rows = json_array_new();
-    Import import = {home, scratch->path, record->spec->plan, tokens, rows};
+    Import import = {home, scratch->path, record->plan, tokens, rows};
     const char *path = NULL;
     for (guint i = 0; (path = sbx_json_string_at(agent, "config", i)); i++)
         if (!take(&import, path, 0, error))

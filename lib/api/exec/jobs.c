@@ -2,6 +2,7 @@
 #include <sandbox/job.h>
 #include <signal.h>
 
+#include "api/exec/exec.h"
 #include "base/error.h"
 #include "client/control.h"
 #include "client/job-log.h"

@@ -1,28 +1,19 @@
 /* The block in the user's ssh configuration, and the host key that it pins. */
+#include <sandbox/sandbox.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/paths.h"
 #include "base/text.h"
-#include "provision/checkout.h"
+#include "client/client.h"
+#include "ipc/child.h"
 
 #define BEGIN "# libsandbox: begin\n"
 #define END "# libsandbox: end\n"
 #define BLOCK "(?ms)^# libsandbox: begin\\r?\\n.*?^# libsandbox: end(\\r?\\n|\\z)"
 #define CONFIG_MAX ((gsize)16 << 20)
-
-char *sbx_bridge_dup_command(const SbxPaths *paths, GError **error)
-{
-    g_autofree char *program = sbx_find_helper("sbx-bridge", error);
-    const char *const words[] = {program, paths->config, paths->state, paths->store};
-    g_autoptr(GString) command = g_string_new(NULL);
-    for (gsize i = 0; program && i < G_N_ELEMENTS(words); i++) {
-        g_autofree char *quoted = g_shell_quote(words[i]);
-        g_string_append_printf(command, "%s%s", i > 0 ? " " : "", quoted);
-    }
-    return program ? g_string_free(g_steal_pointer(&command), FALSE) : NULL;
-}
 
 /* Any path can stand in quotes there, but for these. */
 static char *dup_value(const char *text, GError **error)

@@ -4,6 +4,7 @@
 #include "api/network/edit.h"
 #include "base/error.h"
 #include "client/control.h"
+#include "net/fetch.h"
 
 static JsonArray *gather(SbxClient *client, const SbxSandbox *scope, SbxCancel *cancel,
                          GError **error)
@@ -87,6 +88,6 @@ bool sbx_network_answer(SbxClient *client, const char *id, SbxAnswer answer, Sbx
     return record &&
            (!is_global || sbx_scope_add_rules(client, NULL, SBX_RULE_ALLOW, host, cancel, error)) &&
            ((is_global &&
-             !sbx_rules_find(record->spec->rules, SBX_SWITCH_LISTED_HOSTS_ONLY, "true")) ||
+             !sbx_rules_find(record->options->rules, SBX_SWITCH_LISTED_HOSTS_ONLY, "true")) ||
             sbx_scope_add_rules(client, sandbox, SBX_RULE_ALLOW, host, cancel, error));
 }

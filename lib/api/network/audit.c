@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "audit/archive.h"
-#include "audit/audit.h"
+#include "audit/chain.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "client/handle.h"
@@ -56,7 +56,7 @@ static gboolean find_one(Sources *sources, SbxClient *client, const char *name, 
         return sbx_fail_prefix(
             error, "an ended wrap's records are under 'wrap', and a proxy's under 'proxy'");
     g_clear_error(error);
-    if (record && record->spec->wraps)
+    if (record && sbx_options_is_throwaway(record->options))
         sources->only = g_strdup_printf(",\"sandbox\":\"%s\",", name);
     return TRUE;
 }

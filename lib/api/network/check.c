@@ -9,6 +9,7 @@
 #include "net/dial.h"
 #include "net/route.h"
 #include "policy/check.h"
+#include "state/egress.h"
 
 static gboolean try_address(SbxCheck *check, const SbxNetworkPolicy *policy, const SbxWay *way,
                             const SbxAddress *address)
@@ -71,17 +72,17 @@ char *sbx_network_check(SbxClient *client, SbxSandbox *scope, const char *method
     if (!sbx_check_init(&check, method, target, error))
         return NULL;
     g_autoptr(SbxRecord) record = scope ? sbx_handle_load(scope, error) : NULL;
-    const SbxSpec *spec = record ? record->spec : NULL;
+    SbxEgress egress = sbx_egress_of_record(record, SBX_PHASE_RUNTIME);
     g_autoptr(SbxSettings) settings =
         !scope || record ? sbx_settings_load(client->paths, error) : NULL;
     g_autoptr(SbxNetworkPolicy) policy =
-        settings ? sbx_spec_build_network_policy(spec, client->paths, error) : NULL;
+        settings ? sbx_egress_build_policy(egress, client->paths, error) : NULL;
     const char *note = NULL;
     if (!policy || (sbx_check_passes(&check, policy) &&
                     !follow(&check, policy, settings, cancel, &note, error)))
         return NULL;
-    g_autoptr(JsonObject) answer = sbx_check_describe(&check, policy, sbx_spec_asks(spec, settings),
-                                                      scope ? scope->name : NULL);
+    g_autoptr(JsonObject) answer = sbx_check_describe(
+        &check, policy, sbx_egress_asks(egress, settings), scope ? scope->name : NULL);
     json_object_set_string_member(answer, "note", note);
     return sbx_json_print_object(answer);
 }

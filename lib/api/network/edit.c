@@ -1,11 +1,13 @@
 /* Changes to the network rules of one sandbox, or to the global ones. */
 #include "api/network/edit.h"
-
+#include "api/store/builder.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
 #include "client/control.h"
 #include "provision/loader.h"
+#include "state/egress.h"
+#include "state/options-check.h"
 
 enum {
     LOCK_TIMEOUT_MS = 10000,
@@ -86,13 +88,14 @@ static gboolean reset(const Change *change, SbxRuleSet *set, GError **error)
     return TRUE;
 }
 
-static gboolean edit_spec(SbxSpec *spec, const void *data, gboolean *changed, GError **error)
+static gboolean edit_spec(SbxRecord *record, const void *data, gboolean *changed, GError **error)
 {
     const Change *change = data;
-    SbxRuleSet set = sbx_spec_get_rule_set(spec);
-    *changed = (!change->widens || sbx_spec_check_may_allow(spec, change->text, error)) &&
-               change->apply(change, &set, error);
-    spec->preset = set.preset;
+    SbxRuleSet set = sbx_options_get_rule_set(record->options);
+    *changed =
+        (!change->widens || sbx_options_check_may_allow(record->options, change->text, error)) &&
+        change->apply(change, &set, error);
+    record->options->preset = set.preset;
     return *changed;
 }
 
@@ -161,8 +164,8 @@ static void tell_if_denied(SbxClient *client, const SbxNetworkPolicy *policy, co
 static void tell_overruled(SbxClient *client, const SbxSandbox *scope, const char *list)
 {
     g_autoptr(SbxRecord) record = scope ? sbx_handle_load(scope, NULL) : NULL;
-    g_autoptr(SbxNetworkPolicy) policy =
-        sbx_spec_build_network_policy(record ? record->spec : NULL, client->paths, NULL);
+    g_autoptr(SbxNetworkPolicy) policy = sbx_egress_build_policy(
+        sbx_egress_of_record(record, SBX_PHASE_RUNTIME), client->paths, NULL);
     g_autoptr(GPtrArray) rules = policy ? sbx_network_rules_normalize(list, NULL) : NULL;
     for (guint i = 0; rules && i < MIN(rules->len, OVERRULED_SOUGHT_MAX); i++)
         tell_if_denied(client, policy, rules->pdata[i]);

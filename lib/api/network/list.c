@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "client/handle.h"
+#include "state/egress.h"
 
 static void add_row(JsonArray *rows, const SbxNetworkPolicy *policy, const SbxScopedRule *rule,
                     const char *sandbox)
@@ -41,15 +42,18 @@ static gboolean add_own_rows(JsonArray *rows, SbxClient *client, GError **error)
     g_autoptr(GPtrArray) sandboxes = sbx_handles_open(client, NULL, error);
     for (guint i = 0; sandboxes && i < sandboxes->len; i++) {
         g_autoptr(SbxRecord) record = sbx_handle_load(sandboxes->pdata[i], NULL);
-        const SbxSpec *spec = record ? record->spec : NULL;
-        gboolean has_own = spec && (spec->preset || spec->allow->len > 0 || spec->deny->len > 0);
+        const SbxOptions *options = record ? record->options : NULL;
+        gboolean has_own =
+            options && (options->preset || options->allow->len > 0 || options->deny->len > 0);
         g_autoptr(SbxNetworkPolicy) policy =
-            has_own ? sbx_spec_build_network_policy(spec, client->paths, NULL) : NULL;
+            has_own ? sbx_egress_build_policy(sbx_egress_of_record(record, SBX_PHASE_RUNTIME),
+                                              client->paths, NULL)
+                    : NULL;
         for (guint j = 0; policy && j < policy->rules->len; j++) {
             const SbxScopedRule *rule = &g_array_index(policy->rules, SbxScopedRule, j);
-            if (rule->origin == SBX_ORIGIN_PRESET ? spec->preset != NULL
+            if (rule->origin == SBX_ORIGIN_PRESET ? options->preset != NULL
                                                   : rule->origin >= SBX_ORIGIN_SANDBOX)
-                add_row(rows, policy, rule, spec->name);
+                add_row(rows, policy, rule, options->name);
         }
     }
     return sandboxes != NULL;
@@ -60,9 +64,9 @@ char *sbx_network_list_rules(SbxClient *client, SbxSandbox *scope, SbxError **ou
     SBX_ERROR_SCOPE(out);
     g_autoptr(SbxRecord) record = scope ? sbx_handle_load(scope, error) : NULL;
     g_autoptr(SbxNetworkPolicy) policy =
-        !scope || record
-            ? sbx_spec_build_network_policy(record ? record->spec : NULL, client->paths, error)
-            : NULL;
+        !scope || record ? sbx_egress_build_policy(sbx_egress_of_record(record, SBX_PHASE_RUNTIME),
+                                                   client->paths, error)
+                         : NULL;
     if (!policy)
         return NULL;
     g_autoptr(JsonObject) listing = json_object_new();

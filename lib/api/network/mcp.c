@@ -27,7 +27,8 @@ struct SbxMcpServer {
 
 static SbxMcpServer *new_server(const char *name, const char *transport)
 {
-    SbxMcpServer server = {json_object_new(), json_object_new(), sbx_spec_new_unchecked("shell")};
+    SbxMcpServer server = {json_object_new(), json_object_new(),
+                           sbx_spec_new_unchecked(SBX_SANDBOX_PROCESS, "shell")};
     g_auto(GStrv) lists = g_strsplit(LISTS, " ", -1);
     json_object_set_string_member(server.definition, "name", name);
     json_object_set_string_member(server.definition, "transport", transport);
@@ -159,7 +160,7 @@ bool sbx_mcp_server_parse_mount(SbxMcpServer *server, const char *text, SbxError
         !sbx_spec_parse_mount(server->confinement, text, out))
         return false;
     const SbxMount *mount =
-        server->confinement->mounts->pdata[server->confinement->mounts->len - 1];
+        server->confinement->options->mounts->pdata[server->confinement->options->mounts->len - 1];
     g_autofree char *spelled = g_strconcat(mount->host, mount->read_only ? ":ro" : ":rw", NULL);
     json_array_add_string_element(sbx_json_ensure_array(server->definition, "mounts"), spelled);
     return true;
@@ -171,7 +172,8 @@ bool sbx_mcp_server_allow_network(SbxMcpServer *server, const char *patterns, Sb
     if (!check_transport(server, "command", "network rules", error) ||
         !sbx_spec_add_network_rules(server->confinement, SBX_RULE_ALLOW, patterns, out))
         return false;
-    sbx_json_set_strings(server->definition, "allow_network", sbx_strv(server->confinement->allow));
+    sbx_json_set_strings(server->definition, "allow_network",
+                         sbx_strv(server->confinement->options->allow));
     return true;
 }
 
@@ -184,9 +186,9 @@ static JsonObject *describe(const SbxPaths *paths, const char *name, const GPtrA
     sbx_json_copy_members(row, server, "transport url command sandboxed " LISTS);
     JsonArray *users = sbx_json_add_array(row, "loaded_in");
     for (guint i = 0; records && i < records->len; i++) {
-        const SbxSpec *spec = ((SbxRecord *)records->pdata[i])->spec;
-        if (g_strv_contains(sbx_strv(spec->mcp_servers), name))
-            json_array_add_string_element(users, spec->name);
+        const SbxOptions *options = ((SbxRecord *)records->pdata[i])->options;
+        if (g_strv_contains(sbx_strv(options->mcp_servers), name))
+            json_array_add_string_element(users, options->name);
     }
     json_object_set_string_member(row, "problem", problem ? problem->message : NULL);
     return row;
@@ -235,10 +237,10 @@ static gboolean check_server(SbxClient *client, const SbxMcpServer *server, guin
     if (url && json_object_get_size(server->values) > 0 &&
         !sbx_text_matches(url, "https:.*|http://(localhost|127\\.0\\.0\\.1|\\[::1\\])([:/?].*)?"))
         return sbx_fail(error, SBX_ERROR_INVALID, "headers go only over https, or to this machine");
-    if (flags & SBX_MCP_UNCONFINED && (url || server->confinement->allow->len > 0))
+    if (flags & SBX_MCP_UNCONFINED && (url || server->confinement->options->allow->len > 0))
         return sbx_fail(error, SBX_ERROR_INVALID,
                         "only a command with no network rules can run without a sandbox");
-    server->confinement->isolation = SBX_ISOLATION_PROCESS;
+
     return check_program(server->definition, error) &&
            sbx_spec_check(server->confinement, client->paths, error);
 }
@@ -267,27 +269,34 @@ char *sbx_mcp_add(SbxClient *client, const SbxMcpServer *server, uint32_t flags,
     return sbx_json_print_object(row);
 }
 
-static gboolean load(SbxSpec *spec, const void *name, gboolean *changed, GError **error)
+static gboolean add_to_options(SbxOptions *options, const char *name, gboolean *changed,
+                               GError **error)
 {
-    if (spec->wraps)
+    if (sbx_options_is_throwaway(options))
         return sbx_fail(error, SBX_ERROR_INVALID, "a wrap or a proxy has no MCP gateway");
-    *changed = sbx_mcp_check_name(name, error) && sbx_strings_add_once(spec->mcp_servers, name);
+    *changed = sbx_mcp_check_name(name, error) && sbx_strings_add_once(options->mcp_servers, name);
     return !*error;
 }
 
-static gboolean unload(SbxSpec *spec, const void *name, gboolean *changed, GError **error)
+static gboolean load(SbxRecord *record, const void *name, gboolean *changed, GError **error)
+{
+    return add_to_options(record->options, name, changed, error);
+}
+
+static gboolean unload(SbxRecord *record, const void *name, gboolean *changed, GError **error)
 {
     guint index = 0;
-    if ((*changed = g_ptr_array_find_with_equal_func(spec->mcp_servers, name, g_str_equal, &index)))
-        g_ptr_array_remove_index(spec->mcp_servers, index);
+    if ((*changed = g_ptr_array_find_with_equal_func(record->options->mcp_servers, name,
+                                                     g_str_equal, &index)))
+        g_ptr_array_remove_index(record->options->mcp_servers, index);
     return *changed || sbx_fail(error, SBX_ERROR_NOT_FOUND, "sandbox '%s' has not loaded '%s'",
-                                spec->name, (const char *)name);
+                                record->options->name, (const char *)name);
 }
 
 bool sbx_spec_load_mcp(SbxSpec *spec, const char *name, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
-    return load(spec, name, &(gboolean){FALSE}, error);
+    return add_to_options(spec->options, name, &(gboolean){FALSE}, error);
 }
 
 bool sbx_mcp_load(SbxSandbox *sandbox, const char *name, SbxCancel *cancel, SbxError **out)

@@ -4,28 +4,36 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "client/control.h"
+#include "client/handle.h"
 #include "net/port.h"
 #include "state/folder.h"
+#include "state/options.h"
+#include "state/record.h"
 
-static gboolean add_port(SbxSpec *spec, const void *text, gboolean *changed, GError **error)
+static gboolean add_to_options(SbxOptions *options, const char *text, gboolean *changed,
+                               GError **error)
 {
     SbxPort port;
     if (!sbx_port_parse(&port, text, error))
         return FALSE;
-    if (spec->wraps)
+    if (sbx_options_is_throwaway(options))
         return sbx_fail(error, SBX_ERROR_INVALID, "a wrap or a proxy publishes no ports");
-    if (spec->ports->len >= SBX_PORTS_MAX)
+    if (options->ports->len >= SBX_PORTS_MAX)
         return sbx_fail(error, SBX_ERROR_LIMIT, "over the limit of %d ports", SBX_PORTS_MAX);
     g_autofree char *canonical = sbx_port_print(&port);
-    *changed = sbx_strings_add_once(spec->ports, canonical);
+    *changed = sbx_strings_add_once(options->ports, canonical);
     return TRUE;
+}
+
+static gboolean add_port(SbxRecord *record, const void *text, gboolean *changed, GError **error)
+{
+    return add_to_options(record->options, text, changed, error);
 }
 
 bool sbx_spec_add_port(SbxSpec *spec, const char *port, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
-    return add_port(spec, port, &(gboolean){FALSE}, error);
+    return add_to_options(spec->options, port, &(gboolean){FALSE}, error);
 }
 
 static JsonArray *list(const SbxSandbox *sandbox, GError **error)
@@ -41,11 +49,11 @@ static JsonArray *list(const SbxSandbox *sandbox, GError **error)
     for (guint i = 0; (row = sbx_json_object_at(file, "ports", i)); i++) {
         const char *source = sbx_json_get_string_or(row, "source", "");
         if (g_str_has_prefix(source, "kit ") ||
-            g_strv_contains(sbx_strv(record->spec->ports), source))
+            g_strv_contains(sbx_strv(record->options->ports), source))
             json_array_add_object_element(rows, json_object_ref(row));
         sbx_strings_add(seen, source, NULL);
     }
-    for (const char *const *text = sbx_strv(record->spec->ports); *text; text++) {
+    for (const char *const *text = sbx_strv(record->options->ports); *text; text++) {
         SbxPort port;
         const char *addresses[3] = {NULL};
         if (!g_strv_contains(sbx_strv(seen), *text) && sbx_port_parse(&port, *text, NULL))
@@ -73,12 +81,13 @@ static char *print_of(JsonArray *rows, const char *const *sources)
     return sbx_json_print_array(rows);
 }
 
-static gboolean remove_ports(SbxSpec *spec, const void *sources, gboolean *changed, GError **error)
+static gboolean remove_ports(SbxRecord *record, const void *sources, gboolean *changed,
+                             GError **error)
 {
-    for (guint i = spec->ports->len; i-- > 0;) {
-        if (!g_strv_contains(sources, spec->ports->pdata[i]))
+    for (guint i = record->options->ports->len; i-- > 0;) {
+        if (!g_strv_contains(sources, record->options->ports->pdata[i]))
             continue;
-        g_ptr_array_remove_index(spec->ports, i);
+        g_ptr_array_remove_index(record->options->ports, i);
         *changed = TRUE;
     }
     return TRUE;

@@ -4,6 +4,8 @@
 #include <sandbox/proxy.h>
 #include <string.h>
 
+#include "api/sandbox/create.h"
+#include "api/sandbox/start.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
@@ -52,10 +54,8 @@ SbxSpec *sbx_spec_new_proxy(const char *listen, SbxError **out)
     SbxEndpoint address;
     if (listen && !parse_address(&address, listen, error))
         return NULL;
-    SbxSpec *spec = sbx_spec_new_unchecked("shell");
-    spec->isolation = SBX_ISOLATION_PROCESS;
-    spec->wraps = TRUE;
-    spec->listen = g_strdup(listen ? listen : USUAL_ADDRESS);
+    SbxSpec *spec = sbx_spec_new_unchecked(SBX_SANDBOX_PROXY, "shell");
+    spec->options->listen = g_strdup(listen ? listen : USUAL_ADDRESS);
     return spec;
 }
 
@@ -108,13 +108,13 @@ static gboolean begin(SbxProxy *proxy, const SbxSettings *settings, int listener
                                       ? sbx_handle_load(proxy->handle, error)
                                       : NULL;
     proxy->channel =
-        record ? sbx_control_start(proxy->handle, record, settings, cancel, error) : NULL;
+        record ? sbx_sandbox_connect_started(proxy->handle, record, settings, cancel, error) : NULL;
     SbxWait wait = sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_REQUEST, cancel);
     if (!proxy->channel)
         return FALSE;
     g_autoptr(GPtrArray) masked = sbx_strings_new();
     SbxMessage *request = sbx_message_new("listen");
-    sbx_environment_list_masked(record->spec->rules, NULL, masked);
+    sbx_environment_list_masked(record->options->rules, NULL, masked);
     sbx_message_set_text(request, "token", token);
     sbx_message_set_texts(request, "masked", sbx_strv(masked));
     if (!sbx_control_send(proxy->handle, proxy->channel, request, &listener, 1, wait, error))
@@ -127,19 +127,21 @@ SbxProxy *sbx_proxy_start(SbxClient *client, const SbxSpec *spec, SbxCancel *can
 {
     SBX_ERROR_SCOPE(out);
     SbxEndpoint address;
-    if (!spec || !spec->listen) {
+    if (!spec || spec->options->kind != SBX_SANDBOX_PROXY) {
         sbx_error_set(error, SBX_ERROR_INVALID, "a proxy needs a spec from sbx_spec_new_proxy()");
         return NULL;
     }
-    if (!parse_address(&address, spec->listen, error))
+    if (!parse_address(&address, spec->options->listen, error))
         return NULL;
     g_autoptr(SbxSettings) settings = sbx_settings_load(client->paths, error);
     sbx_autofd int listener = settings ? listen_at(&address, error) : -1;
     if (listener < 0 || !check_for_loop(settings, &address, error))
         return NULL;
     g_autoptr(SbxProxy) proxy = g_new0(SbxProxy, 1);
+    SbxOptions options = *spec->options;
     SbxSpec bound = *spec;
-    bound.listen = proxy->address = sbx_endpoint_print(&address);
+    bound.options = &options;
+    options.listen = proxy->address = sbx_endpoint_print(&address);
     proxy->handle = sbx_handle_create(client, &bound, 0, cancel, error);
     if (!proxy->handle || !begin(proxy, settings, listener, cancel, error))
         return NULL;
@@ -192,17 +194,17 @@ static char *find_running(SbxClient *client, const char *address, SbxSandbox **f
     g_autofree char *listen = address ? sbx_endpoint_print(&wanted) : NULL;
     for (guint i = 0; i < sandboxes->len; i++) {
         g_autoptr(SbxRecord) record = sbx_handle_load(sandboxes->pdata[i], NULL);
-        if (!record || !record->spec->listen ||
-            (address && !g_str_equal(listen, record->spec->listen)))
+        if (!record || record->options->kind != SBX_SANDBOX_PROXY ||
+            (address && !g_str_equal(listen, record->options->listen)))
             continue;
         if (*found) {
             sbx_error_set(error, SBX_ERROR_INVALID,
                           "proxies run at %s and at %s; name one with --listen", listen,
-                          record->spec->listen);
+                          record->options->listen);
             return NULL;
         }
         *found = g_steal_pointer(&sandboxes->pdata[i]);
-        listen = listen ? listen : g_strdup(record->spec->listen);
+        listen = listen ? listen : g_strdup(record->options->listen);
     }
     return g_strdup(address ? address : listen ? listen : USUAL_ADDRESS);
 }

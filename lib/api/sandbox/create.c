@@ -2,130 +2,89 @@
  * two that race for one name exactly one wins. */
 #include <stdio.h>
 
+#include "api/sandbox/create.h"
+#include "api/sandbox/recompose.h"
+#include "api/sandbox/remove.h"
+#include "api/store/builder.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/scratch.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "client/handle.h"
 #include "config/data.h"
 #include "provision/built-in.h"
 #include "provision/checkout.h"
 #include "provision/volumes.h"
 #include "state/folder.h"
+#include "state/kit-reference.h"
 #include "state/mcp-registry.h"
 #include "state/name.h"
+#include "state/options-check.h"
 #include "vm/accel.h"
 #include "vm/bootstrap.h"
 #include "vm/stack.h"
 #include "workspace/mounts.h"
 
 enum {
-    AUTO_MEMORY_MIN_MIB = 512,
-    AUTO_MEMORY_MAX_MIB = 32768,
     SUFFIX_LENGTH = 6,
     RACE_TRIES = 4,
 };
 
-static guint64 first_set(guint64 given, guint64 setting, guint64 automatic)
-{
-    return given ? given : setting ? setting : automatic;
-}
-
-static SbxIsolation isolation_of(const SbxSpec *spec)
-{
-    return spec->isolation ? spec->isolation : SBX_ISOLATION_VM;
-}
-
-/* With several emulated CPUs, QEMU 7.2 can crash a guest kernel that patches its own code. */
-guint sbx_spec_count_cpus(const SbxSpec *spec, SbxAccel accel)
-{
-    return spec->has_default_cpus && accel == SBX_ACCEL_TCG ? 1 : spec->cpus;
-}
-
-void sbx_spec_size_machine(SbxSpec *spec, const SbxSettings *settings, SbxAccel accel)
-{
-    guint64 setting = sbx_settings_get_number(settings, SBX_SETTING_CPUS);
-    guint64 chosen = spec->has_default_cpus ? 0 : first_set(spec->cpus, setting, 0);
-    spec->has_default_cpus = chosen == 0;
-    spec->cpus = chosen ? (guint)chosen : sbx_host_count_cpus();
-    spec->cpus = sbx_spec_count_cpus(spec, accel);
-    spec->memory_mib =
-        first_set(spec->memory_mib, sbx_settings_get_number(settings, SBX_SETTING_MEMORY),
-                  CLAMP(sbx_host_memory_mib() / 2, AUTO_MEMORY_MIN_MIB, AUTO_MEMORY_MAX_MIB));
-    spec->disk_mib =
-        first_set(spec->disk_mib, sbx_settings_get_number(settings, SBX_SETTING_DISK), 0);
-}
-
-static SbxSpec *copy_spec(const SbxSpec *given, const char *name)
-{
-    SbxSpec *spec = sbx_spec_new_unchecked(given->agent);
-    spec->name = g_strdup(name);
-    spec->listen = g_strdup(given->listen);
-    spec->isolation = isolation_of(given);
-    spec->wraps = given->wraps;
-    spec->cpus = given->cpus;
-    spec->has_default_cpus = given->has_default_cpus;
-    spec->memory_mib = given->memory_mib;
-    spec->disk_mib = given->disk_mib;
-    spec->image = g_strdup(given->image);
-    spec->skills = given->skills;
-    spec->branch = g_strdup(given->branch);
-    spec->clones = given->clones;
-    sbx_strings_add_all(spec->guest_dirs, sbx_strv(given->guest_dirs));
-    for (guint i = 0; i < given->rules->len; i++)
-        sbx_rules_add_copy(spec->rules, given->rules->pdata[i]);
-    for (guint i = 0; i < given->mounts->len; i++) {
-        const SbxMount *mount = given->mounts->pdata[i];
-        sbx_mounts_add(spec->mounts, mount->host, mount->target, mount->read_only);
-    }
-    sbx_spec_merge(spec, given);
-    return spec;
-}
-
 static SbxRecord *new_record(const SbxSpec *spec, const char *name, gboolean ephemeral)
 {
-    SbxRecord *record = g_new(SbxRecord, 1);
-    *record = (SbxRecord){.spec = copy_spec(spec, name),
-                          .id = g_uuid_string_random(),
-                          .created_at = g_get_real_time() / G_USEC_PER_SEC,
-                          .ephemeral = ephemeral};
+    SbxRecord *record = sbx_record_new(sbx_options_copy(spec->options));
+    sbx_text_replace(&record->options->name, name);
+    record->ephemeral = ephemeral;
     return record;
 }
 
-/* `loader` is for a VM. */
-static gboolean plan(const SbxLoader *loader, SbxRecord *record, const SbxSettings *settings,
-                     SbxWait wait, GError **error)
+static gboolean plan_process(SbxRecord *record, const SbxSettings *settings, SbxCancel *cancel,
+                             GError **error)
 {
     const char *search_path = g_getenv("PATH");
-    if (!loader) {
-        record->search_path = g_utf8_make_valid(search_path ? search_path : SBX_SYSTEM_PATH, -1);
-        return record->spec->wraps || sbx_built_in_plan_process(record, settings, wait, error);
-    }
-    SbxAccel accel = SBX_ACCEL_TCG;
-    if (!sbx_compose(loader, record, NULL, NULL, error) ||
-        !sbx_accel_choose(loader->client->paths, settings, record->kernel, loader->job.reporter,
-                          wait.cancel, &accel, error))
-        return FALSE;
-    sbx_spec_size_machine(record->spec, loader->settings, accel);
-    return TRUE;
+    record->search_path = g_utf8_make_valid(search_path ? search_path : SBX_SYSTEM_PATH, -1);
+    if (sbx_options_is_throwaway(record->options))
+        return TRUE;
+    SbxWait wait = sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_BOOT, cancel);
+    return sbx_built_in_plan_process(record, settings, wait, error);
 }
 
-static gboolean make_storage(const char *folder, const SbxSpec *spec, SbxWait wait, GError **error)
+/* Returns a loader, which holds the store until a collection can see the new sandbox. */
+static SbxLoader *plan_vm(SbxClient *client, const SbxSpec *spec, SbxRecord *record,
+                          SbxCancel *cancel, GError **error)
+{
+    g_autoptr(SbxLoader) loader =
+        sbx_loader_new_building(client, spec->kits, sbx_builder_run, cancel, error);
+    if (!loader)
+        return NULL;
+    loader->pull = spec->pull ? spec->pull : loader->pull;
+    loader->assumes_version = TRUE;
+    if (!sbx_compose(loader, record, NULL, NULL, error))
+        return NULL;
+    SbxAccel accel = SBX_ACCEL_TCG;
+    if (!sbx_accel_choose(client->paths, loader->settings, record->kernel, loader->job.reporter,
+                          cancel, &accel, error))
+        return NULL;
+    sbx_options_size_machine(record->options, loader->settings, accel);
+    return g_steal_pointer(&loader);
+}
+
+static gboolean make_storage(const char *folder, const SbxOptions *options, SbxWait wait,
+                             GError **error)
 {
     g_autofree char *home = g_build_filename(folder, SBX_FOLDER_HOME, NULL);
-    if (spec->isolation != SBX_ISOLATION_VM)
-        return spec->wraps || sbx_dir_make(home, 0700, error);
+    if (options->kind != SBX_SANDBOX_VM)
+        return sbx_options_is_throwaway(options) || sbx_dir_make(home, 0700, error);
     g_autoptr(SbxStacks) stacks = sbx_stacks_load(folder, error);
-    return stacks && sbx_stacks_renew(stacks, SBX_STACK_ROOT, spec->disk_mib, wait, error);
+    return stacks && sbx_stacks_renew(stacks, SBX_STACK_ROOT, options->disk_mib, wait, error);
 }
 
 static gboolean fill_folder(const char *folder, const SbxRecord *record, SbxWait wait,
                             int *owner_lock, GError **error)
 {
     g_autofree char *owner = g_build_filename(folder, SBX_FILE_OWNER, NULL);
-    if (!sbx_folder_furnish(folder, error) || !make_storage(folder, record->spec, wait, error) ||
+    if (!sbx_folder_furnish(folder, error) || !make_storage(folder, record->options, wait, error) ||
 
         !sbx_record_save_first(record, folder, error))
         return FALSE;
@@ -136,33 +95,24 @@ static gboolean fill_folder(const char *folder, const SbxRecord *record, SbxWait
     return *owner_lock >= 0;
 }
 
-gboolean sbx_handle_fail_exists(const char *name, GError **error)
-{
-    return sbx_fail(error, SBX_ERROR_EXISTS,
-                    "a sandbox named '%s' exists; choose another name, or run: sbx rm %s", name,
-                    name);
-}
-
-/* `spec` is the caller's. */
 static gboolean put_in_place(SbxClient *client, const SbxSpec *spec, SbxRecord *record,
                              int *owner_lock, SbxCancel *cancel, GError **error)
 {
     g_autofree char *parent = sbx_folder_path(client->paths, NULL);
-    g_autofree char *folder = sbx_folder_path(client->paths, record->spec->name);
+    g_autofree char *folder = sbx_folder_path(client->paths, record->options->name);
     g_autoptr(SbxSettings) settings = sbx_settings_load(client->paths, error);
-    /* It holds the store until the sandbox is there to be seen by a collection. */
-    g_autoptr(SbxLoader) loader = settings && isolation_of(spec) == SBX_ISOLATION_VM
-                                      ? sbx_loader_new(client, spec->kits, FALSE, cancel, error)
-                                      : NULL;
-    if (loader) {
-        loader->pull = spec->pull ? spec->pull : loader->pull;
-        loader->assumes_version = TRUE;
+    if (!settings)
+        return FALSE;
+    g_autoptr(SbxLoader) loader = NULL;
+    if (record->options->kind == SBX_SANDBOX_VM) {
+        loader = plan_vm(client, spec, record, cancel, error);
+        if (!loader)
+            return FALSE;
+    } else if (!plan_process(record, settings, cancel, error)) {
+        return FALSE;
     }
-    g_autoptr(SbxScratch) scratch =
-        !*error && plan(loader, record, settings,
-                        sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_BOOT, cancel), error)
-            ? sbx_scratch_new(parent, error)
-            : NULL;
+
+    g_autoptr(SbxScratch) scratch = sbx_scratch_new(parent, error);
     if (!scratch || (loader && !sbx_volumes_allocate(loader, record, scratch->path, error)))
         return FALSE;
     SbxWait wait = sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_BOOT, cancel);
@@ -174,7 +124,7 @@ static gboolean put_in_place(SbxClient *client, const SbxSpec *spec, SbxRecord *
         return TRUE;
     if (sbx_error_is(*error, SBX_ERROR_EXISTS)) {
         g_clear_error(error);
-        sbx_handle_fail_exists(record->spec->name, error);
+        sbx_handle_fail_exists(record->options->name, error);
     }
     return FALSE;
 }
@@ -183,15 +133,17 @@ static SbxSandbox *create(SbxClient *client, const SbxSpec *spec, const char *na
                           gboolean ephemeral, SbxCancel *cancel, GError **error)
 {
     g_autofree char *folder = sbx_folder_path(client->paths, name);
-    if (access(folder, F_OK) == 0 && !sbx_handle_fail_exists(name, error))
+    if (access(folder, F_OK) == 0) {
+        sbx_handle_fail_exists(name, error);
         return NULL;
+    }
     g_autoptr(SbxRecord) record = new_record(spec, name, ephemeral);
     sbx_autofd int owner_lock = -1;
     sbx_autofd int worktree_lock = -1;
-    if (!sbx_checkout_make(client, record->spec, &worktree_lock, cancel, error) ||
+    if (!sbx_checkout_make(client, record, &worktree_lock, cancel, error) ||
         !put_in_place(client, spec, record, &owner_lock, cancel, error)) {
         g_autoptr(GError) ignored = NULL;
-        sbx_checkout_remove(client, record->spec, FALSE, &ignored);
+        sbx_checkout_remove(client, record, FALSE, &ignored);
         return NULL;
     }
     g_autoptr(SbxSandbox) sandbox = sbx_handle_open(client, name, error);
@@ -200,7 +152,7 @@ static SbxSandbox *create(SbxClient *client, const SbxSpec *spec, const char *na
     sandbox->is_new = TRUE;
     sandbox->owner_lock = g_steal_fd(&owner_lock);
     sandbox->owner_pid = getpid();
-    if (sbx_checkout_announce(client, record->spec, cancel, error))
+    if (sbx_checkout_announce(client, record, cancel, error))
         return g_steal_pointer(&sandbox);
     sbx_handle_remove(sandbox, SBX_REMOVE_ANYWAY, NULL, NULL);
     return NULL;
@@ -216,66 +168,68 @@ static gboolean is_same_agent(const char *one, const char *other)
     return g_str_equal(first, second);
 }
 
-static gboolean is_auto_branch(const SbxSpec *spec)
+static gboolean is_auto_branch(const SbxOptions *options)
 {
-    return g_strcmp0(spec->branch, SBX_AUTO_BRANCH) == 0;
+    return g_strcmp0(options->branch, SBX_AUTO_BRANCH) == 0;
 }
 
-static char *derive_name(const SbxSpec *spec, const char *mark)
+static char *derive_name(const SbxOptions *options, const char *mark)
 {
-    g_autofree char *title = sbx_agent_dup_title(spec->agent);
-    const char *start = spec->listen ? "proxy" : spec->wraps ? "wrap" : title;
+    g_autofree char *title = sbx_agent_dup_title(options->agent);
+    const char *start = options->kind == SBX_SANDBOX_PROXY  ? "proxy"
+                        : options->kind == SBX_SANDBOX_WRAP ? "wrap"
+                                                            : title;
     g_autofree char *folder =
-        spec->mounts->len > 0 ? g_path_get_basename(sbx_spec_get_workspace(spec)) : NULL;
-    const char *mode = spec->clones ? "clone" : is_auto_branch(spec) ? NULL : spec->branch;
+        options->mounts->len > 0 ? g_path_get_basename(sbx_options_get_workspace(options)) : NULL;
+    const char *mode = options->clones ? "clone" : is_auto_branch(options) ? NULL : options->branch;
     g_autofree char *place =
         folder ? g_strdelimit(g_strjoin("-", folder, mode, NULL), "/", '-') : NULL;
     g_autofree char *name = sbx_name_derive(start, place, mark);
     return sbx_name_check(name, NULL) ? g_steal_pointer(&name) : sbx_name_derive("kit", name, mark);
 }
 
-static gboolean serves(const SbxRecord *record, const SbxSpec *spec)
+static gboolean serves(const SbxRecord *record, const SbxOptions *options)
 {
-    return record && !record->ephemeral && is_same_agent(record->spec->agent, spec->agent) &&
-           record->spec->isolation == isolation_of(spec) &&
-           g_strcmp0(sbx_spec_get_origin(record->spec), sbx_spec_get_workspace(spec)) == 0 &&
-           g_strcmp0(record->spec->branch, spec->branch) == 0 &&
-           record->spec->clones == spec->clones;
+    return record && !record->ephemeral && is_same_agent(record->options->agent, options->agent) &&
+           record->options->kind == options->kind &&
+           g_strcmp0(sbx_record_get_origin(record), sbx_options_get_workspace(options)) == 0 &&
+           g_strcmp0(record->options->branch, options->branch) == 0 &&
+           record->options->clones == options->clones;
 }
 
 /* Two folders may have one base name, and one folder both kinds of isolation. The second to come
  * gets a mark. */
-static char *default_name(const SbxPaths *paths, const SbxSpec *spec)
+static char *default_name(const SbxPaths *paths, const SbxOptions *options)
 {
-    const char *workspace = sbx_spec_get_workspace(spec);
-    g_autofree char *name = derive_name(spec, NULL);
+    const char *workspace = sbx_options_get_workspace(options);
+    g_autofree char *name = derive_name(options, NULL);
     g_autofree char *folder = sbx_folder_path(paths, name);
     gboolean taken = access(folder, F_OK) == 0;
     g_autoptr(SbxRecord) record = taken ? sbx_record_load(folder, NULL) : NULL;
-    if (!record || serves(record, spec))
+    if (!record || serves(record, options))
         return g_steal_pointer(&name);
     g_autofree char *kit =
-        sbx_agent_is_built_in(spec->agent) ? g_strdup("") : sbx_kit_dup_identity(spec->agent);
+        sbx_agent_is_built_in(options->agent) ? g_strdup("") : sbx_kit_dup_identity(options->agent);
     g_autofree char *identity =
-        g_strconcat(sbx_isolation_get_name(isolation_of(spec)), kit, workspace, spec->branch, NULL);
+        g_strconcat(sbx_options_name_isolation(options), kit, workspace, options->branch, NULL);
     g_autofree char *mark = g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
     mark[SUFFIX_LENGTH] = '\0';
-    return derive_name(spec, mark);
+    return derive_name(options, mark);
 }
 
 /* Of the sandboxes for this agent and workspace, the one with the default name, or else the one
  * that was used last. With none, the default name. */
-static char *name_for_reuse(const SbxPaths *paths, const SbxSpec *spec, char **names)
+static char *name_for_reuse(const SbxPaths *paths, const SbxOptions *options, char **names)
 {
-    g_autofree char *fallback = default_name(paths, spec);
+    g_autofree char *fallback = default_name(paths, options);
     const char *best = fallback;
     gint64 best_use = 0;
-    if (g_strv_contains((const char *const *)names, fallback) || spec->mounts->len == 0)
+    if (g_strv_contains((const char *const *)names, fallback) || options->mounts->len == 0)
         return g_steal_pointer(&fallback);
     for (; *names; names++) {
         g_autofree char *folder = sbx_folder_path(paths, *names);
         g_autoptr(SbxRecord) record = sbx_record_load(folder, NULL);
-        gint64 use = serves(record, spec) ? sbx_folder_get_last_use(folder) : 0;
+        gint64 use = serves(record, options) ? sbx_folder_get_last_use(folder) : 0;
         if (use > best_use) {
             best = *names;
             best_use = use;
@@ -284,17 +238,18 @@ static char *name_for_reuse(const SbxPaths *paths, const SbxSpec *spec, char **n
     return g_strdup(best);
 }
 
-static char *choose_name(const SbxPaths *paths, const SbxSpec *spec, guint32 flags, char **names)
+static char *choose_name(const SbxPaths *paths, const SbxOptions *options, guint32 flags,
+                         char **names)
 {
-    if (spec->name)
-        return g_strdup(spec->name);
-    if (flags & SBX_CREATE_REUSE && !is_auto_branch(spec))
-        return name_for_reuse(paths, spec, names);
-    if (!(flags & SBX_CREATE_EPHEMERAL) && !is_auto_branch(spec))
-        return default_name(paths, spec);
+    if (options->name)
+        return g_strdup(options->name);
+    if (flags & SBX_CREATE_REUSE && !is_auto_branch(options))
+        return name_for_reuse(paths, options, names);
+    if (!(flags & SBX_CREATE_EPHEMERAL) && !is_auto_branch(options))
+        return default_name(paths, options);
     g_autofree char *mark = g_uuid_string_random();
     mark[SUFFIX_LENGTH] = '\0';
-    return derive_name(spec, mark);
+    return derive_name(options, mark);
 }
 
 static gboolean has_rule(const GPtrArray *rules, const SbxRule *wanted)
@@ -308,8 +263,10 @@ static gboolean has_rule(const GPtrArray *rules, const SbxRule *wanted)
     return FALSE;
 }
 
-static const char *find_difference(const SbxSpec *stored, const SbxSpec *wanted)
+static const char *find_difference(const SbxRecord *record, const SbxSpec *spec)
 {
+    const SbxOptions *stored = record->options;
+    const SbxOptions *wanted = spec->options;
     if (!is_same_agent(stored->agent, wanted->agent))
         return "agent";
     g_autoptr(JsonObject) agent = sbx_data_find("agents.json", stored->agent, "agent", NULL);
@@ -317,7 +274,7 @@ static const char *find_difference(const SbxSpec *stored, const SbxSpec *wanted)
         g_strcmp0(wanted->image,
                   stored->image ? stored->image : sbx_json_get_string(agent, "image")) != 0)
         return "image";
-    if (wanted->isolation && wanted->isolation != stored->isolation)
+    if (spec->names_isolation && wanted->kind != stored->kind)
         return "kind of isolation";
     for (guint i = 0; i < wanted->rules->len; i++) {
         const SbxRule *rule = wanted->rules->pdata[i];
@@ -346,7 +303,7 @@ static const char *find_difference(const SbxSpec *stored, const SbxSpec *wanted)
     for (guint i = 0; i < wanted->mounts->len; i++) {
         const SbxMount *mount = wanted->mounts->pdata[i];
         if (i == 0 && (stored->branch || stored->clones) &&
-            g_str_equal(mount->host, sbx_spec_get_origin(stored))) {
+            g_str_equal(mount->host, sbx_record_get_origin(record))) {
             mount = stored->mounts->pdata[0];
             sbx_mounts_add(mounts, mount->host, mount->target, mount->read_only);
             continue;
@@ -356,7 +313,7 @@ static const char *find_difference(const SbxSpec *stored, const SbxSpec *wanted)
                              g_str_equal(mount->host, mount->target) &&
                              !sbx_agent_is_built_in(stored->agent);
         sbx_mounts_add(mounts, mount->host,
-                       is_placed ? sbx_spec_get_workspace_target(stored) : mount->target,
+                       is_placed ? sbx_options_get_workspace_target(stored) : mount->target,
                        mount->read_only);
     }
     if (mounts->len > 0 && !sbx_mounts_equal(mounts, stored->mounts, named))
@@ -364,21 +321,23 @@ static const char *find_difference(const SbxSpec *stored, const SbxSpec *wanted)
     return NULL;
 }
 
-static gboolean adopt(SbxSpec *stored, const void *wanted, gboolean *changed, GError **error)
+static gboolean adopt(SbxRecord *record, const void *data, gboolean *changed, GError **error)
 {
-    const char *difference = find_difference(stored, wanted);
+    const SbxSpec *spec = data;
+    SbxOptions *stored = record->options;
+    const char *difference = find_difference(record, spec);
     if (difference)
         return sbx_fail(error, SBX_ERROR_EXISTS,
                         "sandbox '%s' exists with another %s, which is fixed at creation; choose a "
                         "new name, or run: sbx rm %s",
                         stored->name, difference, stored->name);
-    const SbxSpec *later = wanted;
+    const SbxOptions *later = spec->options;
     if (!sbx_rules_find(later->rules, SBX_SWITCH_MANAGED_DOMAINS_ONLY, "true") &&
         (later->preset || later->allow->len > 0) &&
-        !sbx_spec_check_may_allow(stored, later->preset ? later->preset : later->allow->pdata[0],
-                                  error))
+        !sbx_options_check_may_allow(stored, later->preset ? later->preset : later->allow->pdata[0],
+                                     error))
         return FALSE;
-    *changed = sbx_spec_merge(stored, wanted) || (later->cpus && stored->has_default_cpus);
+    *changed = sbx_options_merge(stored, later) || (later->cpus && stored->has_default_cpus);
     stored->has_default_cpus &= !later->cpus;
     return TRUE;
 }
@@ -389,8 +348,8 @@ static SbxSandbox *reuse(SbxClient *client, const SbxSpec *spec, const char *nam
     g_autoptr(SbxSandbox) sandbox = sbx_handle_open(client, name, error);
     gboolean changed = FALSE;
     if (!sandbox || !sbx_handle_edit(sandbox, adopt, spec, &changed, cancel, error) ||
-        (spec->kits && !sbx_handle_change_kits(sandbox, spec->agent, spec->kits, spec->pull, 0,
-                                               TRUE, cancel, error)))
+        (spec->kits && !sbx_handle_change_kits(sandbox, spec->options->agent, spec->kits,
+                                               spec->pull, 0, TRUE, cancel, error)))
         return NULL;
     g_autofree char *notice = g_strdup_printf("sandbox '%s' keeps the variables, ports, MCP "
                                               "servers, and network and SSH rules given here",
@@ -401,10 +360,10 @@ static SbxSandbox *reuse(SbxClient *client, const SbxSpec *spec, const char *nam
     return g_steal_pointer(&sandbox);
 }
 
-static void tell_notes(SbxClient *client, const SbxSpec *spec)
+static void tell_notes(SbxClient *client, const SbxOptions *options)
 {
-    for (guint i = 0; i < spec->rules->len; i++) {
-        const SbxRule *rule = spec->rules->pdata[i];
+    for (guint i = 0; i < options->rules->len; i++) {
+        const SbxRule *rule = options->rules->pdata[i];
         if (!rule->note || rule->quiet)
             continue;
         g_autofree char *name = sbx_rule_print(rule);
@@ -414,12 +373,12 @@ static void tell_notes(SbxClient *client, const SbxSpec *spec)
     }
 }
 
-static gboolean tell_overruled(SbxClient *client, const SbxSpec *spec, GError **error)
+static gboolean tell_overruled(SbxClient *client, const SbxOptions *options, GError **error)
 {
     g_auto(SbxRuleSet) admin = {0};
     if (!sbx_rule_set_load(&admin, SBX_ADMIN_POLICY, error))
         return FALSE;
-    if (admin.forbids_local_allows && (spec->allow->len > 0 || spec->preset))
+    if (admin.forbids_local_allows && (options->allow->len > 0 || options->preset))
         sbx_client_emit(
             client,
             (SbxEvent){.kind = SBX_EVENT_NOTICE,
@@ -433,28 +392,28 @@ SbxSandbox *sbx_handle_create(SbxClient *client, const SbxSpec *spec, guint32 fl
     if (!sbx_spec_check(spec, client->paths, error) ||
         !sbx_check_flags(flags, SBX_CREATE_REUSE | SBX_CREATE_EPHEMERAL, error))
         return NULL;
-    flags |= spec->wraps ? SBX_CREATE_EPHEMERAL : 0;
+    flags |= sbx_options_is_throwaway(spec->options) ? SBX_CREATE_EPHEMERAL : 0;
     if (flags & SBX_CREATE_REUSE && flags & SBX_CREATE_EPHEMERAL) {
         sbx_error_set(error, SBX_ERROR_INVALID, "an ephemeral sandbox cannot be a reused one");
         return NULL;
     }
-    if (flags & SBX_CREATE_EPHEMERAL && spec->clones) {
+    if (flags & SBX_CREATE_EPHEMERAL && spec->options->clones) {
         sbx_error_set(error, SBX_ERROR_INVALID,
                       "a clone's work would be lost with an ephemeral sandbox; use a branch");
         return NULL;
     }
-    for (guint i = 0; i < spec->mcp_servers->len; i++)
-        if (!sbx_mcp_check_registered(client->paths, spec->mcp_servers->pdata[i], error))
+    for (guint i = 0; i < spec->options->mcp_servers->len; i++)
+        if (!sbx_mcp_check_registered(client->paths, spec->options->mcp_servers->pdata[i], error))
             return NULL;
-    tell_notes(client, spec);
-    if (!tell_overruled(client, spec, error))
+    tell_notes(client, spec->options);
+    if (!tell_overruled(client, spec->options, error))
         return NULL;
     gboolean may_reuse = (flags & SBX_CREATE_REUSE) != 0;
     for (int tries = 1;; tries++) {
         g_auto(GStrv) names = sbx_folder_list(client->paths, error);
         if (!names)
             return NULL;
-        g_autofree char *name = choose_name(client->paths, spec, flags, names);
+        g_autofree char *name = choose_name(client->paths, spec->options, flags, names);
         gboolean reusing = may_reuse && g_strv_contains((const char *const *)names, name);
         SbxSandbox *sandbox = reusing ? reuse(client, spec, name, cancel, error)
                                       : create(client, spec, name,
@@ -473,7 +432,7 @@ SbxSandbox *sbx_sandbox_create(SbxClient *client, const SbxSpec *spec, uint32_t 
     SBX_ERROR_SCOPE(out);
     if (!sbx_check_given(spec, "the spec", error) || !spec)
         return NULL;
-    if (!spec->listen)
+    if (spec->options->kind != SBX_SANDBOX_PROXY)
         return sbx_handle_create(client, spec, flags, cancel, error);
     sbx_error_set(error, SBX_ERROR_INVALID, "a proxy's spec is for sbx_proxy_start()");
     return NULL;

@@ -93,8 +93,8 @@ static void check_dependencies(Report *report)
         {"mmdebstrap", "mmdebstrap"},
         {"fakeroot", "fakeroot"},
     };
-    static const char *const helpers[] = {"sbx-supervisor",   "sbx-vmm",     "sbx-init",
-                                          "sbx-gateway",      "sbx-furnish", "sbx-keeper",
+    static const char *const helpers[] = {"sbx-supervisor",   "sbx-vmm",   "sbx-init",
+                                          "sbx-netns",        "sbx-mount", "sbx-secret-helper",
                                           "sbx-share-shim.so"};
     g_autoptr(GError) error = NULL;
     for (gsize i = 0; i < G_N_ELEMENTS(programs); i++) {

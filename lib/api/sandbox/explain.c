@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "client/handle.h"
 #include "policy/environment.h"
 #include "policy/glob.h"
+#include "state/egress.h"
 
 static void add_row(JsonArray *rows, const SbxRule *rule, const char *value, const char *status,
                     const char *note)
@@ -38,7 +38,7 @@ static void add_finding(JsonArray *rows, const SbxSurvey *survey, const SbxFindi
         add_row(rows, rule, covered->pdata[i], "enforced", NULL);
 }
 
-static void add_secret_variables(JsonArray *rows, const SbxSpec *spec)
+static void add_secret_variables(JsonArray *rows, const SbxOptions *options)
 {
     static const SbxRule rule = {SBX_POLICY_DENY_ENV, .source = (char *)SBX_SOURCE_BUILT_IN};
     g_autoptr(SbxEnvironmentFilter) filter = sbx_environment_filter_new();
@@ -46,35 +46,36 @@ static void add_secret_variables(JsonArray *rows, const SbxSpec *spec)
     for (char **entry = own; *entry; entry++) {
         g_autofree char *name = g_strndup(*entry, strcspn(*entry, "="));
         if (sbx_environment_classify(filter, *entry) == SBX_VARIABLE_SECRET &&
-            !g_environ_getenv((char **)spec->variables->pdata, name) &&
-            !sbx_rules_find(spec->rules, SBX_POLICY_DENY_ENV, name))
+            !g_environ_getenv((char **)options->variables->pdata, name) &&
+            !sbx_rules_find(options->rules, SBX_POLICY_DENY_ENV, name))
             add_row(rows, &rule, name, "enforced", "it looks secret");
     }
 }
 
-static void add_own_hosts(JsonArray *rows, const SbxSpec *spec, int kind, const GPtrArray *patterns)
+static void add_own_hosts(JsonArray *rows, const SbxOptions *options, int kind,
+                          const GPtrArray *patterns)
 {
     SbxRule rule = {kind, .source = (char *)SBX_SOURCE_CALLER};
     for (guint i = 0; i < patterns->len; i++)
-        if (!sbx_rules_find(spec->rules, kind, patterns->pdata[i]))
+        if (!sbx_rules_find(options->rules, kind, patterns->pdata[i]))
             add_row(rows, &rule, patterns->pdata[i], "enforced", NULL);
 }
 
-static void add_other_rules(JsonArray *rows, const SbxSpec *spec)
+static void add_other_rules(JsonArray *rows, const SbxOptions *options)
 {
-    for (guint i = 0; i < spec->rules->len; i++) {
-        const SbxRule *rule = spec->rules->pdata[i];
+    for (guint i = 0; i < options->rules->len; i++) {
+        const SbxRule *rule = options->rules->pdata[i];
         const char *status = rule->ignored                           ? "ignored"
                              : rule->kind <= SBX_POLICY_DENY_NETWORK ? "enforced"
                                                                      : "set";
         if (rule->ignored || !sbx_rule_is_on_path(rule) || rule->kind == SBX_POLICY_UNPROTECT)
             add_row(rows, rule, rule->value, status, rule->note);
     }
-    add_own_hosts(rows, spec, SBX_POLICY_ALLOW_NETWORK, spec->allow);
-    add_own_hosts(rows, spec, SBX_POLICY_DENY_NETWORK, spec->deny);
-    if (spec->preset)
+    add_own_hosts(rows, options, SBX_POLICY_ALLOW_NETWORK, options->allow);
+    add_own_hosts(rows, options, SBX_POLICY_DENY_NETWORK, options->deny);
+    if (options->preset)
         add_row(rows, &(SbxRule){SBX_KIND_SETTING, .source = (char *)SBX_SOURCE_CALLER},
-                spec->preset, "enforced", "the network preset");
+                options->preset, "enforced", "the network preset");
 }
 
 static void add_shared_hosts(JsonArray *rows, const SbxNetworkPolicy *policy)
@@ -99,10 +100,12 @@ char *sbx_client_explain(SbxClient *client, const SbxSpec *spec, SbxCancel *canc
     g_autoptr(SbxSettings) settings =
         sbx_spec_check(spec, client->paths, error) ? sbx_settings_load(client->paths, error) : NULL;
     g_autoptr(SbxNetworkPolicy) network =
-        settings ? sbx_spec_build_network_policy(spec, client->paths, error) : NULL;
+        settings
+            ? sbx_egress_build_policy(sbx_egress_of_options(spec->options), client->paths, error)
+            : NULL;
     if (!network)
         return NULL;
-    SbxFilePolicy policy = sbx_spec_get_file_policy(spec, client->paths);
+    SbxFilePolicy policy = sbx_options_get_file_policy(spec->options, client->paths);
     g_autoptr(SbxSurvey) survey = sbx_survey_new(
         &policy, FALSE, sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_BOOT, cancel), error);
     if (!survey)
@@ -112,9 +115,9 @@ char *sbx_client_explain(SbxClient *client, const SbxSpec *spec, SbxCancel *canc
     const GPtrArray *findings = sbx_survey_get_findings(survey);
     for (guint i = 0; i < findings->len; i++)
         add_finding(rows, survey, findings->pdata[i], listed);
-    if (spec->wraps)
-        add_secret_variables(rows, spec);
-    add_other_rules(rows, spec);
+    if (sbx_options_is_throwaway(spec->options))
+        add_secret_variables(rows, spec->options);
+    add_other_rules(rows, spec->options);
     add_shared_hosts(rows, network);
     return sbx_json_print_array(rows);
 }

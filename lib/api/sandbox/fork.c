@@ -1,43 +1,46 @@
 /* Like any sandbox, a fork is built in a scratch folder and renamed into place. */
 #include <sandbox/snapshot.h>
 
+#include "api/sandbox/remove.h"
 #include "api/sandbox/snapshots.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/scratch.h"
-#include "base/text.h"
 #include "net/port.h"
 #include "provision/checkout.h"
 #include "provision/volumes.h"
 #include "state/folder.h"
 #include "state/name.h"
+#include "state/restore.h"
 
-static void drop_fixed_ports(SbxSpec *spec, const SbxReporter *reporter)
+static void drop_fixed_ports(SbxOptions *options, const SbxReporter *reporter)
 {
     SbxPort port;
-    for (guint i = spec->ports->len; i-- > 0;)
-        if (sbx_port_parse(&port, spec->ports->pdata[i], NULL) && port.outer) {
+    for (guint i = options->ports->len; i-- > 0;)
+        if (sbx_port_parse(&port, options->ports->pdata[i], NULL) && port.outer) {
             sbx_report_printf(reporter, "the fork does not publish %s, which is its parent's",
-                              (char *)spec->ports->pdata[i]);
-            g_ptr_array_remove_index(spec->ports, i);
+                              (char *)options->ports->pdata[i]);
+            g_ptr_array_remove_index(options->ports, i);
         }
 }
 
 static void become_fork(SbxRecord *record, const char *name, const SbxReporter *reporter)
 {
-    SbxSpec *spec = record->spec;
+    SbxOptions *options = record->options;
     g_free(record->id);
-    g_free(spec->name);
+    g_free(options->name);
     record->id = g_uuid_string_random();
     record->created_at = g_get_real_time() / G_USEC_PER_SEC;
     record->ephemeral = FALSE;
-    spec->name = g_strdup(name);
-    drop_fixed_ports(spec, reporter);
+    options->name = g_strdup(name);
+    drop_fixed_ports(options, reporter);
     /* It works in its parent's worktree, as in one of the user's. */
-    g_clear_pointer(&spec->branch, g_free);
-    for (const char *const *key = (const char *[]){"is_ours", "new_branch", "origin", NULL};
-         spec->git && *key; key++)
-        json_object_remove_member(spec->git, *key);
+    g_clear_pointer(&options->branch, g_free);
+    if (record->git) {
+        record->git->is_ours = FALSE;
+        g_clear_pointer(&record->git->new_branch, g_free);
+        g_clear_pointer(&record->git->origin, g_free);
+    }
 }
 
 static gboolean fill(const char *folder, const SbxHistory *parent, JsonObject *moment,
@@ -60,7 +63,7 @@ static gboolean make(SbxSandbox *sandbox, const char *name, const char *snapshot
     g_autofree char *folder = sbx_folder_path(client->paths, name);
     if (access(folder, F_OK) == 0)
         return sbx_handle_fail_exists(name, error);
-    g_autoptr(SbxLoader) loader = sbx_loader_new(client, NULL, FALSE, cancel, error);
+    g_autoptr(SbxLoader) loader = sbx_loader_new(client, cancel, error);
     g_autoptr(SbxHistory) parent = loader ? sbx_history_open(sandbox, cancel, error) : NULL;
     g_autoptr(JsonObject) now = parent && !snapshot ? sbx_history_capture(parent, error) : NULL;
     JsonObject *moment = parent && snapshot ? sbx_history_find(parent, snapshot, error) : now;
@@ -84,7 +87,7 @@ SbxSandbox *sbx_sandbox_fork(SbxSandbox *sandbox, const char *name, const char *
     if (!record)
         return NULL;
     fork->is_new = TRUE;
-    if (sbx_checkout_announce(sandbox->client, record->spec, cancel, error))
+    if (sbx_checkout_announce(sandbox->client, record, cancel, error))
         return g_steal_pointer(&fork);
     sbx_handle_remove(fork, SBX_REMOVE_ANYWAY, NULL, NULL);
     return NULL;

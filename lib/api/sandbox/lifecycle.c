@@ -1,5 +1,7 @@
 /* Starting and stopping. */
+#include "api/sandbox/lifecycle.h"
 #include "api/sandbox/snapshots.h"
+#include "api/sandbox/start.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "client/control.h"
@@ -21,7 +23,7 @@ bool sbx_sandbox_start(SbxSandbox *sandbox, SbxCancel *cancel, SbxError **out)
     g_autoptr(SbxSettings) settings =
         record ? sbx_settings_load(sandbox->client->paths, error) : NULL;
     g_autoptr(SbxChannel) channel =
-        settings ? sbx_control_start(sandbox, record, settings, cancel, error) : NULL;
+        settings ? sbx_sandbox_connect_started(sandbox, record, settings, cancel, error) : NULL;
     if (!channel)
         return false;
     SbxWait wait = sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_REQUEST, cancel);
@@ -50,8 +52,7 @@ static gboolean open_supervisor(const SbxSandbox *sandbox, int *pidfd, GError **
 }
 
 typedef struct {
-    gboolean cut_power;
-    gboolean only_if_idle;
+    SbxStopFlags flags;
     SbxWait answer;
     SbxWait end;
 } StopRequest;
@@ -64,8 +65,8 @@ static gboolean ask_to_stop(const SbxSandbox *sandbox, int pidfd, StopRequest ho
     g_autoptr(GError) failure = NULL;
     if (channel) {
         SbxMessage *request = sbx_message_new("stop");
-        sbx_message_set_number(request, "cut-power", how.cut_power);
-        sbx_message_set_number(request, "only-if-idle", how.only_if_idle);
+        sbx_message_set_number(request, "cut-power", (how.flags & SBX_STOP_CUT_POWER) != 0);
+        sbx_message_set_number(request, "only-if-idle", (how.flags & SBX_STOP_IF_IDLE) != 0);
         g_autoptr(SbxMessage) answer =
             sbx_control_ask(sandbox, channel, request, NULL, how.answer, &failure);
         g_autoptr(SbxMessage) last =
@@ -87,36 +88,39 @@ static gboolean ask_to_stop(const SbxSandbox *sandbox, int pidfd, StopRequest ho
 static gboolean force_stop(const SbxSandbox *sandbox, int pidfd, SbxCancel *cancel, GError **error)
 {
     SbxWait courtesy = sbx_wait_for(cancel, COURTESY_MS);
-    if (ask_to_stop(sandbox, pidfd, (StopRequest){TRUE, FALSE, courtesy, courtesy}, NULL))
+    StopRequest how = {.flags = SBX_STOP_CUT_POWER, .answer = courtesy, .end = courtesy};
+    if (ask_to_stop(sandbox, pidfd, how, NULL))
         return TRUE;
     /* Its jails die with it. */
     sbx_pidfd_kill(pidfd);
     g_autoptr(SbxStacks) stacks = sbx_stacks_load(sandbox->folder, NULL);
     SbxWait wait = sbx_wait_for(cancel, FORCED_TIMEOUT_MS);
-    /* It may have no disk, or have lost it. */
-    return (sbx_wait_fd(wait, pidfd, POLLIN, error) &&
-            (!stacks || sbx_stacks_wait_released(stacks, wait, NULL) ||
-             sbx_wait_check(wait, error))) ||
-           sbx_fail_prefix(error, "killing sandbox '%s'", sandbox->name);
+    if (!sbx_wait_fd(wait, pidfd, POLLIN, error))
+        return sbx_fail_prefix(error, "killing sandbox '%s'", sandbox->name);
+    /* The sandbox may have no disk, or have lost it, so only the deadline is a failure here. */
+    if (stacks && !sbx_stacks_wait_released(stacks, wait, NULL) && !sbx_wait_check(wait, error))
+        return sbx_fail_prefix(error, "killing sandbox '%s'", sandbox->name);
+    return TRUE;
 }
 
-static gboolean stop(const SbxSandbox *sandbox, gboolean force, gboolean for_removal,
-                     gboolean only_if_idle, SbxCancel *cancel, GError **error)
+gboolean sbx_handle_stop(const SbxSandbox *sandbox, SbxStopFlags flags, SbxCancel *cancel,
+                         GError **error)
 {
     sbx_autofd int pidfd = -1;
     if (!open_supervisor(sandbox, &pidfd, error))
         return FALSE;
     if (pidfd < 0)
         return TRUE;
-    if (force)
+    if (flags & SBX_STOP_FORCED)
         return force_stop(sandbox, pidfd, cancel, error);
     g_autoptr(SbxSettings) settings = sbx_settings_load(sandbox->client->paths, error);
     if (!settings)
         return FALSE;
     guint64 request_ms = sbx_settings_get_number(settings, SBX_SETTING_TIMEOUT_REQUEST);
     guint64 stop_ms = sbx_settings_get_number(settings, SBX_SETTING_TIMEOUT_STOP);
-    StopRequest how = {for_removal, only_if_idle, sbx_wait_for(cancel, request_ms),
-                       sbx_wait_for(cancel, request_ms + stop_ms)};
+    StopRequest how = {.flags = flags,
+                       .answer = sbx_wait_for(cancel, request_ms),
+                       .end = sbx_wait_for(cancel, request_ms + stop_ms)};
     return ask_to_stop(sandbox, pidfd, how, error);
 }
 
@@ -125,25 +129,9 @@ bool sbx_sandbox_stop(SbxSandbox *sandbox, uint32_t flags, SbxCancel *cancel, Sb
     SBX_ERROR_SCOPE(out);
     if (!sbx_check_flags(flags, SBX_FORCE, error) ||
         !sbx_wait_check(sbx_wait_unlimited(cancel), error) || !sbx_handle_check(sandbox, error) ||
-        !stop(sandbox, flags != 0, FALSE, FALSE, cancel, error))
+        !sbx_handle_stop(sandbox, flags ? SBX_STOP_FORCED : SBX_STOP_ORDERLY, cancel, error))
         return false;
     if (!flags)
         sbx_snapshots_tidy(sandbox, cancel);
     return true;
-}
-
-gboolean sbx_handle_stop(SbxSandbox *sandbox, SbxCancel *cancel, GError **error)
-{
-    return stop(sandbox, FALSE, FALSE, FALSE, cancel, error);
-}
-
-gboolean sbx_handle_stop_if_idle(SbxSandbox *sandbox, SbxCancel *cancel, GError **error)
-{
-    return stop(sandbox, FALSE, FALSE, TRUE, cancel, error);
-}
-
-gboolean sbx_handle_stop_for_removal(SbxSandbox *sandbox, gboolean force, SbxCancel *cancel,
-                                     GError **error)
-{
-    return stop(sandbox, force, TRUE, TRUE, cancel, error);
 }

@@ -2,7 +2,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "api/sandbox/summaries.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -21,14 +20,16 @@ static void set_time(JsonObject *object, const char *name, gint64 unix_seconds)
     json_object_set_string_member(object, name, text);
 }
 
-static void summarize_spec(const SbxSpec *spec, JsonObject *object)
+static void summarize_options(const SbxOptions *options, JsonObject *object)
 {
-    json_object_set_string_member(object, "agent", spec->listen ? "" : spec->agent);
-    json_object_set_string_member(object, "isolation",
-                                  spec->listen ? "proxy" : sbx_isolation_get_name(spec->isolation));
+    json_object_set_string_member(object, "agent",
+                                  options->kind == SBX_SANDBOX_PROXY ? "" : options->agent);
+    json_object_set_string_member(
+        object, "isolation",
+        options->kind == SBX_SANDBOX_PROXY ? "proxy" : sbx_options_name_isolation(options));
     JsonArray *workspaces = sbx_json_add_array(object, "workspaces");
-    for (guint i = 0; i < spec->mounts->len; i++) {
-        const SbxMount *mount = spec->mounts->pdata[i];
+    for (guint i = 0; i < options->mounts->len; i++) {
+        const SbxMount *mount = options->mounts->pdata[i];
         gboolean moved = !g_str_equal(mount->host, mount->target);
         g_autofree char *text =
             g_strconcat(mount->host, moved ? ":" : "", moved ? mount->target : "",
@@ -39,9 +40,9 @@ static void summarize_spec(const SbxSpec *spec, JsonObject *object)
 
 static void describe_record(const SbxRecord *record, JsonObject *object)
 {
-    const SbxSpec *spec = record->spec;
+    const SbxOptions *options = record->options;
     sbx_record_describe_basics(record, object);
-    summarize_spec(spec, object);
+    summarize_options(options, object);
     set_time(object, "created_at", record->created_at);
     if (record->image) {
         json_object_set_string_member(object, "image", record->image_reference);
@@ -53,8 +54,8 @@ static void describe_record(const SbxRecord *record, JsonObject *object)
     sbx_record_describe_access(record, object);
     /* Names only: values may be secret. */
     JsonArray *names = sbx_json_add_array(object, "env_names");
-    for (guint i = 0; i < spec->variables->len; i++) {
-        const char *entry = spec->variables->pdata[i];
+    for (guint i = 0; i < options->variables->len; i++) {
+        const char *entry = options->variables->pdata[i];
         g_autofree char *name = g_strndup(entry, strcspn(entry, "="));
         json_array_add_string_element(names, name);
     }
@@ -134,38 +135,26 @@ static char *list_fully(SbxClient *client, GError **error)
     return sbx_json_print_array(rows);
 }
 
-/* The members of a brief row that come from the record, as JSON without the braces. */
-static char *print_summary(const char *folder)
-{
-    g_autoptr(SbxRecord) record = sbx_record_load(folder, NULL);
-    if (!record)
-        return NULL;
-    g_autoptr(JsonObject) object = json_object_new();
-    summarize_spec(record->spec, object);
-    g_autofree char *text = sbx_json_print_line(object);
-    return g_strndup(text + 1, strlen(text) - 2);
-}
-
 static char *list_briefly(SbxClient *client, GError **error)
 {
     g_auto(GStrv) names = sbx_folder_list(client->paths, error);
     if (!names)
         return NULL;
-    g_autoptr(SbxSummaries) summaries = sbx_summaries_open(client->paths);
-    GString *rows = g_string_new("[");
+    g_autoptr(JsonArray) rows = json_array_new();
     for (char **name = names; *name; name++) {
         g_autofree char *folder = sbx_folder_path(client->paths, *name);
-        const char *summary = sbx_summaries_get(summaries, folder, print_summary);
-        /* It may have been removed meanwhile. */
-        if (!summary && access(folder, F_OK) < 0)
+        g_autoptr(SbxRecord) record = sbx_record_load(folder, NULL);
+        /* The sandbox may have been removed meanwhile. */
+        if (!record && access(folder, F_OK) < 0)
             continue;
-        /* A checked name needs no escapes. */
-        g_string_append_printf(rows, "%s{\"name\":\"%s\",\"status\":\"%s\"%s%s}",
-                               rows->len > 1 ? "," : "", *name,
-                               name_status(summary != NULL, sbx_folder_get_supervisor(folder)),
-                               summary ? "," : "", summary ? summary : "");
+        JsonObject *row = sbx_json_append_object(rows);
+        json_object_set_string_member(row, "name", *name);
+        json_object_set_string_member(
+            row, "status", name_status(record != NULL, sbx_folder_get_supervisor(folder)));
+        if (record)
+            summarize_options(record->options, row);
     }
-    return g_string_free(g_string_append_c(rows, ']'), FALSE);
+    return sbx_json_print_array(rows);
 }
 
 char *sbx_client_list(SbxClient *client, uint32_t flags, SbxError **out)

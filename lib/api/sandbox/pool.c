@@ -1,8 +1,4 @@
 #include "api/sandbox/pool.h"
-
-#include <stdio.h>
-#include <sys/stat.h>
-
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
@@ -12,33 +8,20 @@
 #include "ipc/child.h"
 #include "ipc/socket.h"
 #include "state/folder.h"
-#include "vm/accel.h"
+#include "state/pool-file.h"
 #include "vm/bootstrap.h"
 
-#define FILE_NAME "pool.json"
+#include <stdio.h>
+#include <sys/stat.h>
 
 enum {
-    FORMAT_VERSION = 1,
     SPARES_MAX = 32,
     REFILL_MS = 5000,
     REASON_MAX = 8192,
 };
 
-static char *dup_path(const SbxPaths *paths, const char *name)
-{
-    return g_build_filename(paths->state, "pool", name, NULL);
-}
-
-/* An empty object if there is no pool. */
-static JsonObject *read_pool(const SbxPaths *paths, GError **error)
-{
-    g_autofree char *path = dup_path(paths, FILE_NAME);
-    return access(path, F_OK) < 0 ? json_object_new()
-                                  : sbx_json_read_versioned(path, FORMAT_VERSION, error);
-}
-
 /* All that a spare has fixed. It dials and sees files from the namespaces that it started in. */
-static char *dup_shape(const SbxPaths *paths, const SbxSpec *spec, const char *kernel,
+static char *dup_shape(const SbxPaths *paths, const SbxOptions *options, const char *kernel,
                        const SbxSettings *settings, SbxAccel accel)
 {
     g_autofree char *network = g_file_read_link("/proc/self/ns/net", NULL);
@@ -48,8 +31,8 @@ static char *dup_shape(const SbxPaths *paths, const SbxSpec *spec, const char *k
     stat(program ? program : "", &built);
     g_autoptr(GPtrArray) parts = sbx_strings_new();
     sbx_paths_to_arguments(paths, parts);
-    sbx_strings_add_printf(parts, "%u %lu %d %lu %s %lu %ld", sbx_spec_count_cpus(spec, accel),
-                           spec->memory_mib, accel,
+    sbx_strings_add_printf(parts, "%u %lu %d %lu %s %lu %ld",
+                           sbx_options_count_cpus(options, accel), options->memory_mib, accel,
                            sbx_settings_get_number(settings, SBX_SETTING_NESTING), kernel,
                            built.st_ino, built.st_mtime);
     sbx_strings_add(parts, network, mounts, NULL);
@@ -58,34 +41,31 @@ static char *dup_shape(const SbxPaths *paths, const SbxSpec *spec, const char *k
 }
 
 /* The pool, if it is for such a sandbox. */
-static JsonObject *read_fitting(const SbxPaths *paths, const SbxRecord *record, SbxAccel accel)
+static SbxPool *read_fitting(const SbxPaths *paths, const SbxRecord *record, SbxAccel accel)
 {
-    g_autoptr(JsonObject) pool = record->kernel ? read_pool(paths, NULL) : NULL;
-    g_autoptr(SbxSettings) settings =
-        sbx_json_get(pool, "shape") ? sbx_settings_load(paths, NULL) : NULL;
+    g_autoptr(SbxPool) pool = record->kernel ? sbx_pool_load(paths, NULL) : NULL;
+    g_autoptr(SbxSettings) settings = pool && pool->shape ? sbx_settings_load(paths, NULL) : NULL;
     g_autofree char *shape =
-        settings ? dup_shape(paths, record->spec, record->kernel, settings, accel) : NULL;
-    return shape && g_strcmp0(shape, sbx_json_get_string(pool, "shape")) == 0
-               ? g_steal_pointer(&pool)
-               : NULL;
+        settings ? dup_shape(paths, record->options, record->kernel, settings, accel) : NULL;
+    return shape && g_strcmp0(shape, pool->shape) == 0 ? g_steal_pointer(&pool) : NULL;
 }
 
 static GPtrArray *list_spares(const SbxPaths *paths)
 {
-    g_autofree char *folder = dup_path(paths, NULL);
+    g_autofree char *folder = sbx_pool_dup_path(paths, NULL);
     g_auto(GStrv) names = sbx_dir_list(folder, NULL);
     GPtrArray *spares = sbx_strings_new();
     for (char **name = names; name && *name; name++)
         if (g_str_has_prefix(*name, "spare-"))
-            g_ptr_array_add(spares, dup_path(paths, *name));
+            g_ptr_array_add(spares, sbx_pool_dup_path(paths, *name));
     return spares;
 }
 
 static gboolean can_use_spare(const SbxSandbox *sandbox, const SbxRecord *record)
 {
     g_autofree char *unclean = g_build_filename(sandbox->folder, SBX_FILE_UNCLEAN, NULL);
-    gint64 uid = sbx_json_get_int(record->spec->plan, "uid", 0);
-    gint64 gid = sbx_json_get_int(record->spec->plan, "gid", 0);
+    gint64 uid = record->plan->uid;
+    gint64 gid = record->plan->gid;
     return access(unclean, F_OK) < 0 &&
            (uid == 0 || (uid == SBX_SPARE_OWNER && (gid == 0 || gid == SBX_SPARE_OWNER)));
 }
@@ -94,7 +74,7 @@ SbxChannel *sbx_pool_claim(const SbxSandbox *sandbox, const SbxRecord *record, S
                            const GPtrArray *environment, SbxWait wait, GError **error)
 {
     const SbxPaths *paths = sandbox->client->paths;
-    g_autoptr(JsonObject) pool = read_fitting(paths, record, accel);
+    g_autoptr(SbxPool) pool = read_fitting(paths, record, accel);
     g_autoptr(GPtrArray) spares =
         pool && can_use_spare(sandbox, record) ? list_spares(paths) : NULL;
     for (guint i = 0; spares && i < spares->len; i++) {
@@ -106,7 +86,7 @@ SbxChannel *sbx_pool_claim(const SbxSandbox *sandbox, const SbxRecord *record, S
         g_autoptr(GError) cause = NULL;
         g_autoptr(SbxMessage) claim = sbx_message_new("claim");
         sbx_message_set_text(claim, "name", sandbox->name);
-        sbx_message_set_text(claim, "shape", sbx_json_get_string(pool, "shape"));
+        sbx_message_set_text(claim, "shape", pool->shape);
         sbx_message_set_texts(claim, "env", sbx_strv(environment));
         g_autoptr(SbxMessage) listening = sbx_channel_send(channel, claim, NULL, 0, wait, &cause)
                                               ? sbx_channel_receive(channel, wait, &cause)
@@ -123,18 +103,18 @@ SbxChannel *sbx_pool_claim(const SbxSandbox *sandbox, const SbxRecord *record, S
 }
 
 /* Returns once it has its lock. */
-static gboolean spawn_spare(const SbxPaths *paths, JsonObject *pool, SbxWait wait, GError **error)
+static gboolean spawn_spare(const SbxPaths *paths, const SbxPool *pool, SbxWait wait,
+                            GError **error)
 {
     g_autofree char *mark = g_uuid_string_random();
     g_autofree char *name = g_strdup_printf("spare-%.8s", mark);
-    g_autofree char *folder = dup_path(paths, name);
-    g_autofree char *plan = sbx_json_print_line(pool);
+    g_autofree char *folder = sbx_pool_dup_path(paths, name);
+
     g_autoptr(GPtrArray) environment = sbx_strings_new();
-    sbx_strings_add_printf(environment, "SPARE_FOLDER=%s", folder);
-    sbx_strings_add_printf(environment, "SPARE_PLAN=%s", plan);
+    sbx_strings_add_printf(environment, SBX_SPARE_FOLDER_VARIABLE "=%s", folder);
+
     g_autoptr(SbxChannel) channel =
-        sbx_control_spawn(paths, SBX_SPARE_ARGUMENT, sbx_json_get_string_or(pool, "accel", ""),
-                          environment, wait, error);
+        sbx_control_spawn(paths, SBX_SPARE_ARGUMENT, pool->accel, environment, wait, error);
     return channel != NULL;
 }
 
@@ -154,10 +134,11 @@ static gboolean end_spare(const char *folder, SbxWait wait, GError **error)
     return sbx_tree_remove(taken, error);
 }
 
-/* Keeps `size` of those that live, and ends the rest. The caller holds the pool's lock. */
-static gboolean resize(const SbxPaths *paths, JsonObject *pool, gint64 size, SbxWait wait,
-                       GError **error)
+/* Keeps as many live spares as the pool, which may be NULL, should have, and ends the rest. The
+ * caller holds the pool's lock. */
+static gboolean resize(const SbxPaths *paths, const SbxPool *pool, SbxWait wait, GError **error)
 {
+    gint64 size = pool ? pool->size : 0;
     g_autoptr(GPtrArray) spares = list_spares(paths);
     gint64 kept = 0;
     for (guint i = 0; i < spares->len; i++) {
@@ -174,19 +155,19 @@ static gboolean resize(const SbxPaths *paths, JsonObject *pool, gint64 size, Sbx
 
 static int lock_pool(const SbxPaths *paths, SbxWait wait, GError **error)
 {
-    g_autofree char *folder = dup_path(paths, NULL);
+    g_autofree char *folder = sbx_pool_dup_path(paths, NULL);
     return sbx_dir_make(folder, 0700, error) ? sbx_lock_take(folder, wait, error) : -1;
 }
 
 void sbx_pool_refill(const SbxClient *client, const SbxRecord *record, SbxAccel accel)
 {
-    g_autoptr(JsonObject) seen = read_fitting(client->paths, record, accel);
+    g_autoptr(SbxPool) seen = read_fitting(client->paths, record, accel);
     g_autoptr(GError) error = NULL;
     SbxWait wait = sbx_wait_for(NULL, REFILL_MS);
     sbx_autofd int lock = seen ? lock_pool(client->paths, wait, &error) : -1;
-    g_autoptr(JsonObject) pool = lock < 0 ? NULL : read_fitting(client->paths, record, accel);
+    g_autoptr(SbxPool) pool = lock < 0 ? NULL : read_fitting(client->paths, record, accel);
     if (pool)
-        resize(client->paths, pool, sbx_json_get_int(pool, "size", 0), wait, &error);
+        resize(client->paths, pool, wait, &error);
     if (error)
         sbx_report_printf(&client->reporter, "the pool is not refilled: %s", error->message);
 }
@@ -194,12 +175,13 @@ void sbx_pool_refill(const SbxClient *client, const SbxRecord *record, SbxAccel 
 /* Sets `failure`, if given, to why a spare has ended. */
 static JsonObject *describe(const SbxPaths *paths, char **failure, GError **error)
 {
-    g_autoptr(JsonObject) pool = read_pool(paths, error);
+    g_autoptr(SbxPool) pool = sbx_pool_load(paths, error);
     if (!pool)
         return NULL;
     JsonObject *status = json_object_new();
-    for (const char *const *key = (const char *[]){"size", "cpus", "memory_mib", NULL}; *key; key++)
-        json_object_set_int_member(status, *key, sbx_json_get_int(pool, *key, 0));
+    json_object_set_int_member(status, "size", pool->size);
+    json_object_set_int_member(status, "cpus", pool->cpus);
+    json_object_set_int_member(status, "memory_mib", (gint64)pool->memory_mib);
     JsonArray *rows = sbx_json_add_array(status, "spares");
     g_autoptr(GPtrArray) spares = list_spares(paths);
     guint ready = 0;
@@ -229,42 +211,45 @@ char *sbx_pool_describe(SbxClient *client, SbxError **out)
 }
 
 /* A NULL `pool` is none. */
-static gboolean replace_pool(const SbxPaths *paths, JsonObject *pool, SbxWait wait, GError **error)
+static gboolean replace_pool(const SbxPaths *paths, const SbxPool *pool, SbxWait wait,
+                             GError **error)
 {
     sbx_autofd int lock = lock_pool(paths, wait, error);
+    if (lock < 0)
+        return FALSE;
     g_autoptr(GError) unreadable = NULL;
-    g_autoptr(JsonObject) old = lock < 0 ? NULL : read_pool(paths, &unreadable);
+    g_autoptr(SbxPool) old = sbx_pool_load(paths, &unreadable);
     if (unreadable && sbx_error_is(unreadable, SBX_ERROR_VERSION))
         return sbx_fail(error, SBX_ERROR_VERSION, "%s", unreadable->message);
-    g_autofree char *path = dup_path(paths, FILE_NAME);
-    gboolean keeps_spares = pool && g_strcmp0(sbx_json_get_string(old, "shape"),
-                                              sbx_json_get_string(pool, "shape")) == 0;
-    return lock >= 0 && (keeps_spares || resize(paths, NULL, 0, wait, error)) &&
-           (pool ? sbx_json_write(path, pool, 0600, error) : sbx_tree_remove(path, error)) &&
-           resize(paths, pool, sbx_json_get_int(pool, "size", 0), wait, error);
+
+    gboolean keeps_spares = pool && old && g_strcmp0(old->shape, pool->shape) == 0;
+    if (!keeps_spares && !resize(paths, NULL, wait, error))
+        return FALSE;
+    if (!sbx_pool_save(paths, pool, error))
+        return FALSE;
+    return resize(paths, pool, wait, error);
 }
 
-static JsonObject *plan(SbxClient *client, SbxSpec *spec, const SbxSettings *settings,
-                        SbxCancel *cancel, GError **error)
+static SbxPool *plan(SbxClient *client, SbxOptions *options, const SbxSettings *settings,
+                     SbxCancel *cancel, GError **error)
 {
     SbxAccel accel = SBX_ACCEL_TCG;
     g_autoptr(SbxBootImage) image =
         sbx_client_prepare_image(client, settings, SBX_DEFAULT_IMAGE, cancel, &accel, error);
     if (!image)
         return NULL;
-    sbx_spec_size_machine(spec, settings, accel);
-    g_autofree char *shape = dup_shape(client->paths, spec, image->kernel, settings, accel);
-    JsonObject *pool = json_object_new();
-    json_object_set_int_member(pool, "version", FORMAT_VERSION);
-    json_object_set_int_member(pool, "cpus", spec->cpus);
-    json_object_set_int_member(pool, "memory_mib", (gint64)spec->memory_mib);
-    json_object_set_string_member(pool, "kernel", image->kernel);
-    json_object_set_string_member(pool, "accel", sbx_accel_name(accel));
-    json_object_set_boolean_member(pool, "nests",
-                                   sbx_settings_get_number(settings, SBX_SETTING_NESTING) != 0);
-    json_object_set_string_member(pool, "shape", shape);
-    json_object_set_int_member(pool, "boot_ms",
-                               (gint64)sbx_settings_get_number(settings, SBX_SETTING_TIMEOUT_BOOT));
+    sbx_options_size_machine(options, settings, accel);
+    g_autofree char *shape = dup_shape(client->paths, options, image->kernel, settings, accel);
+    SbxPool *pool = g_new(SbxPool, 1);
+    *pool = (SbxPool){
+        .cpus = options->cpus,
+        .memory_mib = options->memory_mib,
+        .kernel = g_strdup(image->kernel),
+        .accel = g_strdup(sbx_accel_name(accel)),
+        .nests = sbx_settings_get_number(settings, SBX_SETTING_NESTING) != 0,
+        .shape = g_steal_pointer(&shape),
+        .boot_ms = sbx_settings_get_number(settings, SBX_SETTING_TIMEOUT_BOOT),
+    };
     return pool;
 }
 
@@ -296,14 +281,14 @@ char *sbx_pool_start(SbxClient *client, uint32_t size, uint32_t cpus, uint64_t m
     if (*error || (cpus && !sbx_check_cpus(cpus, error)) ||
         (memory_mib && !sbx_check_memory_mib(memory_mib, error)))
         return NULL;
-    g_autoptr(SbxSpec) spec = sbx_spec_new_unchecked(NULL);
-    spec->cpus = cpus;
-    spec->memory_mib = memory_mib;
+    g_autoptr(SbxOptions) options = sbx_options_new(SBX_SANDBOX_VM, NULL);
+    options->cpus = cpus;
+    options->memory_mib = memory_mib;
     g_autoptr(SbxSettings) settings = sbx_settings_load(client->paths, error);
-    g_autoptr(JsonObject) pool = settings ? plan(client, spec, settings, cancel, error) : NULL;
+    g_autoptr(SbxPool) pool = settings ? plan(client, options, settings, cancel, error) : NULL;
     if (!pool)
         return NULL;
-    json_object_set_int_member(pool, "size", size);
+    pool->size = size;
     SbxWait wait = sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_BUILD, cancel);
     char *status = replace_pool(client->paths, pool, wait, error)
                        ? await_spares(client->paths, wait, error)

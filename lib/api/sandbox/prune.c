@@ -1,7 +1,9 @@
+#include "api/sandbox/remove.h"
 #include "api/sandbox/unsaved.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
+#include "provision/checkout.h"
 #include "state/folder.h"
 #include "state/rescued.h"
 
@@ -40,19 +42,18 @@ static JsonObject *add_row(JsonArray *rows, const char *resource, const char *na
     return row;
 }
 
-static gboolean has_unread_record(SbxClient *client, JsonObject *worktree)
+static gboolean has_unread_record(SbxClient *client, const SbxWorktree *worktree)
 {
-    g_autoptr(SbxSandbox) sandbox =
-        sbx_handle_open(client, sbx_json_get_string(worktree, "sandbox"), NULL);
+    g_autoptr(SbxSandbox) sandbox = sbx_handle_open(client, worktree->maker, NULL);
     g_autoptr(SbxRecord) record = sandbox ? sbx_handle_load(sandbox, NULL) : NULL;
     return sandbox && !record;
 }
 
 /* One that has outlasted its sandbox: that was killed, or left it because it held work. */
-static void prune_worktree(SbxClient *client, JsonObject *worktree, gboolean is_dry,
+static void prune_worktree(SbxClient *client, SbxWorktree *worktree, gboolean is_dry,
                            JsonArray *rows, SbxCancel *cancel)
 {
-    const char *tree = sbx_json_get_string_or(worktree, "tree", "");
+    const char *tree = worktree->tree;
     gboolean exists = access(tree, F_OK) == 0;
     /* Its maker holds this until the sandbox is listed. */
     sbx_autofd int making = sbx_lock_try(tree);
@@ -75,7 +76,7 @@ static void prune_worktree(SbxClient *client, JsonObject *worktree, gboolean is_
     }
     /* The user has deleted its files, and perhaps works on with its branch. */
     if (!failure && !is_dry && !exists) {
-        json_object_remove_member(worktree, "new_branch");
+        g_clear_pointer(&worktree->new_branch, g_free);
         sbx_unsaved_rescue(client, worktree, &failure);
     }
     if (!failure && !is_dry)
@@ -116,8 +117,8 @@ char *sbx_client_prune(SbxClient *client, uint64_t unused_ms, uint32_t flags, Sb
         return NULL;
     if (!flags)
         sbx_rescued_expire(client->paths);
-    g_autoptr(JsonArray) made = sbx_worktrees_list_made(client->paths, unused_ms);
-    for (guint i = 0; i < json_array_get_length(made); i++)
-        prune_worktree(client, json_array_get_object_element(made, i), flags != 0, rows, cancel);
+    g_autoptr(GPtrArray) made = sbx_worktrees_list_made(client->paths, unused_ms);
+    for (guint i = 0; i < made->len; i++)
+        prune_worktree(client, made->pdata[i], flags != 0, rows, cancel);
     return sbx_json_print_array(rows);
 }

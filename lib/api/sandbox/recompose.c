@@ -1,12 +1,14 @@
-/* New kits for a sandbox that exists. */
+#include "api/sandbox/recompose.h"
+#include "api/sandbox/lifecycle.h"
 #include "api/sandbox/unsaved.h"
+#include "api/store/builder.h"
 #include "base/error.h"
 #include "base/fd.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "provision/volumes.h"
-#include "state/folder.h"
 #include "state/installed.h"
+#include "state/kit-reference.h"
+#include "state/options-check.h"
 #include "vm/stack.h"
 
 static gboolean names_same_kit(const void *one, const void *other)
@@ -32,7 +34,7 @@ static SbxKits *join(const SbxRecord *earlier, const SbxKits *given, guint32 fla
     sbx_strings_add_all(kits->rejected, sbx_strv(given->rejected));
     JsonObject *kept = flags & SBX_KITS_REPLACE ? NULL : earlier->kits;
     for (guint i = 0; (text = sbx_json_string_at(kept, "order", i)); i++)
-        if (!g_str_equal(text, earlier->spec->agent) &&
+        if (!g_str_equal(text, earlier->options->agent) &&
             !g_ptr_array_find_with_equal_func(given->references, text, names_same_kit, NULL))
             sbx_strings_add(kits->references, text, NULL);
     for (guint i = 0; (text = sbx_json_string_at(kept, "rejected", i)); i++)
@@ -47,7 +49,7 @@ static SbxKits *join(const SbxRecord *earlier, const SbxKits *given, guint32 fla
 }
 
 /* A workload among the kits takes the agent's place. */
-static gboolean choose_agent(const SbxLoader *loader, SbxSpec *spec, const SbxKits *kits,
+static gboolean choose_agent(const SbxLoader *loader, SbxOptions *options, const SbxKits *kits,
                              guint32 flags, GError **error)
 {
     for (guint i = 0; i < kits->references->len; i++) {
@@ -55,15 +57,16 @@ static gboolean choose_agent(const SbxLoader *loader, SbxSpec *spec, const SbxKi
         if (!kit)
             return FALSE;
         if (sbx_kit_is(kit, "workload") && !flags &&
-            (sbx_agent_is_built_in(spec->agent) || !names_same_kit(kit->reference, spec->agent)))
+            (sbx_agent_is_built_in(options->agent) ||
+             !names_same_kit(kit->reference, options->agent)))
             return sbx_fail(
                 error, SBX_ERROR_INVALID,
                 "%s is a workload, and would replace the agent; `sbx kit recreate` does that",
                 kit->reference);
         if (sbx_kit_is(kit, "workload")) {
-            g_free(spec->agent);
-            spec->agent = sbx_kit_normalize_reference(kit->reference, NULL);
-            g_clear_pointer(&spec->image, g_free);
+            g_free(options->agent);
+            options->agent = sbx_kit_normalize_reference(kit->reference, NULL);
+            g_clear_pointer(&options->image, g_free);
         }
     }
     return TRUE;
@@ -76,17 +79,17 @@ static void forget_composition(SbxRecord *record)
     g_clear_pointer(&record->kernel, g_free);
     g_clear_pointer(&record->disks, g_ptr_array_unref);
     g_clear_pointer(&record->kits, json_object_unref);
-    g_clear_pointer(&record->spec->plan, json_object_unref);
-    record->spec->cpus = 0;
-    record->spec->memory_mib = 0;
+
+    record->options->cpus = 0;
+    record->options->memory_mib = 0;
 }
 
 static gboolean replace_disk(const SbxLoader *loader, const SbxSandbox *sandbox,
-                             const SbxSpec *spec, GError **error)
+                             const SbxOptions *options, GError **error)
 {
     g_autoptr(SbxStacks) stacks = sbx_stacks_load(sandbox->folder, error);
     return stacks &&
-           sbx_stacks_renew(stacks, SBX_STACK_ROOT, spec->disk_mib, loader->job.wait, error);
+           sbx_stacks_renew(stacks, SBX_STACK_ROOT, options->disk_mib, loader->job.wait, error);
 }
 
 static gboolean check_no_snapshots(const SbxSandbox *sandbox, GError **error)
@@ -108,22 +111,22 @@ static gboolean commit(const SbxLoader *loader, SbxSandbox *sandbox, const SbxRe
     if (!current ||
         (!g_str_equal(current->disks->pdata[0], composed->disks->pdata[0]) &&
          !check_no_snapshots(sandbox, error)) ||
-        !sbx_handle_stop_if_idle(sandbox, loader->job.wait.cancel, error))
+        !sbx_handle_stop(sandbox, SBX_STOP_IF_IDLE, loader->job.wait.cancel, error))
         return FALSE;
-    SbxSpec spec = *current->spec;
+    SbxOptions options = *current->options;
     SbxRecord record = *composed;
-    record.spec = &spec;
-    spec.agent = composed->spec->agent;
-    spec.image = composed->spec->image;
-    spec.plan = composed->spec->plan;
-    spec.mounts = composed->spec->mounts;
-    spec.has_default_cpus &= composed->spec->cpus == 0;
-    spec.cpus = MAX(spec.cpus, composed->spec->cpus);
-    spec.memory_mib = MAX(spec.memory_mib, composed->spec->memory_mib);
+    record.options = &options;
+    options.agent = composed->options->agent;
+    options.image = composed->options->image;
+
+    options.mounts = composed->options->mounts;
+    options.has_default_cpus &= composed->options->cpus == 0;
+    options.cpus = MAX(options.cpus, composed->options->cpus);
+    options.memory_mib = MAX(options.memory_mib, composed->options->memory_mib);
     return sbx_volumes_allocate(loader, &record, sandbox->folder, error) &&
-           sbx_installed_carry_over(sandbox->folder, current->spec->plan,
-                                    !(flags & SBX_KITS_FRESH_DISK), error) &&
-           (!(flags & SBX_KITS_FRESH_DISK) || replace_disk(loader, sandbox, &spec, error)) &&
+           sbx_installed_carry_over(sandbox->folder, current->plan, !(flags & SBX_KITS_FRESH_DISK),
+                                    error) &&
+           (!(flags & SBX_KITS_FRESH_DISK) || replace_disk(loader, sandbox, &options, error)) &&
            sbx_record_save(&record, sandbox->folder, error);
 }
 
@@ -136,22 +139,22 @@ gboolean sbx_handle_change_kits(SbxSandbox *sandbox, const char *agent, const Sb
     if (!record)
         return FALSE;
     if (!earlier->image)
-        return sbx_fail(error, SBX_ERROR_INVALID,
-                        "a process sandbox has no image or kits; a VM can");
-    if (flags & SBX_KITS_FRESH_DISK && earlier->spec->clones &&
-        !sbx_unsaved_check(sandbox, earlier->spec, cancel, error))
+        return sbx_fail(error, SBX_ERROR_INVALID, SBX_PROCESS_HAS_NO_IMAGE);
+    if (flags & SBX_KITS_FRESH_DISK && earlier->options->clones &&
+        !sbx_unsaved_check(sandbox, earlier, cancel, error))
         return FALSE;
     g_autoptr(SbxKits) kits = join(earlier, given, flags);
     kits->pull = pull ? pull : kits->pull;
-    g_autoptr(SbxLoader) loader = sbx_loader_new(sandbox->client, kits, FALSE, cancel, error);
-    if (!loader || (!agent && !choose_agent(loader, record->spec, given, flags, error)))
+    g_autoptr(SbxLoader) loader =
+        sbx_loader_new_building(sandbox->client, kits, sbx_builder_run, cancel, error);
+    if (!loader || (!agent && !choose_agent(loader, record->options, given, flags, error)))
         return FALSE;
     if (agent) {
-        g_free(record->spec->agent);
-        record->spec->agent = g_strdup(agent);
+        g_free(record->options->agent);
+        record->options->agent = g_strdup(agent);
     }
     loader->assumes_version = TRUE;
-    loader->earlier_plan = earlier->spec->plan;
+    loader->earlier_plan = earlier->plan;
     forget_composition(record);
     gboolean is_same = FALSE;
     if (!sbx_compose(loader, record, if_changed ? earlier : NULL, &is_same, error) || is_same)

@@ -1,13 +1,16 @@
-/* Removing a sandbox, and what it has in a repository. */
+#include "api/sandbox/remove.h"
+#include "api/sandbox/lifecycle.h"
 #include "api/sandbox/unsaved.h"
-#include "audit/audit.h"
+#include "audit/chain.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "provision/checkout.h"
 #include "secret/store.h"
 #include "state/folder.h"
 #include "state/job-file.h"
 #include "state/rescued.h"
 #include "vm/stack.h"
+#include <unistd.h>
 
 enum {
     /* A removal by force must work even when the settings do not. */
@@ -38,7 +41,7 @@ static gboolean check_formats(const SbxSandbox *sandbox, GError **error)
 
 static gboolean has_own_worktree(const SbxRecord *record)
 {
-    return record && sbx_json_get_bool(record->spec->git, "is_ours", FALSE);
+    return record && record->git && record->git->is_ours;
 }
 
 static gboolean check_stopped(const SbxSandbox *sandbox, SbxRemoval removal, GError **error)
@@ -51,11 +54,14 @@ static gboolean check_stopped(const SbxSandbox *sandbox, SbxRemoval removal, GEr
 static int seize(SbxSandbox *sandbox, SbxRemoval removal, SbxCancel *cancel, GError **error)
 {
     SbxWait wait = sbx_wait_for(cancel, LOCK_TIMEOUT_MS);
-    sbx_autofd int lock = sbx_wait_check(wait, error) ? sbx_handle_lock(sandbox, wait, error) : -1;
-    return lock >= 0 && check_stopped(sandbox, removal, error) &&
-                   sbx_handle_stop_for_removal(sandbox, removal == SBX_REMOVE_ANYWAY, cancel, error)
-               ? g_steal_fd(&lock)
-               : -1;
+    if (!sbx_wait_check(wait, error))
+        return -1;
+    sbx_autofd int lock = sbx_handle_lock(sandbox, wait, error);
+    if (lock < 0 || !check_stopped(sandbox, removal, error))
+        return -1;
+    SbxStopFlags flags =
+        removal == SBX_REMOVE_ANYWAY ? SBX_STOP_FORCED : SBX_STOP_CUT_POWER | SBX_STOP_IF_IDLE;
+    return sbx_handle_stop(sandbox, flags, cancel, error) ? g_steal_fd(&lock) : -1;
 }
 
 /* Checks again: the sandbox has run meanwhile, or another has gone that had the same commits. */
@@ -63,13 +69,13 @@ static gboolean remove_saved_checkout(SbxSandbox *sandbox, const SbxRecord *reco
                                       gboolean is_alone, SbxCancel *cancel, GError **error)
 {
     if (!has_own_worktree(record))
-        return !record || sbx_checkout_remove(sandbox->client, record->spec, TRUE, error);
+        return !record || sbx_checkout_remove(sandbox->client, record, TRUE, error);
     SbxGitJob job = sbx_git_job_new(sandbox->client, SBX_SETTING_TIMEOUT_BOOT, cancel);
     sbx_autofd int lock = sbx_worktrees_lock(&job, error);
     g_autofree char *work =
-        lock < 0 ? NULL : sbx_unsaved_describe(record->spec->git, is_alone, &job, error);
+        lock < 0 ? NULL : sbx_unsaved_describe(record->git, is_alone, &job, error);
     return work && sbx_unsaved_refuse(sandbox->name, work, error) &&
-           sbx_checkout_remove(sandbox->client, record->spec, TRUE, error);
+           sbx_checkout_remove(sandbox->client, record, TRUE, error);
 }
 
 gboolean sbx_handle_check_removal(SbxSandbox *sandbox, const SbxRecord *record, SbxCancel *cancel,
@@ -83,9 +89,9 @@ gboolean sbx_handle_check_removal(SbxSandbox *sandbox, const SbxRecord *record, 
                                   error);
     gboolean was_stopped = sbx_folder_get_supervisor(sandbox->folder) == 0;
     gint64 last_use = sbx_folder_get_last_use(sandbox->folder);
-    gboolean is_saved = sbx_unsaved_check(sandbox, record->spec, cancel, error);
+    gboolean is_saved = sbx_unsaved_check(sandbox, record, cancel, error);
     /* Looking inside is no use, or it would hide the sandbox from the next prune by age. */
-    if (was_stopped && sbx_handle_stop_if_idle(sandbox, cancel, NULL))
+    if (was_stopped && sbx_handle_stop(sandbox, SBX_STOP_IF_IDLE, cancel, NULL))
         sbx_folder_set_last_use(sandbox->folder, last_use);
     return is_saved;
 }
@@ -107,24 +113,25 @@ static gboolean remove_ephemeral(SbxSandbox *sandbox, const SbxRecord *record, S
                                  GError **error)
 {
     g_autoptr(GError) unsaved = NULL;
-    gboolean is_saved = record->spec->branch && sbx_folder_get_supervisor(sandbox->folder) != 0 &&
-                        sbx_unsaved_check(sandbox, record->spec, cancel, &unsaved);
+    gboolean is_saved = record->options->branch &&
+                        sbx_folder_get_supervisor(sandbox->folder) != 0 &&
+                        sbx_unsaved_check(sandbox, record, cancel, &unsaved);
     sbx_autofd int lock = seize(sandbox, SBX_REMOVE_ANYWAY, cancel, error);
     g_clear_error(&unsaved);
     if (lock >= 0 && !remove_saved_checkout(sandbox, record, !is_saved, cancel, &unsaved))
         sbx_report_printf(&sandbox->client->reporter,
                           "the branch %s and its worktree %s stay, since they hold work",
-                          record->spec->branch, sbx_spec_get_workspace(record->spec));
+                          record->options->branch, sbx_options_get_workspace(record->options));
     return lock >= 0 && sbx_folder_discard(sandbox->client->paths, sandbox->folder, error);
 }
 
 static gboolean force_checkout_away(SbxSandbox *sandbox, const SbxRecord *record, GError **error)
 {
-    if (!sbx_unsaved_rescue(sandbox->client, record->spec->git, error))
+    if (!sbx_unsaved_rescue(sandbox->client, record->git, error))
         return FALSE;
     SbxGitJob job = sbx_git_job_new(sandbox->client, SBX_SETTING_TIMEOUT_BOOT, NULL);
     sbx_autofd int lock = sbx_worktrees_lock(&job, error);
-    return lock >= 0 && sbx_checkout_remove(sandbox->client, record->spec, TRUE, error);
+    return lock >= 0 && sbx_checkout_remove(sandbox->client, record, TRUE, error);
 }
 
 static gboolean set_clone_aside(SbxSandbox *sandbox, const GError *cause, GError **error)
@@ -149,19 +156,19 @@ static gboolean remove_by_force(SbxSandbox *sandbox, const SbxRecord *record, GE
                                 SbxCancel *cancel, GError **error)
 {
     if (record)
-        sbx_unsaved_rescue_inside(sandbox, record->spec, cancel, cause);
+        sbx_unsaved_rescue_inside(sandbox, record, cancel, cause);
     gboolean keeps_disk = *cause && sbx_folder_has_clone(sandbox->folder);
     /* An orderly stop puts the latest commits on the disk. */
     if (keeps_disk)
-        sbx_handle_stop(sandbox, cancel, NULL);
+        sbx_handle_stop(sandbox, SBX_STOP_ORDERLY, cancel, NULL);
     sbx_autofd int lock = seize(sandbox, SBX_REMOVE_ANYWAY, cancel, error);
     if (lock < 0)
         return FALSE;
     if (has_own_worktree(record) && (*cause || !force_checkout_away(sandbox, record, cause)))
         sbx_report_printf(&sandbox->client->reporter, "the worktree %s stays: %s",
-                          sbx_spec_get_workspace(record->spec), (*cause)->message);
-    if (record && record->spec->clones &&
-        !sbx_checkout_remove(sandbox->client, record->spec, TRUE, error))
+                          sbx_options_get_workspace(record->options), (*cause)->message);
+    if (record && record->options->clones &&
+        !sbx_checkout_remove(sandbox->client, record, TRUE, error))
         return FALSE;
     return keeps_disk ? set_clone_aside(sandbox, *cause, error)
                       : sbx_folder_discard(sandbox->client->paths, sandbox->folder, error);
@@ -185,4 +192,15 @@ bool sbx_sandbox_remove(SbxSandbox *sandbox, uint32_t flags, SbxCancel *cancel, 
     return sbx_check_flags(flags, SBX_FORCE, error) &&
            sbx_handle_remove(sandbox, flags ? SBX_REMOVE_ANYWAY : SBX_REMOVE_IF_IDLE, cancel,
                              error);
+}
+
+void sbx_sandbox_free(SbxSandbox *sandbox)
+{
+    if (!sandbox)
+        return;
+    /* A forked copy of the owner is not the owner. If the removal fails, the supervisor or a later
+     * listing finds the lock free and finishes the job. */
+    if (sandbox->owner_lock >= 0 && sandbox->owner_pid == getpid())
+        sbx_handle_remove(sandbox, SBX_REMOVE_ANYWAY, NULL, NULL);
+    sbx_handle_close(sandbox);
 }

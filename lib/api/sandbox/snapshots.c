@@ -1,7 +1,5 @@
 #include "api/sandbox/snapshots.h"
-
-#include <sandbox/snapshot.h>
-
+#include "api/sandbox/lifecycle.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
@@ -9,6 +7,9 @@
 #include "client/control.h"
 #include "provision/volumes.h"
 #include "state/folder.h"
+#include "state/restore.h"
+
+#include <sandbox/snapshot.h>
 
 enum {
     SNAPSHOTS_MAX = 64
@@ -22,7 +23,7 @@ static gboolean is_running(const SbxSandbox *sandbox)
 static SbxRecord *load_vm(const SbxSandbox *sandbox, GError **error)
 {
     g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, error);
-    if (!record || record->spec->isolation == SBX_ISOLATION_VM)
+    if (!record || record->options->kind == SBX_SANDBOX_VM)
         return g_steal_pointer(&record);
     sbx_error_set(error, SBX_ERROR_INVALID,
                   "a process sandbox has no disk to snapshot or fork; a VM has");
@@ -125,32 +126,6 @@ JsonObject *sbx_history_find(const SbxHistory *history, const char *name, GError
     else if (!moment)
         sbx_error_set(error, SBX_ERROR_NOT_FOUND, "sandbox '%s' has no snapshot", sandbox);
     return moment;
-}
-
-/* The notes of what has been done on the disks go back with them. */
-gboolean sbx_snapshots_settle(SbxStacks *stacks, GError **error)
-{
-    JsonObject *notes = sbx_json_get_object(stacks->file, "restoring");
-    JsonObject *installed = sbx_json_get_object(notes, "installed");
-    if (!notes)
-        return TRUE;
-    g_autofree char *path = g_build_filename(stacks->folder, SBX_FILE_INSTALLED, NULL);
-    g_autofree char *cloned = g_build_filename(stacks->folder, SBX_FILE_CLONED, NULL);
-    if (!(installed ? sbx_json_write(path, installed, 0600, error)
-                    : sbx_tree_remove(path, error)) ||
-        !(sbx_json_get_bool(notes, "cloned", FALSE) ? sbx_file_replace(cloned, "", 0, 0600, error)
-                                                    : sbx_tree_remove(cloned, error)))
-        return FALSE;
-    json_object_remove_member(stacks->file, "restoring");
-    return sbx_stacks_save(stacks, error);
-}
-
-gboolean sbx_snapshots_go_to(SbxStacks *stacks, JsonObject *moment, SbxWait wait, GError **error)
-{
-    sbx_json_copy_members(sbx_json_add_object(stacks->file, "restoring"), moment,
-                          "installed cloned");
-    return sbx_stacks_build_on(stacks, sbx_json_get_object(moment, "disks"), wait, error) &&
-           sbx_stacks_save(stacks, error) && sbx_snapshots_settle(stacks, error);
 }
 
 /* It only frees room, so a failure is no reason for the call to fail. */
@@ -263,7 +238,7 @@ static char *restore(SbxSandbox *sandbox, const char *name, gboolean is_forced,
     JsonObject *moment = history ? sbx_history_find(history, name, error) : NULL;
     *was_running = is_running(sandbox);
     if (!moment ||
-        !(is_forced ? sbx_handle_stop : sbx_handle_stop_if_idle)(sandbox, cancel, error) ||
+        !sbx_handle_stop(sandbox, is_forced ? SBX_STOP_ORDERLY : SBX_STOP_IF_IDLE, cancel, error) ||
         !sbx_snapshots_go_to(history->stacks, moment, history->wait, error))
         return NULL;
     merge(sandbox, history->stacks, history->wait);

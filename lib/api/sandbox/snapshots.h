@@ -24,11 +24,5 @@ JsonObject *sbx_history_capture(SbxHistory *history, GError **error);
 /* Borrowed. NULL is the newest. */
 JsonObject *sbx_history_find(const SbxHistory *history, const char *name, GError **error);
 
-/* Makes the moment's disks the live ones, and saves. */
-gboolean sbx_snapshots_go_to(SbxStacks *stacks, JsonObject *moment, SbxWait wait, GError **error);
-
-/* Finishes that, in case it was interrupted. */
-gboolean sbx_snapshots_settle(SbxStacks *stacks, GError **error);
-
 /* Frees the room of removed snapshots, if the sandbox is stopped and nobody else is at it. */
 void sbx_snapshots_tidy(SbxSandbox *sandbox, SbxCancel *cancel);

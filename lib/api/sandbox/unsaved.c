@@ -1,16 +1,16 @@
 #include "api/sandbox/unsaved.h"
-
-#include <fcntl.h>
-#include <string.h>
-
+#include "api/exec/action.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "client/action.h"
 #include "config/data.h"
+#include "provision/checkout.h"
 #include "state/folder.h"
 #include "vm/stack.h"
 #include "workspace/git-user.h"
+
+#include <fcntl.h>
+#include <string.h>
 
 #define OFFER "O: "
 
@@ -20,9 +20,9 @@ enum {
     WORKTREES_MAX = 256,
 };
 
-static gboolean is_ours(const SbxSpec *spec)
+static gboolean is_ours(const SbxRecord *record)
 {
-    return sbx_json_get_bool(spec->git, "is_ours", FALSE);
+    return record->git && record->git->is_ours;
 }
 
 /* The first line with that prefix, without it. */
@@ -59,17 +59,20 @@ static void add_worktrees(GPtrArray *trees, const char *git, gboolean if_absent)
 }
 
 /* Those that the sandbox may have made on its own disk or in its own home folder. */
-static GPtrArray *list_further_worktrees(const SbxSpec *spec, const SbxPaths *paths)
+static GPtrArray *list_further_worktrees(const SbxRecord *record, const SbxPaths *paths)
 {
     GPtrArray *trees = sbx_strings_new();
-    const char *workspace = sbx_spec_get_workspace(spec);
+    const char *workspace = sbx_options_get_workspace(record->options);
     g_autoptr(GError) none = NULL;
     g_autoptr(SbxRepository) repository =
-        workspace && !spec->git && !spec->wraps ? sbx_repository_find(workspace, &none) : NULL;
-    g_autofree char *own =
-        sbx_spec_has_private_git(spec) ? sbx_worktree_dup_private_folder(spec->git, paths) : NULL;
+        workspace && !record->git && !sbx_options_is_throwaway(record->options)
+            ? sbx_repository_find(workspace, &none)
+            : NULL;
+    g_autofree char *own = sbx_record_has_private_git(record)
+                               ? sbx_worktree_dup_private_folder(record->git, paths)
+                               : NULL;
     if (own || repository)
-        add_worktrees(trees, own ? own : repository->common, !is_ours(spec));
+        add_worktrees(trees, own ? own : repository->common, !is_ours(record));
     return trees;
 }
 
@@ -91,20 +94,20 @@ static GPtrArray *run_inside(SbxSandbox *sandbox, const GPtrArray *arguments,
     return said;
 }
 
-static GPtrArray *take_inventory(const SbxSpec *spec, const SbxGitJob *job, GError **error)
+static GPtrArray *take_inventory(const SbxRecord *record, const SbxGitJob *job, GError **error)
 {
     g_autoptr(SbxScratch) scratch = NULL;
-    g_autoptr(JsonObject) place = sbx_worktree_new_temporary(
-        sbx_json_get_string(spec->git, "common"), &scratch, job->paths, error);
+    g_autoptr(SbxWorktree) place =
+        sbx_worktree_new_temporary(record->git->common, &scratch, job->paths, error);
     return place ? sbx_worktree_run(place, "inventory", NULL, job, error) : NULL;
 }
 
-static gboolean take_offer(SbxSandbox *sandbox, const SbxSpec *spec, const char *offered,
+static gboolean take_offer(SbxSandbox *sandbox, const SbxRecord *record, const char *offered,
                            SbxCancel *cancel, GError **error)
 {
     g_autoptr(SbxScratch) scratch = NULL;
-    g_autoptr(JsonObject) place = sbx_worktree_new_temporary(
-        sbx_json_get_string(spec->git, "common"), &scratch, sandbox->client->paths, error);
+    g_autoptr(SbxWorktree) place =
+        sbx_worktree_new_temporary(record->git->common, &scratch, sandbox->client->paths, error);
     g_autofree char *store = place ? sbx_scratch_path(scratch, SBX_WORKTREE_TEMPORARY_STORE) : NULL;
     if (!store || !sbx_dir_make(store, 0700, error))
         return FALSE;
@@ -114,42 +117,42 @@ static gboolean take_offer(SbxSandbox *sandbox, const SbxSpec *spec, const char 
                               cancel, error))
         return FALSE;
     SbxGitJob job = sbx_git_job_new(sandbox->client, SBX_SETTING_TIMEOUT_BUILD, cancel);
-    g_autoptr(GPtrArray) said = sbx_worktree_run(place, "accept", spec->name, &job, error);
+    g_autoptr(GPtrArray) said =
+        sbx_worktree_run(place, "accept", record->options->name, &job, error);
     return said != NULL;
 }
 
 /* `what` is a word for inside.sh. */
-static gboolean bring_back(SbxSandbox *sandbox, const SbxSpec *spec, const char *what,
+static gboolean bring_back(SbxSandbox *sandbox, const SbxRecord *record, const char *what,
                            SbxCancel *cancel, GError **error)
 {
     SbxGitJob job = sbx_git_job_new(sandbox->client, SBX_SETTING_TIMEOUT_BOOT, cancel);
-    g_autoptr(GPtrArray) known = take_inventory(spec, &job, error);
+    g_autoptr(GPtrArray) known = take_inventory(record, &job, error);
     g_autoptr(GPtrArray) arguments = sbx_strings_new();
     sbx_strings_add(arguments, "offer", what, NULL);
     g_autoptr(GPtrArray) said = known ? run_inside(sandbox, arguments, known, cancel, error) : NULL;
     const char *offered = find_line(said, OFFER);
-    return said && (!offered || take_offer(sandbox, spec, offered, cancel, error));
+    return said && (!offered || take_offer(sandbox, record, offered, cancel, error));
 }
 
-gboolean sbx_unsaved_fetch_lfs(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel,
+gboolean sbx_unsaved_fetch_lfs(SbxSandbox *sandbox, const SbxRecord *record, SbxCancel *cancel,
                                GError **error)
 {
-    if (!sbx_checkout_check_place(spec, error))
+    if (!sbx_checkout_check_place(record, error))
         return FALSE;
-    return !spec->clones || bring_back(sandbox, spec, "lfs", cancel, error) ||
+    return !record->options->clones || bring_back(sandbox, record, "lfs", cancel, error) ||
            sbx_fail_prefix(error, "cannot fetch the clone's Git LFS objects");
 }
 
-static GPtrArray *ask_worktree(JsonObject *given, const SbxGitJob *job, GError **error)
+static GPtrArray *ask_worktree(const SbxWorktree *worktree, const SbxGitJob *given, GError **error)
 {
-    g_autoptr(SbxGitUser) user = sbx_git_user_read(sbx_json_get_string(given, "tree"), job->wait);
-    g_autoptr(JsonObject) worktree = sbx_json_copy(given);
-    json_object_set_string_member(worktree, "ignore_file", user->ignore_file);
-    return sbx_worktree_run(worktree, "unsaved", sbx_json_get_string(worktree, "new_branch"), job,
-                            error);
+    g_autoptr(SbxGitUser) user = sbx_git_user_read(worktree->tree, given->wait);
+    SbxGitJob job = *given;
+    job.ignore_file = user->ignore_file;
+    return sbx_worktree_run(worktree, "unsaved", worktree->new_branch, &job, error);
 }
 
-char *sbx_unsaved_describe(JsonObject *worktree, gboolean is_alone, const SbxGitJob *job,
+char *sbx_unsaved_describe(const SbxWorktree *worktree, gboolean is_alone, const SbxGitJob *job,
                            GError **error)
 {
     g_autoptr(GPtrArray) said = ask_worktree(worktree, job, error);
@@ -163,7 +166,7 @@ char *sbx_unsaved_describe(JsonObject *worktree, gboolean is_alone, const SbxGit
                         NULL);
     /* Those outside the worktree have gone with their sandbox. */
     for (guint i = 0; is_alone && i < further->len; i++)
-        if (sbx_path_is_within(further->pdata[i], sbx_json_get_string(worktree, "tree")))
+        if (sbx_path_is_within(further->pdata[i], worktree->tree))
             sbx_strings_add_printf(said, SBX_WORKTREE_UNSAVED "the further worktree %s",
                                    (char *)further->pdata[i]);
     GString *work = g_string_new(NULL);
@@ -179,30 +182,30 @@ gboolean sbx_unsaved_refuse(const char *sandbox, const char *work, GError **erro
                               sandbox, work, sandbox);
 }
 
-static gboolean find_work(SbxSandbox *sandbox, const SbxSpec *spec, GString *work,
+static gboolean find_work(SbxSandbox *sandbox, const SbxRecord *record, GString *work,
                           SbxCancel *cancel, GError **error)
 {
     SbxGitJob job = sbx_git_job_new(sandbox->client, SBX_SETTING_TIMEOUT_BOOT, cancel);
-    g_autoptr(GPtrArray) outside = is_ours(spec) ? ask_worktree(spec->git, &job, error) : NULL;
-    if (is_ours(spec) && !outside)
+    g_autoptr(GPtrArray) outside = is_ours(record) ? ask_worktree(record->git, &job, error) : NULL;
+    if (is_ours(record) && !outside)
         return FALSE;
     if (outside)
         add_work(work, outside);
-    if (!sbx_checkout_check_place(spec, NULL))
+    if (!sbx_checkout_check_place(record, NULL))
         return TRUE;
-    g_autoptr(GPtrArray) arguments = list_further_worktrees(spec, job.paths);
+    g_autoptr(GPtrArray) arguments = list_further_worktrees(record, job.paths);
     gboolean clones = sbx_folder_has_clone(sandbox->folder);
     if (work->len > 0 ||
         (!clones && arguments->len == 0 && !find_line(outside, SBX_WORKTREE_ASK_INSIDE)))
         return TRUE;
     g_ptr_array_insert(arguments, 0, g_strdup(clones ? "clone" : outside ? "branch" : "plain"));
     g_ptr_array_insert(arguments, 0, g_strdup("unsaved"));
-    g_autoptr(GPtrArray) known = clones ? take_inventory(spec, &job, error) : NULL;
+    g_autoptr(GPtrArray) known = clones ? take_inventory(record, &job, error) : NULL;
     g_autoptr(GPtrArray) inside =
         known || !clones ? run_inside(sandbox, arguments, known, cancel, error) : NULL;
     if (inside)
         add_work(work, inside);
-    return inside && (work->len > 0 || sbx_unsaved_fetch_lfs(sandbox, spec, cancel, error));
+    return inside && (work->len > 0 || sbx_unsaved_fetch_lfs(sandbox, record, cancel, error));
 }
 
 static gboolean has_snapshots(const SbxSandbox *sandbox)
@@ -211,56 +214,57 @@ static gboolean has_snapshots(const SbxSandbox *sandbox)
     return stacks && sbx_json_count(stacks->file, "snapshots") > 0;
 }
 
-static gboolean check_reachable(const SbxSandbox *sandbox, const SbxSpec *spec, GError **error)
+static gboolean check_reachable(const SbxSandbox *sandbox, const SbxRecord *record, GError **error)
 {
-    if (spec->clones && has_snapshots(sandbox))
+    if (record->options->clones && has_snapshots(sandbox))
         return sbx_fail(error, SBX_ERROR_IN_USE,
                         "sandbox '%s' has snapshots, which may hold commits that the host lacks; "
                         "remove them first, or to keep them for 30 days, run: sbx rm -f %s",
-                        spec->name, spec->name);
-    return !(spec->clones || is_ours(spec)) ||
-           sbx_checkout_check_repository(spec, SBX_ERROR_IN_USE, error);
+                        record->options->name, record->options->name);
+    return !(record->options->clones || is_ours(record)) ||
+           sbx_checkout_check_repository(record, SBX_ERROR_IN_USE, error);
 }
 
-gboolean sbx_unsaved_check(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel,
+gboolean sbx_unsaved_check(SbxSandbox *sandbox, const SbxRecord *record, SbxCancel *cancel,
                            GError **error)
 {
-    if (!check_reachable(sandbox, spec, error))
+    if (!check_reachable(sandbox, record, error))
         return FALSE;
     g_autoptr(GString) work = g_string_new(NULL);
-    if (!find_work(sandbox, spec, work, cancel, error))
+    if (!find_work(sandbox, record, work, cancel, error))
         return sbx_fail_prefix(
             error,
             "cannot tell whether sandbox '%s' has unsaved work (`sbx rm -f` removes it anyway)",
-            spec->name);
-    return sbx_unsaved_refuse(spec->name, work->str, error);
+            record->options->name);
+    return sbx_unsaved_refuse(record->options->name, work->str, error);
 }
 
-static gboolean rescue_clone(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel,
+static gboolean rescue_clone(SbxSandbox *sandbox, const SbxRecord *record, SbxCancel *cancel,
                              GError **error)
 {
-    if (!sbx_worktree_has_repository(spec->git))
+    if (!sbx_worktree_has_repository(record->git))
         return sbx_fail(error, SBX_ERROR_FAILED, "no repository is at %s",
-                        sbx_spec_get_workspace(spec));
-    return bring_back(sandbox, spec, "all", cancel, error) &&
+                        sbx_options_get_workspace(record->options));
+    return bring_back(sandbox, record, "all", cancel, error) &&
            (!has_snapshots(sandbox) ||
             sbx_fail(error, SBX_ERROR_FAILED, "its snapshots may hold further ones"));
 }
 
-gboolean sbx_unsaved_rescue_inside(SbxSandbox *sandbox, const SbxSpec *spec, SbxCancel *cancel,
+gboolean sbx_unsaved_rescue_inside(SbxSandbox *sandbox, const SbxRecord *record, SbxCancel *cancel,
                                    GError **error)
 {
-    if (spec->clones)
-        return !sbx_folder_has_clone(sandbox->folder) || rescue_clone(sandbox, spec, cancel, error);
-    if (!is_ours(spec) || !sbx_checkout_check_place(spec, NULL))
+    if (record->options->clones)
+        return !sbx_folder_has_clone(sandbox->folder) ||
+               rescue_clone(sandbox, record, cancel, error);
+    if (!is_ours(record) || !sbx_checkout_check_place(record, NULL))
         return TRUE;
     SbxGitJob job = sbx_git_job_new(sandbox->client, SBX_SETTING_TIMEOUT_BOOT, cancel);
-    g_autoptr(GPtrArray) said = sbx_worktree_run(spec->git, "find_submodules", NULL, &job, error);
+    g_autoptr(GPtrArray) said = sbx_worktree_run(record->git, "find_submodules", NULL, &job, error);
     return said && (!find_line(said, SBX_WORKTREE_ASK_INSIDE) ||
-                    bring_back(sandbox, spec, "submodules", cancel, error));
+                    bring_back(sandbox, record, "submodules", cancel, error));
 }
 
-gboolean sbx_unsaved_rescue(SbxClient *client, JsonObject *worktree, GError **error)
+gboolean sbx_unsaved_rescue(SbxClient *client, const SbxWorktree *worktree, GError **error)
 {
     gboolean has_repository = sbx_worktree_has_repository(worktree);
     SbxGitJob job = sbx_git_job_new(client, SBX_SETTING_TIMEOUT_BOOT, NULL);

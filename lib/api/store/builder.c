@@ -4,6 +4,10 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "api/exec/exec.h"
+#include "api/sandbox/create.h"
+#include "api/sandbox/remove.h"
+#include "api/store/builder.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
@@ -18,7 +22,6 @@
 #include "oci/transfer.h"
 #include "provision/loader.h"
 #include "state/command.h"
-#include "vm/accel.h"
 #include "vm/bootstrap.h"
 
 #define NAME "kit-builder"
@@ -104,24 +107,24 @@ SbxSandbox *sbx_builder_open(SbxClient *user)
     return sandbox;
 }
 
-static gboolean set_linger(SbxSpec *spec, const void *unused, gboolean *changed, GError **error)
+static gboolean set_linger(SbxRecord *record, const void *unused, gboolean *changed, GError **error)
 {
-    *changed = sbx_json_get_int(spec->plan, "unused_ms", 0) != LINGER_MS;
-    json_object_set_int_member(spec->plan, "unused_ms", LINGER_MS);
+    *changed = record->plan->unused_ms != LINGER_MS;
+    record->plan->unused_ms = LINGER_MS;
     return TRUE;
 }
 
 static gboolean open_sandbox(Build *build, GError **error)
 {
-    g_autoptr(SbxSpec) spec = sbx_spec_new_unchecked("shell");
-    spec->name = g_strdup(NAME);
-    spec->image = g_strdup(SBX_DOCKER_IMAGE);
-    spec->ssh_agent = SBX_SSH_AGENT_OFF;
-    spec->mode = SBX_NETWORK_STRICT;
+    g_autoptr(SbxSpec) spec = sbx_spec_new_unchecked(SBX_SANDBOX_VM, "shell");
+    spec->options->name = g_strdup(NAME);
+    spec->options->image = g_strdup(SBX_DOCKER_IMAGE);
+    spec->options->ssh_agent = SBX_SSH_AGENT_OFF;
+    spec->options->mode = SBX_NETWORK_STRICT;
     if (!(build->sandbox = sbx_handle_open(build->client, NAME, NULL))) {
         /* The setting sandbox.cpus is for the user's own sandboxes. */
-        spec->has_default_cpus = TRUE;
-        spec->memory_mib = MIN(MEMORY_MIB, sbx_host_memory_mib() / 2);
+        spec->options->has_default_cpus = TRUE;
+        spec->options->memory_mib = MIN(MEMORY_MIB, sbx_host_memory_mib() / 2);
         build->sandbox =
             sbx_handle_create(build->client, spec, 0, build->loader->job.wait.cancel, error);
     }

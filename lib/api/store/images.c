@@ -1,11 +1,14 @@
 /* The store's names: listing, pulling, loading, pushing, building and removing. */
 #include <string.h>
 
+#include "api/store/builder.h"
+#include "api/store/template.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "kit/expand.h"
 #include "oci/transfer.h"
 #include "provision/loader.h"
+#include "state/kit-reference.h"
 #include "vm/bootstrap.h"
 
 enum {
@@ -44,7 +47,7 @@ static JsonObject *describe(const char *name, const char *digest, const SbxImage
     JsonArray *users = sbx_json_add_array(row, "used_by");
     for (guint i = 0; records && i < records->len; i++)
         if (uses(records->pdata[i], name, digest))
-            json_array_add_string_element(users, ((SbxRecord *)records->pdata[i])->spec->name);
+            json_array_add_string_element(users, ((SbxRecord *)records->pdata[i])->options->name);
     return row;
 }
 
@@ -113,8 +116,7 @@ char *sbx_images_pull(SbxClient *client, const char *text, SbxCancel *cancel, Sb
 {
     SBX_ERROR_SCOPE(out);
     g_autoptr(SbxReference) reference = sbx_reference_parse(text, error);
-    g_autoptr(SbxLoader) loader =
-        reference ? sbx_loader_new(client, NULL, FALSE, cancel, error) : NULL;
+    g_autoptr(SbxLoader) loader = reference ? sbx_loader_new(client, cancel, error) : NULL;
     if (!loader)
         return NULL;
     loader->pull = SBX_PULL_ALWAYS;
@@ -134,7 +136,7 @@ char *sbx_images_load(SbxClient *client, const char *path, const char *name, Sbx
     SBX_ERROR_SCOPE(out);
     g_autoptr(SbxReference) checked = name ? parse_new_name(name, error) : NULL;
     g_autoptr(SbxLoader) loader = !*error && sbx_check_given(path, "the path", error)
-                                      ? sbx_loader_new(client, NULL, FALSE, cancel, error)
+                                      ? sbx_loader_new(client, cancel, error)
                                       : NULL;
     g_autoptr(GPtrArray) names = sbx_strings_new();
     g_autoptr(GPtrArray) images =
@@ -166,8 +168,7 @@ char *sbx_images_push(SbxClient *client, const char *name, const char *destinati
     SBX_ERROR_SCOPE(out);
     g_autoptr(SbxReference) source = sbx_reference_parse(name, error);
     g_autoptr(SbxReference) reference = source ? parse_new_name(destination, error) : NULL;
-    g_autoptr(SbxLoader) loader =
-        reference ? sbx_loader_new(client, NULL, FALSE, cancel, error) : NULL;
+    g_autoptr(SbxLoader) loader = reference ? sbx_loader_new(client, cancel, error) : NULL;
     if (!loader)
         return NULL;
     loader->pull = SBX_PULL_NEVER;
@@ -192,8 +193,7 @@ char *sbx_images_save(SbxSandbox *sandbox, const char *name, const char *archive
         return NULL;
     }
     g_autoptr(SbxReference) reference = parse_new_name(name, error);
-    g_autoptr(SbxLoader) loader =
-        reference ? sbx_loader_new(sandbox->client, NULL, FALSE, cancel, error) : NULL;
+    g_autoptr(SbxLoader) loader = reference ? sbx_loader_new(sandbox->client, cancel, error) : NULL;
     g_autoptr(SbxImage) image = loader ? sbx_template_make(loader, sandbox, flags, error) : NULL;
     return image && (!archive ||
                      sbx_image_export(image, reference->name, archive, &loader->job, error))
@@ -216,9 +216,8 @@ static gboolean is_meant(const char *given, const char *name, const char *digest
 bool sbx_images_remove(SbxClient *client, const char *image, SbxCancel *cancel, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
-    g_autoptr(SbxLoader) loader = sbx_check_given(image, "the image", error)
-                                      ? sbx_loader_new(client, NULL, FALSE, cancel, error)
-                                      : NULL;
+    g_autoptr(SbxLoader) loader =
+        sbx_check_given(image, "the image", error) ? sbx_loader_new(client, cancel, error) : NULL;
     g_autoptr(JsonObject) names = loader ? sbx_store_list_names(loader->job.store, error) : NULL;
     g_autoptr(GList) all = names ? json_object_get_members(names) : NULL;
     guint count = 0;
@@ -241,7 +240,8 @@ char *sbx_kits_build(SbxClient *client, const SbxKits *kits, const char *name, u
         sbx_error_set(error, SBX_ERROR_INVALID, "a build takes one kit");
         return NULL;
     }
-    g_autoptr(SbxLoader) loader = sbx_loader_new(client, kits, FALSE, cancel, error);
+    g_autoptr(SbxLoader) loader =
+        sbx_loader_new_building(client, kits, sbx_builder_run, cancel, error);
     SbxKit *kit = loader ? sbx_loader_open(loader, kits->references->pdata[0], error) : NULL;
     if (!kit)
         return NULL;

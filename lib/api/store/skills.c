@@ -13,7 +13,7 @@
 #include "ipc/child.h"
 #include "ipc/tree.h"
 #include "kit/yaml.h"
-#include "provision/volumes.h"
+#include "state/volume.h"
 
 #define MANIFEST "SKILL.md"
 #define NAME_FORM "[A-Za-z0-9][A-Za-z0-9._ -]{0,127}"

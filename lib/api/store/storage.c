@@ -1,50 +1,19 @@
 /* What takes room, and collecting what nothing needs. */
 #include <string.h>
 
+#include "api/store/builder.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/scratch.h"
-#include "base/text.h"
 #include "oci/root.h"
 #include "provision/loader.h"
 #include "state/rescued.h"
 #include "vm/bootstrap.h"
 
-#define HOMES "homes"
-
 enum {
     SEIZE_MS = 3000
 };
-
-/* A link to each home's folder of state. */
-void sbx_storage_enrol(const SbxPaths *paths)
-{
-    g_autofree char *folder = g_build_filename(paths->store, HOMES, NULL);
-    g_autofree char *digest = sbx_digest_text(paths->state);
-    g_autofree char *link = sbx_store_path(paths->store, HOMES, digest);
-    if (sbx_dir_make(folder, 0755, NULL) && symlink(paths->state, link) == 0)
-        sbx_file_commit(folder, folder, NULL);
-}
-
-GPtrArray *sbx_records_load(const char *state, gboolean needs_all, GError **error)
-{
-    g_autofree char *parent = g_build_filename(state, "sandboxes", NULL);
-    g_auto(GStrv) names = sbx_dir_list(parent, error);
-    g_autoptr(GPtrArray) records = g_ptr_array_new_with_free_func((GDestroyNotify)sbx_record_free);
-    for (char **name = names; name && *name; name++) {
-        g_autofree char *folder = g_build_filename(parent, *name, NULL);
-        g_autoptr(GError) cause = NULL;
-        SbxRecord *record = **name == '.' ? NULL : sbx_record_load(folder, &cause);
-        if (record)
-            g_ptr_array_add(records, record);
-        else if (needs_all && cause && access(folder, F_OK) == 0 &&
-                 !sbx_fail(error, cause->code, "cannot tell what a sandbox uses: %s",
-                           cause->message))
-            return NULL;
-    }
-    return names ? g_steal_pointer(&records) : NULL;
-}
 
 /* `needed` is a set of digests' digits, whatever they name. */
 static void need(GHashTable *needed, const char *digest)
@@ -101,7 +70,7 @@ static GHashTable *find_needed(const SbxPaths *paths, GError **error)
 {
     g_autoptr(GHashTable) needed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(JsonObject) names = sbx_store_list_names(paths->store, error);
-    g_autofree char *folder = g_build_filename(paths->store, HOMES, NULL);
+    g_autofree char *folder = g_build_filename(paths->store, SBX_STORE_HOMES, NULL);
     g_auto(GStrv) homes = names ? sbx_dir_list(folder, error) : NULL;
     if (!homes || !need_home(needed, paths->store, paths->state, error))
         return NULL;
@@ -116,7 +85,7 @@ static GHashTable *find_needed(const SbxPaths *paths, GError **error)
 
 static gboolean is_needed(GHashTable *needed, const char *part, const char *name, const char *path)
 {
-    if (g_str_equal(part, HOMES))
+    if (g_str_equal(part, SBX_STORE_HOMES))
         return access(path, F_OK) == 0 || errno != ENOENT;
     g_autofree char *built =
         g_str_equal(part, SBX_STORE_BUILDS) ? sbx_file_read(path, 1024, NULL, NULL) : NULL;
@@ -127,13 +96,9 @@ static gboolean is_needed(GHashTable *needed, const char *part, const char *name
 /* Returns the bytes of what is not needed, which it deletes with `deletes`. */
 static guint64 sweep(const char *store, GHashTable *needed, gboolean deletes)
 {
-    static const char *const parts[] = {SBX_STORE_BUILDS,
-                                        SBX_STORE_ROOTS,
-                                        SBX_STORE_DISKS,
-                                        SBX_STORE_BLOBS,
-                                        SBX_STORE_KERNELS,
-                                        SBX_STORE_LOCKS,
-                                        HOMES};
+    static const char *const parts[] = {SBX_STORE_BUILDS, SBX_STORE_ROOTS,   SBX_STORE_DISKS,
+                                        SBX_STORE_BLOBS,  SBX_STORE_KERNELS, SBX_STORE_LOCKS,
+                                        SBX_STORE_HOMES};
     guint64 bytes = 0;
     for (gsize i = 0; i < G_N_ELEMENTS(parts); i++) {
         g_autofree char *folder = g_build_filename(store, parts[i], NULL);

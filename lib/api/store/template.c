@@ -1,15 +1,14 @@
 /* An image from a VM's root: its own image, and one more layer. */
 #include <string.h>
 
+#include "api/exec/action.h"
+#include "api/store/template.h"
 #include "base/error.h"
-#include "base/file.h"
 #include "base/scratch.h"
 #include "base/text.h"
-#include "client/action.h"
 #include "config/data.h"
 #include "net/authority.h"
 #include "oci/layer.h"
-#include "oci/transfer.h"
 #include "policy/glob.h"
 #include "provision/loader.h"
 #include "secret/helper.h"
@@ -32,12 +31,12 @@ typedef struct {
     SbxTarWriter *writer;
 } Review;
 
-static gboolean read_layer(SbxSandbox *sandbox, const SbxSpec *spec, JsonObject *table,
+static gboolean read_layer(SbxSandbox *sandbox, const SbxOptions *options, JsonObject *table,
                            const char *tar, SbxWait wait, GError **error)
 {
     g_autoptr(GPtrArray) left_out = sbx_json_dup_strings(table, "left_out");
-    if (spec->clones)
-        sbx_strings_add(left_out, sbx_spec_get_workspace_target(spec), NULL);
+    if (options->clones)
+        sbx_strings_add(left_out, sbx_options_get_workspace_target(options), NULL);
     g_autoptr(SbxTarWriter) writer = sbx_tar_writer_new(tar, wait, error);
     g_autoptr(SbxTreeSink) sink = writer ? sbx_layer_sink_new(writer, left_out) : NULL;
     return sink &&
@@ -195,7 +194,7 @@ SbxImage *sbx_template_make(const SbxLoader *loader, SbxSandbox *sandbox, guint3
     g_autoptr(SbxImageDraft) draft = sbx_image_draft_new(base->config);
     sbx_image_draft_add_layers(draft, base, 0);
     sbx_report_progress(job->reporter, "Saving the template", "reading what has changed");
-    return read_layer(sandbox, record->spec, table, raw, job->wait, error) &&
+    return read_layer(sandbox, record->options, table, raw, job->wait, error) &&
                    clean_layer(sandbox, table, raw, tar, flags, job, error) &&
                    sbx_image_draft_add_tar(draft, tar, job, error)
                ? sbx_image_draft_store(draft, job->store, error)

@@ -1,6 +1,6 @@
 #include "api/verify/check.h"
-
 #include "base/text.h"
+#include "ipc/probe.h"
 
 static void clear_attempt(void *data)
 {

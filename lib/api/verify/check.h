@@ -1,7 +1,6 @@
 /* For `verify`: one trial for each rule, made of probes and the answers that they should get. */
 #pragma once
 
-#include "ipc/probe.h"
 #include "state/record.h"
 
 #define SBX_CONTROL_OWN_SOCKET "a socket made inside connects"
@@ -36,7 +35,7 @@ void sbx_trial_control(SbxTrial *trial, char kind, const char *subject, char *de
 void sbx_trial_judge(const SbxTrial *trial, JsonObject *row);
 
 /* In verify-files.c and verify-network.c. `unshared` is a file of the host that no sandbox sees. */
-void sbx_trials_plan_files(GPtrArray *trials, const SbxSpec *spec, const SbxSurvey *survey,
+void sbx_trials_plan_files(GPtrArray *trials, const SbxOptions *options, const SbxSurvey *survey,
                            const char *unshared);
 gboolean sbx_trials_plan_network(GPtrArray *trials, const SbxRecord *record, const SbxPaths *paths,
                                  GError **error);

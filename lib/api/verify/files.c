@@ -4,13 +4,13 @@
 
 #include "api/verify/check.h"
 #include "base/file.h"
-#include "base/text.h"
+#include "ipc/probe.h"
 #include "policy/glob.h"
 #include "workspace/mounts.h"
 
 typedef struct {
     GPtrArray *trials;
-    const SbxSpec *spec;
+    const SbxOptions *options;
     const SbxSurvey *survey;
     const SbxView *view;
     const char *unshared;
@@ -25,16 +25,16 @@ static SbxViewAccess access_of(const Planner *planner, const char *path)
 static void expect(const Planner *planner, SbxTrial *trial, char kind, const char *path,
                    const char *expected)
 {
-    g_autofree char *inside = sbx_mounts_translate(planner->spec->mounts, path);
+    g_autofree char *inside = sbx_mounts_translate(planner->options->mounts, path);
     sbx_trial_expect(trial, kind, inside, expected);
 }
 
 static void control_writing(const Planner *planner, SbxTrial *trial)
 {
-    const char *workspace = sbx_spec_get_workspace(planner->spec);
+    const char *workspace = sbx_options_get_workspace(planner->options);
     gboolean usable = workspace && access_of(planner, workspace) == SBX_VIEW_WRITABLE &&
                       access(workspace, W_OK) == 0;
-    const char *place = usable ? sbx_spec_get_workspace_target(planner->spec) : "/dev/shm";
+    const char *place = usable ? sbx_options_get_workspace_target(planner->options) : "/dev/shm";
     sbx_trial_control(trial, SBX_PROBE_WRITE, place, g_strconcat(place, " can be written", NULL));
 }
 
@@ -43,7 +43,8 @@ static void control_reading(const Planner *planner, SbxTrial *trial, const char 
     g_autofree char *folder = g_path_get_dirname(path);
     gboolean usable = access_of(planner, folder) <= SBX_VIEW_READ_ONLY && access(path, F_OK) == 0 &&
                       access(folder, R_OK) == 0;
-    g_autofree char *place = sbx_mounts_translate(planner->spec->mounts, usable ? folder : "/dev");
+    g_autofree char *place =
+        sbx_mounts_translate(planner->options->mounts, usable ? folder : "/dev");
     sbx_trial_control(trial, SBX_PROBE_READ, place, g_strconcat(place, " can be read", NULL));
 }
 
@@ -107,7 +108,7 @@ static gboolean is_replaced(const Planner *planner, const char *path)
 static void try_path(const Planner *planner, SbxTrial *trial, int kind, const char *path)
 {
     SbxViewAccess access = access_of(planner, path);
-    if (g_str_equal(path, "/") && planner->spec->isolation == SBX_ISOLATION_PROCESS) {
+    if (g_str_equal(path, "/") && planner->options->kind != SBX_SANDBOX_VM) {
         static const char *const tops[] = {"/etc", "/home", "/usr", "/var"};
         for (gsize i = 0; i < G_N_ELEMENTS(tops); i++)
             if (kind != SBX_POLICY_ALLOW_WRITE || !euidaccess(tops[i], W_OK))
@@ -125,7 +126,7 @@ static void try_path(const Planner *planner, SbxTrial *trial, int kind, const ch
     } else if (kind != SBX_POLICY_ALLOW_SOCKET || !g_file_test(path, G_FILE_TEST_EXISTS) ||
                g_file_test(path, G_FILE_TEST_IS_DIR | G_FILE_TEST_IS_REGULAR)) {
         expect_readable(planner, trial, path);
-    } else if (planner->spec->isolation == SBX_ISOLATION_PROCESS) {
+    } else if (planner->options->kind != SBX_SANDBOX_VM) {
         expect(planner, trial, SBX_PROBE_SOCKET, path, "yes");
     }
 }
@@ -145,7 +146,7 @@ static void try_absent(const Planner *planner, SbxTrial *trial, const SbxFinding
         expect(planner, trial, SBX_PROBE_WRITE, folder, "yes no");
     else if (access == SBX_VIEW_SCRATCH && !*rest)
         expect(planner, trial, SBX_PROBE_READ, head, "absent");
-    else if (access < SBX_VIEW_SCRATCH || planner->spec->isolation == SBX_ISOLATION_PROCESS)
+    else if (access < SBX_VIEW_SCRATCH || planner->options->kind != SBX_SANDBOX_VM)
         expect(planner, trial, SBX_PROBE_WRITE_HARD, folder, "no absent");
     sbx_trial_describe(trial, "nothing is there, and %s %s", folder,
                        access == SBX_VIEW_WRITABLE ? "is writable"
@@ -224,13 +225,13 @@ static void plan_finding(const Planner *planner, const SbxFinding *finding)
 
 static void plan_rest(const Planner *planner)
 {
-    const SbxSpec *spec = planner->spec;
+    const SbxOptions *options = planner->options;
     SbxTrial *trial = sbx_trials_add(planner->trials, "all other files", SBX_SOURCE_BUILT_IN);
-    const char *workspace = sbx_spec_get_workspace(spec);
+    const char *workspace = sbx_options_get_workspace(options);
     g_autofree char *above = g_path_get_dirname(workspace ? workspace : "/");
-    const char *const samples[] = {"/", "/etc", "/usr", "/var/tmp", spec->user_home, above};
+    const char *const samples[] = {"/", "/etc", "/usr", "/var/tmp", options->user_home, above};
     control_writing(planner, trial);
-    if (spec->isolation == SBX_ISOLATION_VM) {
+    if (options->kind == SBX_SANDBOX_VM) {
         try_unshared(planner, trial);
         return;
     }
@@ -241,11 +242,11 @@ static void plan_rest(const Planner *planner)
     sbx_trial_describe(trial, "not writable");
 }
 
-void sbx_trials_plan_files(GPtrArray *trials, const SbxSpec *spec, const SbxSurvey *survey,
+void sbx_trials_plan_files(GPtrArray *trials, const SbxOptions *options, const SbxSurvey *survey,
                            const char *unshared)
 {
     g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
-    Planner planner = {trials, spec, survey, sbx_survey_get_view(survey), unshared, listed};
+    Planner planner = {trials, options, survey, sbx_survey_get_view(survey), unshared, listed};
     const GPtrArray *findings = sbx_survey_get_findings(survey);
     for (guint i = 0; i < findings->len; i++)
         plan_finding(&planner, findings->pdata[i]);

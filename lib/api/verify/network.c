@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "api/verify/check.h"
-#include "base/text.h"
+#include "ipc/probe.h"
 #include "policy/pattern.h"
+#include "state/egress.h"
 
 #define UNLISTED_HOST "unlisted.verify.invalid"
 
@@ -92,7 +93,8 @@ static void plan_rule(GPtrArray *trials, const SbxNetworkPolicy *policy, const S
 gboolean sbx_trials_plan_network(GPtrArray *trials, const SbxRecord *record, const SbxPaths *paths,
                                  GError **error)
 {
-    g_autoptr(SbxNetworkPolicy) policy = sbx_spec_build_network_policy(record->spec, paths, error);
+    g_autoptr(SbxNetworkPolicy) policy =
+        sbx_egress_build_policy(sbx_egress_of_record(record, SBX_PHASE_RUNTIME), paths, error);
     if (!policy)
         return FALSE;
     gboolean tried_preset = FALSE;

@@ -1,6 +1,8 @@
 /* Plans a trial for each rule, has sbx-init run the probes, and judges the answers. */
 #include <string.h>
 
+#include "api/exec/exec.h"
+#include "api/sandbox/start.h"
 #include "api/verify/check.h"
 #include "base/error.h"
 #include "base/fd.h"
@@ -8,6 +10,7 @@
 #include "client/control.h"
 #include "client/process.h"
 #include "ipc/guest.h"
+#include "ipc/probe.h"
 #include "ipc/socket.h"
 #include "state/command.h"
 #include "state/folder.h"
@@ -25,10 +28,10 @@ static void control_variables(SbxTrial *trial)
 }
 
 /* Each denied variable is offered with a dummy value, so that there is something to keep out. */
-static void plan_variables(GPtrArray *trials, const SbxSpec *spec, GPtrArray *offered)
+static void plan_variables(GPtrArray *trials, const SbxOptions *options, GPtrArray *offered)
 {
-    for (guint i = 0; i < spec->rules->len; i++) {
-        const SbxRule *rule = spec->rules->pdata[i];
+    for (guint i = 0; i < options->rules->len; i++) {
+        const SbxRule *rule = options->rules->pdata[i];
         if (rule->kind != SBX_POLICY_DENY_ENV)
             continue;
         SbxTrial *trial = sbx_trials_add_for(trials, rule);
@@ -40,7 +43,7 @@ static void plan_variables(GPtrArray *trials, const SbxSpec *spec, GPtrArray *of
                                              : "it was offered, and is not set");
         control_variables(trial);
     }
-    if (!spec->wraps)
+    if (!sbx_options_is_throwaway(options))
         return;
     SbxTrial *trial = sbx_trials_add(trials, "variables that look secret", SBX_SOURCE_BUILT_IN);
     sbx_trial_expect(trial, SBX_PROBE_VARIABLE, PLANTED_NAME, "absent");
@@ -64,11 +67,11 @@ static void clear_decoy(Decoy *decoy)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Decoy, clear_decoy)
 
 /* Listens on the host, in a folder of ours that the sandbox sees. */
-static gboolean plan_host_socket(GPtrArray *trials, const SbxSandbox *sandbox, const SbxSpec *spec,
-                                 Decoy *decoy, GError **error)
+static gboolean plan_host_socket(GPtrArray *trials, const SbxSandbox *sandbox,
+                                 const SbxOptions *options, Decoy *decoy, GError **error)
 {
-    if (spec->isolation != SBX_ISOLATION_PROCESS ||
-        sbx_rules_find(spec->rules, SBX_POLICY_ALLOW_SOCKET, "/"))
+    if (options->kind == SBX_SANDBOX_VM ||
+        sbx_rules_find(options->rules, SBX_POLICY_ALLOW_SOCKET, "/"))
         return TRUE;
     g_autofree char *name = g_strdup_printf("verify-%08x.sock", g_random_int());
     g_autofree char *inside = g_build_filename(SBX_JAIL_FILES, name, NULL);
@@ -152,7 +155,8 @@ static gboolean run_trials(const Runner *runner, const GPtrArray *trials, GError
 static SbxChannel *begin_rehearsal(const SbxSandbox *sandbox, const SbxRecord *record,
                                    const SbxSettings *settings, SbxCancel *cancel, GError **error)
 {
-    g_autoptr(SbxChannel) channel = sbx_control_start(sandbox, record, settings, cancel, error);
+    g_autoptr(SbxChannel) channel =
+        sbx_sandbox_connect_started(sandbox, record, settings, cancel, error);
     SbxWait wait = sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_REQUEST, cancel);
     g_autoptr(SbxMessage) done =
         channel ? sbx_control_ask(sandbox, channel, sbx_message_new("rehearse"), NULL, wait, error)
@@ -170,7 +174,7 @@ char *sbx_sandbox_verify(SbxSandbox *sandbox, SbxCancel *cancel, SbxError **out)
         settings ? begin_rehearsal(sandbox, record, settings, cancel, error) : NULL;
     if (!rehearsal)
         return NULL;
-    SbxFilePolicy policy = sbx_spec_get_file_policy(record->spec, paths);
+    SbxFilePolicy policy = sbx_options_get_file_policy(record->options, paths);
     g_autoptr(SbxSurvey) survey = sbx_survey_new(
         &policy, FALSE, sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_BOOT, cancel), error);
     if (!survey)
@@ -179,10 +183,10 @@ char *sbx_sandbox_verify(SbxSandbox *sandbox, SbxCancel *cancel, SbxError **out)
     g_autoptr(GPtrArray) offered = sbx_strings_new();
     g_autofree char *unshared = g_build_filename(sandbox->folder, SBX_FILE_USED, NULL);
     g_auto(Decoy) decoy = {-1, NULL};
-    sbx_trials_plan_files(trials, record->spec, survey, unshared);
-    plan_variables(trials, record->spec, offered);
+    sbx_trials_plan_files(trials, record->options, survey, unshared);
+    plan_variables(trials, record->options, offered);
     Runner runner = {sandbox, !policy.shows_host, offered, cancel, settings};
-    if (!plan_host_socket(trials, sandbox, record->spec, &decoy, error) ||
+    if (!plan_host_socket(trials, sandbox, record->options, &decoy, error) ||
         !sbx_trials_plan_network(trials, record, sandbox->client->paths, error) ||
         !run_trials(&runner, trials, error))
         return NULL;

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "kit/capabilities/all.h"
 
 #define BEGIN "<!-- libsandbox: begin -->\n"
@@ -78,65 +79,72 @@ void sbx_agent_context_choose_version(const GPtrArray *requests)
     }
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan)
+/* A profile is written from all the kits' requests together, so finish() does the work. */
+static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
-    JsonObject *context = sbx_json_ensure_object(plan, "context");
-    if (get(request, "directory"))
-        sbx_json_add_to_set(context, "profiles", "%s/%s", get(request, "directory"),
-                            get(request, "filename"));
-    else
-        sbx_json_copy_members(context, request->config, "filename");
-    if (!get(request, "content") && !get(request, "contentFile"))
-        return;
-    JsonObject *body = sbx_json_append_object(sbx_json_ensure_array(context, "bodies"));
-    sbx_json_copy_members(body, request->config, "content contentFile");
-    json_object_set_string_member(body, "kit", request->kit->stem);
-    json_object_set_boolean_member(body, "inline",
-                                   !is_first_version(request) &&
-                                       (sbx_kit_is(request->kit, "workload") ||
-                                        g_strcmp0(get(request, "delivery"), "inline") == 0));
 }
 
-static void write_profile(JsonObject *plan, JsonObject *context, const char *profile)
+static gboolean is_inline(const SbxRequest *request)
+{
+    return !is_first_version(request) && (sbx_kit_is(request->kit, "workload") ||
+                                          g_strcmp0(get(request, "delivery"), "inline") == 0);
+}
+
+static void write_profile(SbxPlan *plan, const GPtrArray *bodies, const char *profile)
 {
     g_autofree char *folder = g_path_get_dirname(profile);
     g_autoptr(GString) text = g_string_new(GUIDANCE);
     g_autoptr(GString) index = g_string_new(NULL);
-    JsonObject *body = NULL;
-    for (guint i = 0; (body = sbx_json_object_at(context, "bodies", i)); i++) {
-        const char *kit = sbx_json_get_string(body, "kit");
-        const char *content = sbx_json_get_string_or(body, "content", NULL);
-        if (sbx_json_get_bool(body, "inline", FALSE)) {
+    for (guint i = 0; i < bodies->len; i++) {
+        const SbxRequest *body = bodies->pdata[i];
+        const char *kit = body->kit->stem;
+        const char *content = get(body, "content");
+        if (is_inline(body)) {
             g_string_append_printf(text, "\n\n%s", content);
             continue;
         }
         g_autofree char *name = g_strdup_printf("%u-%s.md", i + 1, kit);
         g_autofree char *file = g_build_filename(folder, "kits-context", name, NULL);
         if (content)
-            sbx_plan_add_action(plan, "files", kit, "write", file, "644", "replace", content, NULL);
-        g_string_append_printf(index, "- %s: %s\n", kit,
-                               content ? file : sbx_json_get_string(body, "contentFile"));
+            sbx_plan_add_action(plan, SBX_STAGE_FILES, kit, "write", file, "644", "replace",
+                                content, NULL);
+        g_string_append_printf(index, "- %s: %s\n", kit, content ? file : get(body, "contentFile"));
     }
     if (index->len > 0)
         g_string_append_printf(text, "\n\n## Kits\n\nRead a kit's notes before you use it.\n\n%s",
                                index->str);
     g_string_replace(text, "<!-- libsandbox:", "<!-- (libsandbox)", 0);
     g_string_append(text, g_str_has_suffix(text->str, "\n") ? "" : "\n");
-    sbx_plan_add_action(plan, "files", "agent-context", "section", profile, BEGIN, END, text->str,
-                        NULL);
+    sbx_plan_add_action(plan, SBX_STAGE_FILES, "agent-context", "section", profile, BEGIN, END,
+                        text->str, NULL);
 }
 
-static void finish(const SbxKitHost *host, JsonObject *plan)
+static void finish(const GPtrArray *selected, const SbxKitHost *host, SbxPlan *plan)
 {
-    JsonObject *context = sbx_json_get_object(plan, "context");
-    const char *name = sbx_json_get_string_or(context, "filename", host->profile_name);
+    g_autoptr(GPtrArray) profiles = sbx_strings_new();
+    g_autoptr(GPtrArray) bodies = g_ptr_array_new();
+    const char *name = NULL;
+    for (guint i = 0; i < selected->len; i++) {
+        const SbxRequest *request = selected->pdata[i];
+        if (!sbx_request_is(request, "agent-context@"))
+            continue;
+        name = name ? name : host->profile_name;
+        if (get(request, "directory")) {
+            g_autofree char *profile =
+                g_strjoin("/", get(request, "directory"), get(request, "filename"), NULL);
+            sbx_strings_add_sorted(profiles, profile);
+        } else if (get(request, "filename")) {
+            name = get(request, "filename");
+        }
+        if (get(request, "content") || get(request, "contentFile"))
+            g_ptr_array_add(bodies, selected->pdata[i]);
+    }
+
     g_autofree char *beside = g_path_get_dirname(host->workspace);
-    g_autofree char *usual = context && name ? g_build_filename(beside, name, NULL) : NULL;
-    if (usual && !sbx_json_get(context, "profiles"))
-        write_profile(plan, context, usual);
-    for (guint i = 0; i < sbx_json_count(context, "profiles"); i++)
-        write_profile(plan, context, sbx_json_string_at(context, "profiles", i));
-    json_object_remove_member(plan, "context");
+    if (name && profiles->len == 0)
+        g_ptr_array_add(profiles, g_build_filename(beside, name, NULL));
+    for (guint i = 0; i < profiles->len; i++)
+        write_profile(plan, bodies, profiles->pdata[i]);
 }
 
 const SbxCapability sbx_agent_context_1 = {"agent-context@1", check, claim, .apply = apply,

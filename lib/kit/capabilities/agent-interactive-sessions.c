@@ -14,9 +14,9 @@ static gboolean check_among(const SbxRequest *request, const GPtrArray *requests
     return TRUE;
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan)
+static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
-    sbx_sessions_copy(request, sbx_json_ensure_object(plan, "interactive_sessions"));
+    sbx_sessions_apply(request, &plan->interactive_sessions);
 }
 
 const SbxCapability sbx_agent_interactive_sessions_1 = {"agent-interactive-sessions@1",

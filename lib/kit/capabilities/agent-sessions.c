@@ -29,16 +29,25 @@ static gboolean check_second(const SbxRequest *request, GError **error)
             sbx_request_fail(request, NULL, error, "resume and continue must hold {{.Prompt}}"));
 }
 
-void sbx_sessions_copy(const SbxRequest *request, JsonObject *verbs)
+void sbx_sessions_apply(const SbxRequest *request, SbxSessionCommands **commands)
 {
-    sbx_json_copy_members(verbs, request->config,
-                          "prompt resume continue newSession sessionPicker");
-    sbx_config_copy_command(verbs, "list", request->config, "list");
+    /* Kits that both ask for this have the same config, or they would be in conflict. */
+    if (*commands)
+        return;
+    *commands = g_new(SbxSessionCommands, 1);
+    **commands = (SbxSessionCommands){
+        .prompt = sbx_json_dup_strings(request->config, "prompt"),
+        .resume = sbx_json_dup_strings(request->config, "resume"),
+        .continue_last = sbx_json_dup_strings(request->config, "continue"),
+        .new_session = sbx_json_dup_strings(request->config, "newSession"),
+        .picker = sbx_json_dup_strings(request->config, "sessionPicker"),
+        .list = sbx_config_dup_command(request->config, "list"),
+    };
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan)
+static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
-    sbx_sessions_copy(request, sbx_json_ensure_object(plan, "sessions"));
+    sbx_sessions_apply(request, &plan->sessions);
 }
 
 const SbxCapability sbx_agent_sessions_1 = {"agent-sessions@1", sbx_sessions_check,

@@ -35,31 +35,30 @@ static char *refuse(const SbxRequest *request, const SbxKitHost *host)
     return g_strdup("no kit says, with agent-skills@1, where its agent looks for skills");
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan)
+static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
-    JsonObject *skill =
-        sbx_json_ensure_object(sbx_json_ensure_object(plan, "skills"), get_name(request));
-    g_autofree char *source = sbx_request_dup_source(request);
-    json_object_set_string_member(skill, "path", get_path(request));
-    json_object_set_string_member(skill, "source", source);
-    json_object_set_boolean_member(
-        skill, "optional", request->is_optional && sbx_json_get_bool(skill, "optional", TRUE));
+    SbxBundledSkill *earlier = sbx_plan_find(plan->bundled_skills, get_name(request));
+    if (earlier) {
+        earlier->is_optional &= request->is_optional;
+        return;
+    }
+    SbxBundledSkill skill = {.name = g_strdup(get_name(request)),
+                             .path = g_strdup(get_path(request)),
+                             .source = sbx_request_dup_source(request),
+                             .is_optional = request->is_optional};
+    sbx_plan_append(plan->bundled_skills, skill);
 }
 
-static void finish(const SbxKitHost *host, JsonObject *plan)
+static void finish(const GPtrArray *selected, const SbxKitHost *host, SbxPlan *plan)
 {
-    JsonObject *skills = sbx_json_get_object(plan, "skills");
-    JsonObject *paths = sbx_json_get_object(plan, "skill_paths");
-    g_autoptr(GList) names = skills ? json_object_get_members(skills) : NULL;
-    g_autoptr(GList) folders = paths ? json_object_get_members(paths) : NULL;
-    for (GList *name = names; name; name = name->next) {
-        JsonObject *skill = sbx_json_get_object(skills, name->data);
-        for (GList *folder = folders; folder; folder = folder->next) {
-            g_autofree char *link = g_build_filename(folder->data, name->data, NULL);
-            sbx_json_copy_members(
-                sbx_plan_add_action(plan, "files", sbx_json_get_string(skill, "source"),
-                                    "link-skill", sbx_json_get_string(skill, "path"), link, NULL),
-                skill, "optional");
+    for (guint i = 0; i < plan->bundled_skills->len; i++) {
+        const SbxBundledSkill *skill = plan->bundled_skills->pdata[i];
+        for (guint j = 0; j < plan->skill_folders->len; j++) {
+            const SbxSkillFolder *folder = plan->skill_folders->pdata[j];
+            g_autofree char *link = g_build_filename(folder->path, skill->name, NULL);
+            SbxStep *step = sbx_plan_add_action(plan, SBX_STAGE_FILES, skill->source, "link-skill",
+                                                skill->path, link, NULL);
+            step->is_optional = skill->is_optional;
         }
     }
 }

@@ -25,33 +25,34 @@ static void describe(const SbxRequest *request, JsonObject *surface)
         sbx_json_add_to_set(surface, "skillsWritePaths", "%s", get_path(request));
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan)
+static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
-    JsonObject *paths = sbx_json_ensure_object(plan, "skill_paths");
     gint64 access = MIN(get_access(request), host->skills_access);
-    json_object_set_int_member(paths, get_path(request),
-                               MAX(access, sbx_json_get_int(paths, get_path(request), 0)));
+    SbxSkillFolder *earlier = sbx_plan_find(plan->skill_folders, get_path(request));
+    if (earlier) {
+        earlier->access = MAX(earlier->access, access);
+        return;
+    }
+    SbxSkillFolder folder = {.path = g_strdup(get_path(request)), .access = access};
+    sbx_plan_append(plan->skill_folders, folder);
 }
 
-/* Bundled skills must not land in the host's store. Beside those, it is mounted elsewhere, and each
- * of its skills is linked. */
-static void finish(const SbxKitHost *host, JsonObject *plan)
+/* Bundled skills must not land in the host's store of skills. So where a kit bundles any, the store
+ * is mounted elsewhere, and each of its skills is linked. */
+static void finish(const GPtrArray *selected, const SbxKitHost *host, SbxPlan *plan)
 {
-    JsonObject *paths = sbx_json_get_object(plan, "skill_paths");
-    g_autoptr(GList) names = paths ? json_object_get_members(paths) : NULL;
-    gboolean has_bundled = sbx_json_get(plan, "skills") != NULL;
-    for (GList *name = names; name; name = name->next) {
-        gint64 access = sbx_json_get_int(paths, name->data, 0);
-        if (access == 0)
+    gboolean has_bundled = plan->bundled_skills->len > 0;
+    for (guint i = 0; i < plan->skill_folders->len; i++) {
+        const SbxSkillFolder *folder = plan->skill_folders->pdata[i];
+        if (folder->access == 0)
             continue;
-        g_autofree char *aside =
-            g_strdup_printf(SBX_GUEST_SKILLS "/%u", sbx_json_count(plan, "skill_mounts"));
-        JsonObject *mount = sbx_json_append_object(sbx_json_ensure_array(plan, "skill_mounts"));
-        json_object_set_string_member(mount, "path", has_bundled ? aside : name->data);
-        json_object_set_boolean_member(mount, "writable", access > 1);
+        g_autofree char *aside = g_strdup_printf(SBX_GUEST_SKILLS "/%u", plan->skill_mounts->len);
+        SbxSkillMount mount = {.path = g_strdup(has_bundled ? aside : folder->path),
+                               .is_writable = folder->access > 1};
+        sbx_plan_append(plan->skill_mounts, mount);
         if (has_bundled)
-            sbx_plan_add_action(plan, "files", "agent-skills", "link-each", aside, name->data,
-                                NULL);
+            sbx_plan_add_action(plan, SBX_STAGE_FILES, "agent-skills", "link-each", aside,
+                                folder->path, NULL);
     }
 }
 

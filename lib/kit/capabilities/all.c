@@ -84,3 +84,42 @@ const SbxCapability *const sbx_capabilities[] = {&sbx_network_policy_1,
                                                  &others[7],
                                                  &others[8],
                                                  NULL};
+
+static const SbxCapability *find_capability(const char *type)
+{
+    for (const SbxCapability *const *each = sbx_capabilities; *each; each++)
+        if (g_str_has_prefix(type, SBX_CAPABILITY_NAMESPACE) &&
+            g_str_equal(type + strlen(SBX_CAPABILITY_NAMESPACE), (*each)->name))
+            return *each;
+    return NULL;
+}
+
+static void add_request(GPtrArray *requests, const SbxKit *kit, char *path, JsonObject *item,
+                        JsonObject *entry)
+{
+    const char *type = sbx_json_get_string_or(entry, "type", "");
+    JsonObject *group = sbx_json_get_object(item, "group");
+    SbxRequest request = {kit,
+                          path,
+                          type,
+                          find_capability(type),
+                          item,
+                          entry,
+                          sbx_json_get_object(entry, "config"),
+                          sbx_json_get_bool(group ? group : item, "optional", FALSE)};
+    g_ptr_array_add(requests, g_memdup2(&request, sizeof request));
+}
+
+void sbx_requests_add(GPtrArray *requests, const SbxKit *kit, JsonObject *descriptor)
+{
+    JsonObject *item = NULL;
+    for (guint i = 0; (item = sbx_json_object_at(descriptor, "capabilities", i)); i++) {
+        JsonObject *group = sbx_json_get_object(item, "group");
+        if (!group)
+            add_request(requests, kit, sbx_path_of_element("capabilities", i), item, item);
+        for (guint j = 0; j < sbx_json_count(group, "capabilities"); j++)
+            add_request(requests, kit,
+                        g_strdup_printf("capabilities[%u].group.capabilities[%u]", i, j), item,
+                        sbx_json_object_at(group, "capabilities", j));
+    }
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kit/capability.h"
+#include "plan/plan.h"
 
 extern const SbxCapability sbx_network_policy_1, sbx_network_policy_2, sbx_credential_1,
     sbx_ssh_agent_1, sbx_lifecycle_1, sbx_volume_1, sbx_host_mount_1, sbx_port_1, sbx_host_port_1,
@@ -9,11 +10,10 @@ extern const SbxCapability sbx_network_policy_1, sbx_network_policy_2, sbx_crede
     sbx_git_identity_1, sbx_agent_context_1, sbx_agent_context_2, sbx_agent_sessions_1,
     sbx_agent_sessions_2, sbx_agent_interactive_sessions_1, sbx_agent_skills_1, sbx_agent_skill_1;
 
-gboolean sbx_requests_allow_domain(const GPtrArray *requests, const char *phase,
-                                   const char *domain);
+gboolean sbx_requests_allow_domain(const GPtrArray *requests, SbxPhase phase, const char *domain);
 char *sbx_refuse_mount_point(const SbxRequest *request, const SbxKitHost *host);
 gboolean sbx_sessions_check(const SbxRequest *request, GError **error);
-void sbx_sessions_copy(const SbxRequest *request, JsonObject *verbs);
+void sbx_sessions_apply(const SbxRequest *request, SbxSessionCommands **commands);
 
 /* `known` is what may be shown of the stored sign-in. */
 char *sbx_credential_file_render(JsonObject *file, JsonObject *sign_in, JsonObject *known);
@@ -24,5 +24,5 @@ void sbx_agent_context_choose_version(const GPtrArray *requests);
 #define SBX_OTHER_VERSION_CHOSEN "this sandbox uses the other version of agent-context"
 
 /* Returns the step; or NULL if the plan has one, or `name` or `email` is NULL. */
-JsonObject *sbx_plan_add_git_identity(JsonObject *plan, const char *source, const char *name,
-                                      const char *email);
+SbxStep *sbx_plan_add_git_identity(SbxPlan *plan, const char *source, const char *name,
+                                   const char *email);

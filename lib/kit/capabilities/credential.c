@@ -37,24 +37,23 @@ static GPtrArray *list_hosts(const SbxRequest *request)
     return hosts;
 }
 
-static char *dup_structure(const SbxRequest *request)
+static JsonObject *get_structure(const SbxRequest *request)
 {
-    return sbx_json_print_sorted(
-        sbx_json_get_object(get_oauth(request, "credentialFile"), "structure"));
+    return sbx_json_get_object(get_oauth(request, "credentialFile"), "structure");
 }
 
 static gboolean check(const SbxRequest *request, GError **error)
 {
     JsonObject *key = get_key(request);
     g_autoptr(GPtrArray) hosts = list_hosts(request);
-    g_autofree char *structure = dup_structure(request);
+    g_autofree char *structure = sbx_json_print_sorted(get_structure(request));
     if (!key && !get_oauth(request, NULL))
         return sbx_request_fail(request, NULL, error, "a credential needs apiKey or oauth");
     if (key && !sbx_json_get_string_or(key, "name", NULL) && sbx_json_count(key, "inject") == 0)
         return sbx_request_fail(request, "apiKey", error, "it needs name or inject");
     if (sbx_json_count(request->config, "phase") >
-        (guint)(sbx_request_has_phase(request, "install") +
-                sbx_request_has_phase(request, "runtime")))
+        (guint)(sbx_request_has_phase(request, SBX_PHASE_INSTALL) +
+                sbx_request_has_phase(request, SBX_PHASE_RUNTIME)))
         return sbx_request_fail(request, "phase", error, "a phase is given twice");
     for (guint i = 0; i < hosts->len; i++) {
         SbxPattern pattern;
@@ -69,10 +68,10 @@ static gboolean check(const SbxRequest *request, GError **error)
 
 static void claim(const SbxRequest *request, SbxClaims *claims)
 {
-    for (const char *const *phase = sbx_phases; *phase; phase++)
-        if (sbx_request_has_phase(request, *phase))
-            sbx_claim(claims, SBX_CLAIM_KEY, NULL, "the %s credential '%s'", *phase,
-                      get_service(request));
+    for (SbxPhase phase = 0; phase < SBX_PHASES; phase++)
+        if (sbx_request_has_phase(request, phase))
+            sbx_claim(claims, SBX_CLAIM_KEY, NULL, "the %s credential '%s'",
+                      sbx_phase_get_name(phase), get_service(request));
 }
 
 static gboolean check_among(const SbxRequest *request, const GPtrArray *requests, GError **error)
@@ -81,12 +80,12 @@ static gboolean check_among(const SbxRequest *request, const GPtrArray *requests
     for (guint i = 0; (rule = sbx_json_object_at(get_key(request), "inject", i)); i++) {
         const char *domain = sbx_json_get_string(rule, "domain");
         g_autofree char *key = g_strdup_printf("apiKey.inject[%u].domain", i);
-        for (const char *const *phase = sbx_phases; *phase; phase++)
-            if (sbx_request_has_phase(request, *phase) &&
-                !sbx_requests_allow_domain(requests, *phase, domain))
+        for (SbxPhase phase = 0; phase < SBX_PHASES; phase++)
+            if (sbx_request_has_phase(request, phase) &&
+                !sbx_requests_allow_domain(requests, phase, domain))
                 return sbx_request_fail(request, key, error,
-                                        "the network policy's %s allow list must name %s", *phase,
-                                        domain);
+                                        "the network policy's %s allow list must name %s",
+                                        sbx_phase_get_name(phase), domain);
     }
     return TRUE;
 }
@@ -96,9 +95,9 @@ static void describe(const SbxRequest *request, JsonObject *surface)
 {
     g_autoptr(GPtrArray) hosts = list_hosts(request);
     sbx_strings_add(hosts, sbx_json_get_string(get_oauth(request, "tokenEndpoint"), "host"), NULL);
-    if (sbx_request_has_phase(request, "install"))
+    if (sbx_request_has_phase(request, SBX_PHASE_INSTALL))
         sbx_json_add_to_set(surface, "credentialsInstall", "%s", get_service(request));
-    if (sbx_request_has_phase(request, "runtime"))
+    if (sbx_request_has_phase(request, SBX_PHASE_RUNTIME))
         sbx_json_add_to_set(surface, "credentialsRuntime", "%s", get_service(request));
     for (guint i = 0; i < hosts->len; i++)
         sbx_json_add_to_set(surface, "credentialHosts", "%s %s", get_service(request),
@@ -126,7 +125,7 @@ static JsonObject *describe_sign_in(const SbxRequest *request, const SbxKitHost 
 static const char *find_oauth_fault(const SbxRequest *request, const SbxKitHost *host)
 {
     JsonObject *fields = get_oauth(request, "responseFields");
-    g_autofree char *structure = dup_structure(request);
+    JsonObject *structure = get_structure(request);
     g_autoptr(JsonObject) sign_in = describe_sign_in(request, host);
     g_autofree char *wanted = sbx_json_print_sorted(sign_in);
     JsonObject *known = sbx_json_get_object(host->sign_ins, get_service(request));
@@ -141,7 +140,7 @@ static const char *find_oauth_fault(const SbxRequest *request, const SbxKitHost 
         !sbx_text_is_one_of(sbx_json_get_string_or(fields, "refreshToken", "refreshToken"),
                             "refresh_token refreshToken"))
         return "its responseFields are not ones that we read";
-    return strstr(structure, "{{.IDToken}}") ? "{{.IDToken}} is not supported" : NULL;
+    return sbx_json_mentions(structure, "{{.IDToken}}") ? "{{.IDToken}} is not supported" : NULL;
 }
 
 static JsonObject *find_sign_in(const SbxRequest *request, const SbxKitHost *host)
@@ -163,52 +162,50 @@ static char *refuse(const SbxRequest *request, const SbxKitHost *host)
                            get_service(request), get_key(request) ? "" : " --oauth");
 }
 
-static void add_rule(JsonArray *rules, JsonObject *given)
+static void add_rule(GPtrArray *rules, JsonObject *given)
 {
     const char *scheme = sbx_json_get_string_or(given, "scheme", "");
     const char *user = sbx_json_get_string_or(given, "username", NULL);
     gboolean is_bearer =
         g_ascii_strcasecmp(scheme, "bearer") == 0 || !sbx_json_get_string_or(given, "header", NULL);
-    g_autofree char *header =
-        g_ascii_strdown(sbx_json_get_string_or(given, "header", "authorization"), -1);
-    g_autofree char *domain = g_ascii_strdown(sbx_json_get_string(given, "domain"), -1);
-    JsonObject *rule = sbx_json_append_object(rules);
-    json_object_set_string_member(rule, "host", domain);
-    json_object_set_string_member(rule, "header", header);
+    SbxHeaderRule rule = {
+        .host = g_ascii_strdown(sbx_json_get_string(given, "domain"), -1),
+        .header = g_ascii_strdown(sbx_json_get_string_or(given, "header", "authorization"), -1),
+    };
     if (user || g_ascii_strcasecmp(scheme, "basic") == 0)
-        json_object_set_string_member(rule, "user", user ? user : "");
+        rule.user = g_strdup(user ? user : "");
     else
-        json_object_set_string_member(
-            rule, "format",
-            sbx_json_get_string_or(given, "format", is_bearer ? "Bearer %s" : "%s"));
+        rule.format =
+            g_strdup(sbx_json_get_string_or(given, "format", is_bearer ? "Bearer %s" : "%s"));
+    sbx_plan_append(rules, rule);
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan)
+static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
-    JsonObject *grant = sbx_json_append_object(sbx_json_ensure_array(plan, "credentials"));
-    g_autoptr(GPtrArray) hosts = list_hosts(request);
-    json_object_set_string_member(grant, "service", get_service(request));
-    for (const char *const *phase = sbx_phases; *phase; phase++)
-        json_object_set_boolean_member(grant, *phase, sbx_request_has_phase(request, *phase));
-    sbx_json_set_strings(grant, "hosts", sbx_strv(hosts));
-    sbx_json_set_strings(
-        grant, "variables",
-        (const char *[]){sbx_json_get_string_or(get_key(request), "name", NULL), NULL});
-    json_object_set_boolean_member(grant, "takes_key", get_key(request) != NULL);
+    SbxCredentialGrant grant = {
+        .service = g_strdup(get_service(request)),
+        .hosts = list_hosts(request),
+        .variables = sbx_strings_new(),
+        .takes_key = get_key(request) != NULL,
+        .header_rules = g_ptr_array_new(),
+        .oauth = get_oauth(request, NULL) ? describe_sign_in(request, host) : NULL,
+    };
+    for (SbxPhase phase = 0; phase < SBX_PHASES; phase++)
+        grant.in_phase[phase] = sbx_request_has_phase(request, phase);
+    sbx_strings_add(grant.variables, sbx_json_get_string_or(get_key(request), "name", NULL), NULL);
     JsonObject *rule = NULL;
     for (guint i = 0; (rule = sbx_json_object_at(get_key(request), "inject", i)); i++)
-        add_rule(sbx_json_ensure_array(grant, "inject"), rule);
-    if (!get_oauth(request, NULL))
-        return;
-    JsonObject *sign_in = describe_sign_in(request, host);
-    json_object_set_object_member(grant, "oauth", sign_in);
+        add_rule(grant.header_rules, rule);
+    sbx_plan_append(plan->credentials, grant);
+
     JsonObject *file = get_oauth(request, "credentialFile");
-    if (!file || !find_sign_in(request, host) || !sbx_request_has_phase(request, "runtime"))
+    if (!file || !find_sign_in(request, host) || !sbx_request_has_phase(request, SBX_PHASE_RUNTIME))
         return;
     g_autofree char *source = sbx_request_dup_source(request);
-    g_autofree char *text = sbx_credential_file_render(file, sign_in, find_sign_in(request, host));
-    sbx_plan_add_action(plan, "files", source, "write", sbx_json_get_string(file, "path"), "600",
-                        "replace", text, NULL);
+    g_autofree char *text =
+        sbx_credential_file_render(file, grant.oauth, find_sign_in(request, host));
+    sbx_plan_add_action(plan, SBX_STAGE_FILES, source, "write", sbx_json_get_string(file, "path"),
+                        "600", "replace", text, NULL);
 }
 
 const SbxCapability sbx_credential_1 = {"credential@1", check,  claim, check_among,

@@ -13,13 +13,14 @@ static void describe(const SbxRequest *request, JsonObject *surface)
     sbx_json_add_to_set(surface, "storagePaths", SBX_DOCKER_FOLDER);
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan)
+static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
     g_autofree char *source = sbx_request_dup_source(request);
     sbx_privileged_1.apply(request, host, plan);
-    json_object_set_string_member(plan, "docker", "granted");
-    if (sbx_json_get_bool(request->config, "autoStart", TRUE) && !sbx_json_get(plan, "services"))
-        sbx_plan_add_action(plan, "services", source, "dockerd", NULL);
+    plan->docker = SBX_DOCKER_GRANTED;
+    if (sbx_json_get_bool(request->config, "autoStart", TRUE) &&
+        plan->steps[SBX_STAGE_SERVICES]->len == 0)
+        sbx_plan_add_action(plan, SBX_STAGE_SERVICES, source, "dockerd", NULL);
 }
 
 const SbxCapability sbx_dockerd_1 = {"dockerd@1", NULL, claim, NULL, describe, NULL, apply};

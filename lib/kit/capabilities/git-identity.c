@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/text.h"
 #include "kit/capabilities/all.h"
 
 static char *refuse(const SbxRequest *request, const SbxKitHost *host)
@@ -19,20 +20,20 @@ static void append_value(GString *text, const char *key, const char *value)
 }
 
 /* At the file's top, so that what the user sets there wins. */
-JsonObject *sbx_plan_add_git_identity(JsonObject *plan, const char *source, const char *name,
-                                      const char *email)
+SbxStep *sbx_plan_add_git_identity(SbxPlan *plan, const char *source, const char *name,
+                                   const char *email)
 {
     g_autoptr(GString) text = g_string_new("[user]\n");
-    if (!name || !email || sbx_json_get(plan, "identity"))
+    if (!name || !email || plan->steps[SBX_STAGE_IDENTITY]->len > 0)
         return NULL;
-    sbx_json_set_strings(plan, "git_user", (const char *[]){name, email, NULL});
+    sbx_strings_add(plan->git_user, name, email, NULL);
     append_value(text, "name", name);
     append_value(text, "email", email);
-    return sbx_plan_add_action(plan, "identity", source, "section", "~/.gitconfig",
+    return sbx_plan_add_action(plan, SBX_STAGE_IDENTITY, source, "section", "~/.gitconfig",
                                "# libsandbox: begin\n", "# libsandbox: end\n", text->str, NULL);
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan)
+static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
     g_autofree char *source = sbx_request_dup_source(request);
     sbx_plan_add_git_identity(plan, source, host->git_name, host->git_email);

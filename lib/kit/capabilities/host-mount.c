@@ -11,12 +11,12 @@ static void describe(const SbxRequest *request, JsonObject *surface)
                         sbx_json_get_string(request->config, "path"));
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan)
+static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
-    JsonObject *mount = sbx_json_append_object(sbx_json_ensure_array(plan, "host_mounts"));
-    sbx_json_copy_members(mount, request->config, "path");
-    json_object_set_int_member(mount, "mode", sbx_config_get_mode(request->config));
-    json_object_set_string_member(mount, "owner", request->kit->identity);
+    SbxHostMount mount = {.path = g_strdup(sbx_json_get_string(request->config, "path")),
+                          .mode = sbx_config_get_mode(request->config),
+                          .owner = g_strdup(request->kit->identity)};
+    sbx_plan_append(plan->host_mounts, mount);
 }
 
 const SbxCapability sbx_host_mount_1 = {"host-mount@1",         NULL, claim, NULL, describe,

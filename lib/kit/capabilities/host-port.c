@@ -41,11 +41,15 @@ static char *refuse(const SbxRequest *request, const SbxKitHost *host)
                : NULL;
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan)
+static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
-    g_autofree char *key = g_strdup_printf("%ld", get_inner_port(request));
-    sbx_json_copy_members(sbx_json_ensure_object(sbx_json_ensure_object(plan, "host_ports"), key),
-                          request->config, "host family");
+    g_autofree char *inner = g_strdup_printf("%ld", get_inner_port(request));
+    if (sbx_plan_find(plan->host_ports, inner))
+        return;
+    SbxHostPort port = {.inner = g_steal_pointer(&inner),
+                        .host = sbx_json_get_int(request->config, "host", 0),
+                        .family = g_strdup(sbx_json_get_string(request->config, "family"))};
+    sbx_plan_append(plan->host_ports, port);
 }
 
 const SbxCapability sbx_host_port_1 = {"host-port@1", NULL, claim, NULL, describe, refuse, apply};

@@ -29,30 +29,33 @@ static char *dup_source(const SbxRequest *request, const char *list, guint index
                            index);
 }
 
-static void add_hooks(const SbxRequest *request, const char *list, const char *user,
-                      JsonObject *plan)
+static void add_hooks(const SbxRequest *request, SbxStage stage, const char *user, SbxPlan *plan)
 {
+    const char *list = sbx_stage_get_name(stage);
     JsonObject *hook = NULL;
     for (guint i = 0; (hook = sbx_json_object_at(request->config, list, i)); i++) {
-        JsonObject *step = sbx_json_append_object(sbx_json_ensure_array(plan, list));
         g_autofree char *source = dup_source(request, list, i);
-        sbx_config_copy_command(step, "argv", hook, "command");
-        sbx_json_copy_members(step, hook, "env background description");
-        json_object_set_string_member(step, "user", sbx_json_get_string_or(hook, "user", user));
-        json_object_set_string_member(step, "source", source);
-        json_object_set_string_member(step, "kit", request->kit->identity);
+        SbxStep *step =
+            sbx_plan_add_step(plan, stage, source, sbx_config_dup_command(hook, "command"));
+        step->variables = sbx_json_dup_strings(hook, "env");
+        step->is_background = sbx_json_get_bool(hook, "background", FALSE);
+        step->description = g_strdup(sbx_json_get_string_or(hook, "description", NULL));
+        step->user = g_strdup(sbx_json_get_string_or(hook, "user", user));
+        step->kit = g_strdup(request->kit->identity);
     }
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan)
+static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
-    add_hooks(request, "install", "0", plan);
-    add_hooks(request, "startup", NULL, plan);
-    sbx_json_copy_members(plan, request->config, "interactive");
+    add_hooks(request, SBX_STAGE_INSTALL, "0", plan);
+    add_hooks(request, SBX_STAGE_STARTUP, NULL, plan);
+    if (!plan->interactive)
+        plan->interactive = sbx_json_dup_strings(request->config, "interactive");
     JsonObject *file = NULL;
     for (guint i = 0; (file = sbx_json_object_at(request->config, "files", i)); i++) {
         g_autofree char *source = dup_source(request, "files", i);
-        sbx_plan_add_action(plan, "files", source, "write", sbx_json_get_string(file, "path"),
+        sbx_plan_add_action(plan, SBX_STAGE_FILES, source, "write",
+                            sbx_json_get_string(file, "path"),
                             sbx_json_get_string_or(file, "mode", "644"),
                             sbx_json_get_bool(file, "overwrite", TRUE) ? "replace" : "keep",
                             sbx_json_get_string_or(file, "content", ""), NULL);

@@ -1,8 +1,8 @@
 #include "kit/capabilities/all.h"
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan)
+static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
-    json_object_set_boolean_member(plan, "long_running", TRUE);
+    plan->is_long_running = TRUE;
 }
 
 const SbxCapability sbx_long_running_1 = {"long-running@1", .apply = apply};

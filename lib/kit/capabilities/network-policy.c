@@ -7,14 +7,14 @@ enum {
     RULES_MAX = 2000
 };
 
-typedef gboolean (*EntryFunc)(const char *phase, const char *list, const char *host,
-                              JsonObject *entry, void *data);
+typedef gboolean (*EntryFunc)(SbxPhase phase, const char *list, const char *host, JsonObject *entry,
+                              void *data);
 
 /* `entry` is NULL unless it has methods. Stops at the first FALSE. */
-static gboolean visit_list(JsonObject *config, const char *phase, const char *list, EntryFunc visit,
+static gboolean visit_list(JsonObject *config, SbxPhase phase, const char *list, EntryFunc visit,
                            void *data)
 {
-    JsonObject *rules = sbx_json_get_object(config, phase);
+    JsonObject *rules = sbx_json_get_object(config, sbx_phase_get_name(phase));
     for (guint i = 0; i < sbx_json_count(rules, list); i++) {
         JsonObject *entry = sbx_json_object_at(rules, list, i);
         gboolean is_bounded = sbx_json_get(entry, "methods") || sbx_json_get(entry, "paths");
@@ -31,9 +31,9 @@ static gboolean visit_list(JsonObject *config, const char *phase, const char *li
 
 static gboolean visit_all(JsonObject *config, EntryFunc visit, void *data)
 {
-    for (const char *const *phase = sbx_phases; *phase; phase++)
-        if (!visit_list(config, *phase, "allow", visit, data) ||
-            !visit_list(config, *phase, "deny", visit, data))
+    for (SbxPhase phase = 0; phase < SBX_PHASES; phase++)
+        if (!visit_list(config, phase, "allow", visit, data) ||
+            !visit_list(config, phase, "deny", visit, data))
             return FALSE;
     return TRUE;
 }
@@ -65,11 +65,11 @@ typedef struct {
     guint count;
 } Check;
 
-static gboolean check_entry(const char *phase, const char *list, const char *host,
-                            JsonObject *entry, void *data)
+static gboolean check_entry(SbxPhase phase, const char *list, const char *host, JsonObject *entry,
+                            void *data)
 {
     Check *check = data;
-    g_autofree char *key = sbx_path_of_member(phase, list);
+    g_autofree char *key = sbx_path_of_member(sbx_phase_get_name(phase), list);
     guint methods = sbx_json_count(entry, "methods");
     check->count += MAX(methods, 1) * MAX(sbx_json_count(entry, "paths"), 1);
     const char *fault =
@@ -99,10 +99,10 @@ static void claim(const SbxRequest *request, SbxClaims *claims)
     sbx_claim(claims, SBX_CLAIM_KEY, "", "a network policy");
 }
 
-static gboolean describe_entry(const char *phase, const char *list, const char *host,
+static gboolean describe_entry(SbxPhase phase, const char *list, const char *host,
                                JsonObject *entry, void *surface)
 {
-    const char *phase_word = *phase == 'i' ? "Install" : "Runtime";
+    const char *phase_word = phase == SBX_PHASE_INSTALL ? "Install" : "Runtime";
     const char *list_word = *list == 'a' ? "Allow" : "Deny";
     g_autofree char *hosts = g_strconcat("network", phase_word, list_word, NULL);
     g_autofree char *requests = g_strconcat("network", phase_word, "HTTP", list_word, NULL);
@@ -121,29 +121,34 @@ static void describe(const SbxRequest *request, JsonObject *surface)
     visit_all(request->config, describe_entry, surface);
 }
 
-static gboolean apply_entry(const char *phase, const char *list, const char *host,
-                            JsonObject *entry, void *plan)
+static gboolean apply_entry(SbxPhase phase, const char *list, const char *host, JsonObject *entry,
+                            void *data)
 {
-    JsonObject *lists = sbx_json_ensure_object(sbx_json_ensure_object(plan, "network"), phase);
+    SbxNetworkGrant **grant = &((SbxPlan *)data)->network[phase];
+    if (!*grant) {
+        *grant = g_new(SbxNetworkGrant, 1);
+        **grant = (SbxNetworkGrant){.allow = sbx_strings_new(), .deny = sbx_strings_new()};
+    }
     g_autoptr(GPtrArray) rules = write_rules(host, entry);
     for (guint i = 0; i < rules->len; i++)
-        sbx_json_add_to_set(lists, list, "%s", (char *)rules->pdata[i]);
+        sbx_strings_add_sorted(g_str_equal(list, "allow") ? (*grant)->allow : (*grant)->deny,
+                               rules->pdata[i]);
     return TRUE;
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan)
+static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
     visit_all(request->config, apply_entry, plan);
 }
 
-static gboolean differs(const char *phase, const char *list, const char *host, JsonObject *entry,
+static gboolean differs(SbxPhase phase, const char *list, const char *host, JsonObject *entry,
                         void *domain)
 {
     g_autofree char *name = g_strndup(host, strcspn(host, ":"));
     return !sbx_text_is_one_of(name, "* **") && !g_str_equal(name, domain);
 }
 
-gboolean sbx_requests_allow_domain(const GPtrArray *requests, const char *phase, const char *domain)
+gboolean sbx_requests_allow_domain(const GPtrArray *requests, SbxPhase phase, const char *domain)
 {
     g_autofree char *name = g_ascii_strdown(domain, (gssize)strcspn(domain, ":"));
     for (guint i = 0; i < requests->len; i++) {

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "kit/capabilities/all.h"
 
 static char *dup_key(const SbxRequest *request)
@@ -27,11 +28,20 @@ static char *refuse(const SbxRequest *request, const SbxKitHost *host)
     return g_str_has_suffix(key, "udp") ? g_strdup("only TCP ports can be published") : NULL;
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan)
+static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
     g_autofree char *key = dup_key(request);
-    sbx_json_copy_members(sbx_json_ensure_object(sbx_json_ensure_object(plan, "ports"), key),
-                          request->config, "container family name");
+    if (!sbx_plan_find(plan->ports, key)) {
+        SbxPublishedPort first = {.key = g_strdup(key),
+                                  .inner = sbx_json_get_int(request->config, "container", 0)};
+        sbx_plan_append(plan->ports, first);
+    }
+    /* Several kits may publish one port, and each may say a part of how. */
+    SbxPublishedPort *port = sbx_plan_find(plan->ports, key);
+    if (sbx_json_get(request->config, "family"))
+        sbx_text_replace(&port->family, sbx_json_get_string(request->config, "family"));
+    if (sbx_json_get(request->config, "name"))
+        sbx_text_replace(&port->name, sbx_json_get_string(request->config, "name"));
 }
 
 const SbxCapability sbx_port_1 = {"port@1", NULL, claim, NULL, describe, refuse, apply};

@@ -5,9 +5,9 @@ static void describe(const SbxRequest *request, JsonObject *surface)
     json_object_set_boolean_member(surface, "privileged", TRUE);
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan)
+static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
-    json_object_set_boolean_member(plan, "privileged", TRUE);
+    plan->is_privileged = TRUE;
 }
 
 const SbxCapability sbx_privileged_1 = {"privileged@1", .describe = describe, .apply = apply};

@@ -30,10 +30,10 @@ static char *refuse(const SbxRequest *request, const SbxKitHost *host)
     return NULL;
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan)
+static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
-    json_object_set_int_member(plan, "cpus", get_cpus(request));
-    json_object_set_int_member(plan, "memory_mib", get_memory_mib(request));
+    plan->cpus = get_cpus(request);
+    plan->memory_mib = get_memory_mib(request);
 }
 
 const SbxCapability sbx_resources_1 = {"resources@1", NULL, claim, .refuse = refuse,

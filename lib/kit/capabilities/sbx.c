@@ -11,9 +11,9 @@ static char *refuse(const SbxRequest *request, const SbxKitHost *host)
     return host->home ? NULL : g_strdup("the image must have a USER that its /etc/passwd lists");
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan)
+static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
-    json_object_set_boolean_member(plan, "under_bash", TRUE);
+    plan->is_under_bash = TRUE;
 }
 
 const SbxCapability sbx_sbx_1 = {"sbx@1", check, .refuse = refuse, .apply = apply};

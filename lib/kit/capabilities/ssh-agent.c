@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "kit/capabilities/all.h"
 
 static gboolean is_unrestricted(const SbxRequest *request)
@@ -16,9 +17,9 @@ static gboolean check(const SbxRequest *request, GError **error)
 
 static void claim(const SbxRequest *request, SbxClaims *claims)
 {
-    for (const char *const *phase = sbx_phases; *phase; phase++)
-        if (sbx_request_has_phase(request, *phase))
-            sbx_claim(claims, SBX_CLAIM_KEY, "", "the %s SSH agent", *phase);
+    for (SbxPhase phase = 0; phase < SBX_PHASES; phase++)
+        if (sbx_request_has_phase(request, phase))
+            sbx_claim(claims, SBX_CLAIM_KEY, "", "the %s SSH agent", sbx_phase_get_name(phase));
 }
 
 static const char *const bounds[] = {"sign", "authenticate", NULL};
@@ -26,14 +27,15 @@ static const char *const bounds[] = {"sign", "authenticate", NULL};
 static void describe(const SbxRequest *request, JsonObject *surface)
 {
     const char *name = NULL;
-    for (const char *const *phase = sbx_phases; *phase; phase++) {
-        if (!sbx_request_has_phase(request, *phase))
+    for (SbxPhase phase = 0; phase < SBX_PHASES; phase++) {
+        if (!sbx_request_has_phase(request, phase))
             continue;
         if (is_unrestricted(request))
-            sbx_json_add_to_set(surface, "sshAgent", "%s", *phase);
+            sbx_json_add_to_set(surface, "sshAgent", "%s", sbx_phase_get_name(phase));
         for (const char *const *bound = bounds; *bound; bound++)
             for (guint i = 0; (name = sbx_json_string_at(request->config, *bound, i)); i++)
-                sbx_json_add_to_set(surface, "sshAgent", "%s %s %s", *phase, *bound, name);
+                sbx_json_add_to_set(surface, "sshAgent", "%s %s %s", sbx_phase_get_name(phase),
+                                    *bound, name);
     }
 }
 
@@ -42,19 +44,26 @@ static char *refuse(const SbxRequest *request, const SbxKitHost *host)
     return g_strdup(host->ssh_refusal);
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan)
+static void add_bounds(GPtrArray *list, const SbxRequest *request, const char *key)
 {
     const char *name = NULL;
-    for (const char *const *phase = sbx_phases; *phase; phase++) {
-        if (!sbx_request_has_phase(request, *phase))
+    for (guint i = 0; (name = sbx_json_string_at(request->config, key, i)); i++)
+        sbx_strings_add_sorted(list, name);
+}
+
+static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
+{
+    for (SbxPhase phase = 0; phase < SBX_PHASES; phase++) {
+        if (!sbx_request_has_phase(request, phase))
             continue;
-        JsonObject *grant =
-            sbx_json_ensure_object(sbx_json_ensure_object(plan, "ssh_agent"), *phase);
-        if (is_unrestricted(request))
-            json_object_set_boolean_member(grant, "unrestricted", TRUE);
-        for (const char *const *bound = bounds; *bound; bound++)
-            for (guint i = 0; (name = sbx_json_string_at(request->config, *bound, i)); i++)
-                sbx_json_add_to_set(grant, *bound, "%s", name);
+        if (!plan->ssh_agent[phase]) {
+            SbxSshGrant empty = {.logins = sbx_strings_new(), .namespaces = sbx_strings_new()};
+            plan->ssh_agent[phase] = g_memdup2(&empty, sizeof empty);
+        }
+        SbxSshGrant *grant = plan->ssh_agent[phase];
+        grant->is_unrestricted |= is_unrestricted(request);
+        add_bounds(grant->logins, request, "authenticate");
+        add_bounds(grant->namespaces, request, "sign");
     }
 }
 

@@ -1,22 +1,21 @@
 #include "base/text.h"
 #include "kit/capabilities/all.h"
 
-static JsonObject *normalize(const SbxRequest *request)
+/* The caller frees its path. */
+static SbxVolume read_volume(const SbxRequest *request)
 {
-    JsonObject *volume = json_object_new();
-    g_autofree char *path = sbx_request_dup_clean_path(request);
-    json_object_set_string_member(volume, "path", path);
-    json_object_set_int_member(volume, "size", sbx_config_get_size(request->config, "size"));
-    json_object_set_int_member(volume, "mode", sbx_config_get_mode(request->config));
-    json_object_set_boolean_member(volume, "tmpfs",
-                                   sbx_json_get_bool(request->config, "tmpfs", FALSE));
-    return volume;
+    return (SbxVolume){.path = sbx_request_dup_clean_path(request),
+                       .size = sbx_config_get_size(request->config, "size"),
+                       .mode = sbx_config_get_mode(request->config),
+                       .is_tmpfs = sbx_json_get_bool(request->config, "tmpfs", FALSE)};
 }
 
 static void claim(const SbxRequest *request, SbxClaims *claims)
 {
-    g_autoptr(JsonObject) volume = normalize(request);
-    g_autofree char *value = sbx_json_print_sorted(volume);
+    SbxVolume volume = read_volume(request);
+    g_autofree char *value =
+        g_strdup_printf("%ld %ld %d", volume.size, volume.mode, volume.is_tmpfs);
+    g_free(volume.path);
     sbx_claim_storage(request, claims, value);
 }
 
@@ -36,11 +35,13 @@ char *sbx_refuse_mount_point(const SbxRequest *request, const SbxKitHost *host)
                : NULL;
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, JsonObject *plan)
+static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
-    JsonObject *volume = normalize(request);
-    json_object_set_object_member(sbx_json_ensure_object(plan, "volumes"),
-                                  sbx_json_get_string(volume, "path"), volume);
+    SbxVolume volume = read_volume(request);
+    if (sbx_plan_find(plan->volumes, volume.path))
+        g_free(volume.path);
+    else
+        sbx_plan_append(plan->volumes, volume);
 }
 
 const SbxCapability sbx_volume_1 = {"volume@1", NULL, claim, NULL, describe, sbx_refuse_mount_point,

@@ -2,8 +2,8 @@
 #include <signal.h>
 #include <string.h>
 
+#include "api/exec/exec.h"
 #include "api/sandbox/unsaved.h"
-#include "base/error.h"
 #include "base/text.h"
 #include "programs/bridge/bridge.h"
 #include "state/folder.h"
@@ -18,7 +18,7 @@ static int serve_git(SbxSandbox *sandbox, const char *service, GError **error)
 {
     g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, error);
     if (!record || (g_str_equal(service, "upload-pack") &&
-                    !sbx_unsaved_fetch_lfs(sandbox, record->spec, NULL, error)))
+                    !sbx_unsaved_fetch_lfs(sandbox, record, NULL, error)))
         return -1;
     g_autoptr(SbxCommand) command =
         sbx_command_new((const char *[]){"git", service, ".", NULL}, NULL);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "api/exec/exec.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "programs/bridge/bridge.h"

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "api/sandbox/start.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
@@ -150,7 +151,7 @@ gboolean sbx_ssh_serve(SbxSandbox *sandbox, GError **error)
         record ? sbx_settings_load(sandbox->client->paths, error) : NULL;
     /* While it is open, the sandbox counts as used. */
     g_autoptr(SbxChannel) control =
-        settings ? sbx_control_start(sandbox, record, settings, NULL, error) : NULL;
+        settings ? sbx_sandbox_connect_started(sandbox, record, settings, NULL, error) : NULL;
     if (!control)
         return FALSE;
     g_autofree char *key = g_build_filename(sandbox->client->paths->state, "ssh/host_key", NULL);

@@ -1,22 +1,9 @@
-/* Never part of the library, which must leave its caller's allocator alone. */
+/* Replaces free() and realloc(), so that freed memory is wiped after sbx_heap_begin_wiping(). This
+ * is never part of the library, which must leave its caller's allocator alone. */
 #include <malloc.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 
 #include "secret/wipe.h"
-
-static gint wiping;
-
-void sbx_heap_begin_wiping(void)
-{
-    if (g_atomic_int_compare_and_exchange(&wiping, FALSE, TRUE))
-        prctl(PR_SET_DUMPABLE, 0);
-}
-
-gboolean sbx_heap_is_wiping(void)
-{
-    return g_atomic_int_get(&wiping);
-}
 
 #ifndef __has_feature
 #define __has_feature(name) 0 /* NOLINT: clang's own name */

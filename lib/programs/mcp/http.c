@@ -74,7 +74,7 @@ static gboolean take_piece(long status, const char *piece, gsize size, void *dat
     return !exchange->answer || sbx_fail(error, SBX_ERROR_CLOSED, "it has answered");
 }
 
-static gboolean request(SbxUpstream *self, SbxFetch fetch, SbxAnswer *answer, SbxWait wait,
+static gboolean request(SbxUpstream *self, SbxFetch fetch, SbxResponse *answer, SbxWait wait,
                         GError **error)
 {
     const Link *link = self->link;
@@ -104,7 +104,7 @@ static void resume(Exchange *exchange, GError **error)
         pause.deadline = MIN(pause.deadline, exchange->wait.deadline);
         sbx_wait_poll(pause, NULL, 0, NULL);
         g_autofree char *field = g_strconcat("Last-Event-ID: ", exchange->last_event->str, NULL);
-        g_auto(SbxAnswer) answer = {0};
+        g_auto(SbxResponse) answer = {0};
         g_string_truncate(exchange->unread, 0);
         g_string_truncate(exchange->event, 0);
         if (sbx_wait_check(exchange->wait, error))
@@ -124,7 +124,7 @@ static JsonObject *post(SbxUpstream *self, const char *text, int id, SbxWait wai
     g_autoptr(GString) event = g_string_new(NULL);
     g_autoptr(GString) last_event = g_string_new(NULL);
     Exchange exchange = {self, id, wait, unread, event, NULL, last_event, RETRY_USUAL_MS};
-    g_auto(SbxAnswer) answer = {0};
+    g_auto(SbxResponse) answer = {0};
     if (request(self,
                 (SbxFetch){"POST", .body = body, .take = take_piece, .data = &exchange,
                            .wanted_header = "Mcp-Session-Id", .may_stall = TRUE},
@@ -172,7 +172,7 @@ static void hang_up(SbxUpstream *self)
 static void free_link(SbxUpstream *self)
 {
     Link *link = self->link;
-    g_auto(SbxAnswer) answer = {0};
+    g_auto(SbxResponse) answer = {0};
     g_autoptr(GError) ignored = NULL;
     if (link->session)
         request(self, (SbxFetch){"DELETE"}, &answer, sbx_wait_for(NULL, FAREWELL_TIMEOUT_MS),

@@ -5,6 +5,8 @@
 #include <signal.h>
 #include <string.h>
 
+#include "api/exec/exec.h"
+#include "api/sandbox/create.h"
 #include "audit/audit.h"
 #include "base/error.h"
 #include "base/fd.h"
@@ -30,7 +32,7 @@ static GMutex lock; /* for those two */
 static GPtrArray *list_loaded(void)
 {
     g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, NULL);
-    return record ? g_ptr_array_ref(record->spec->mcp_servers) : sbx_strings_new();
+    return record ? g_ptr_array_ref(record->options->mcp_servers) : sbx_strings_new();
 }
 
 static void notify(const char *text)
@@ -91,7 +93,7 @@ static gboolean start_confined(Server *server, JsonObject *definition, const Sbx
         sbx_spec_add_network_rules(spec, SBX_RULE_ALLOW, text, &cause);
     if (cause)
         return sbx_fail(error, SBX_ERROR_FAILED, "%s", sbx_error_get_message(cause));
-    sbx_rules_add(spec->rules, SBX_SWITCH_LISTED_HOSTS_ONLY, "true", SBX_SOURCE_BUILT_IN,
+    sbx_rules_add(spec->options->rules, SBX_SWITCH_LISTED_HOSTS_ONLY, "true", SBX_SOURCE_BUILT_IN,
                   SBX_SCOPE_BUILT_IN);
     server->confinement = sbx_handle_create(sandbox->client, spec, 0, wait.cancel, error);
     server->process = server->confinement
@@ -155,7 +157,7 @@ int main(int argc, char **argv)
     sandbox = client ? sbx_handle_open(client, argv[1], &error) : NULL;
     SbxRecord *record = sandbox ? sbx_handle_load(sandbox, &error) : NULL;
     SbxSettings *settings = record ? sbx_settings_load(paths, &error) : NULL;
-    if (!settings || !g_setenv("HOME", record->spec->user_home, TRUE)) {
+    if (!settings || !g_setenv("HOME", record->options->user_home, TRUE)) {
         g_printerr("sbx-mcp is run by libsandbox, not by hand\n");
         return 2;
     }

@@ -1,4 +1,4 @@
-/* sbx-furnish first|more|refresh|lend ROOT: mounts a view in a jail. It is static so that it starts
+/* sbx-mount first|more|refresh|lend ROOT: mounts a view in a jail. It is static so that it starts
  * quickly, since a guard that has vanished is open until it has run. */
 #include "base/file.h"
 #include "programs/common/nsenter.h"
@@ -9,7 +9,7 @@
 int main(int argc, char **argv)
 {
     if (argc != 3) {
-        g_printerr("sbx-furnish is run by sbx-supervisor, not by hand\n");
+        g_printerr("sbx-mount is run by sbx-supervisor, not by hand\n");
         return 2;
     }
     GError *error = NULL;

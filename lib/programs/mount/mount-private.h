@@ -1,4 +1,4 @@
-/* What the parts of sbx-furnish share. On failure these set errno. */
+/* What the parts of sbx-mount share. On failure these set errno. */
 #pragma once
 
 #include <sys/mount.h>

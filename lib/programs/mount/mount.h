@@ -1,4 +1,4 @@
-/* Mounts a view in a jail. For sbx-furnish, once it has joined the jail's user namespace. */
+/* Mounts a view in a jail. For sbx-mount, once it has joined the jail's user namespace. */
 #pragma once
 
 #include "jail/view.h"

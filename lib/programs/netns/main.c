@@ -1,4 +1,4 @@
-/* sbx-gateway LINK: builds a jail's network, and answers with its sockets. */
+/* sbx-netns LINK: builds a jail's network, and answers with its sockets. */
 #include <sched.h>
 
 #include "base/error.h"
@@ -24,7 +24,7 @@ static gboolean await_user_map(GError **error)
 int main(int argc, char **argv)
 {
     if (argc != 2) {
-        g_printerr("sbx-gateway is run by sbx-supervisor, not by hand\n");
+        g_printerr("sbx-netns is run by sbx-supervisor, not by hand\n");
         return 2;
     }
     GError *error = NULL;

@@ -1,4 +1,4 @@
-/* sbx-keeper PATHS...: serves one request of those in secret/keeper.h, which it reads from
+/* sbx-secret-helper PATHS...: serves one request of those in secret/keeper.h, which it reads from
  * descriptor 4 and answers on descriptor 3. */
 #include <fcntl.h>
 #include <signal.h>
@@ -6,10 +6,11 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "ipc/channel.h"
 #include "programs/secret-helper/secret-helper.h"
+#include "secret/secret.h"
+#include "secret/store.h"
 #include "secret/wipe.h"
 
 enum {
@@ -213,7 +214,8 @@ static gboolean serve(SbxMessage *request, SbxMessage *answer, GError **error)
         if (sbx_message_is(request, requests[i].type))
             return requests[i].serve(sbx_message_get_text(request, "shelf"),
                                      sbx_message_get_text(request, "name"), request, answer, error);
-    return sbx_fail(error, SBX_ERROR_VERSION, "sbx-keeper is from another release of libsandbox");
+    return sbx_fail(error, SBX_ERROR_VERSION,
+                    "sbx-secret-helper is from another release of libsandbox");
 }
 
 int main(int argc, char **argv)
@@ -224,7 +226,7 @@ int main(int argc, char **argv)
     g_autoptr(SbxPaths) paths =
         argc > 0 ? sbx_paths_from_arguments((const char *const *)argv + 1) : NULL;
     if (!paths || fcntl(ANSWER_FD, F_SETFD, FD_CLOEXEC) < 0) {
-        g_printerr("sbx-keeper is run by libsandbox, not by hand\n");
+        g_printerr("sbx-secret-helper is run by libsandbox, not by hand\n");
         return 2;
     }
     gsize size = 0;

@@ -2,6 +2,7 @@
 
 #include "net/fetch.h"
 #include "programs/secret-helper/secret-helper.h"
+#include "secret/secret.h"
 
 char *sbx_post(const char *host, const char *path, const char *type, const char *body, long *status,
                GError **error)
@@ -12,7 +13,7 @@ char *sbx_post(const char *host, const char *path, const char *type, const char 
     SbxFetch fetch = {"POST", url, (const char *[]){type_line, "Accept: application/json", NULL},
                       bytes, SBX_SECRET_MAX};
     g_autoptr(SbxFetcher) fetcher = sbx_fetcher_new(sbx_keeper_settings, error);
-    g_auto(SbxAnswer) answer = {0};
+    g_auto(SbxResponse) answer = {0};
     SbxWait wait = sbx_settings_wait(sbx_keeper_settings, SBX_SETTING_TIMEOUT_SECRET, NULL);
     if (!fetcher || !sbx_fetch(fetcher, &fetch, &answer, wait, error))
         return NULL;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "oci/tar.h"
 #include "programs/secret-helper/secret-helper.h"
+#include "secret/secret.h"
 
 enum {
     /* A shorter value would be found by chance. */

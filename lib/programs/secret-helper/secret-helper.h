@@ -1,9 +1,10 @@
-/* What the parts of sbx-keeper share. Its heap is wiped as it is freed. */
+/* What the parts of sbx-secret-helper share. Its heap is wiped as it is freed. */
 #pragma once
 
 #include "config/settings.h"
 #include "ipc/message.h"
-#include "secret/store.h"
+#include "secret/secret.h"
+#include "secret/service.h"
 
 extern SbxSettings *sbx_keeper_settings;
 

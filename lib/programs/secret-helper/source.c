@@ -8,6 +8,7 @@
 #include "ipc/child.h"
 #include "programs/secret-helper/secret-helper.h"
 #include "secret/helper.h"
+#include "secret/secret.h"
 
 typedef struct {
     int output;

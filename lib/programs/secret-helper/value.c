@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "programs/secret-helper/secret-helper.h"
+#include "secret/secret.h"
 
 enum {
     /* A credential that expires is fetched anew this long before. */

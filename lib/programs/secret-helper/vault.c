@@ -1,9 +1,10 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "base/fd.h"
 #include "base/file.h"
 #include "programs/secret-helper/secret-helper.h"
+#include "secret/secret.h"
+#include "secret/store.h"
 
 enum {
     ITEM_LETTERS = 32

@@ -1,14 +1,11 @@
 #include "programs/supervisor/branch.h"
-
-#include <string.h>
-
 #include "base/fd.h"
 #include "base/text.h"
 #include "base/watch.h"
-#include "programs/supervisor/clients.h"
-#include "programs/supervisor/commands.h"
+#include "programs/supervisor/audience.h"
 #include "programs/supervisor/supervisor.h"
-#include "provision/checkout.h"
+
+#include <string.h>
 
 #define NOT_BACK "the branch has not come back to the host"
 
@@ -49,7 +46,7 @@ static void end(SbxBranchSync *sync)
             sbx_text_line(*line + (is_marked ? strlen(SBX_WORKTREE_NOTICE) : 0), 1000);
         g_autofree char *notice = g_strconcat(is_notice ? "" : NOT_BACK ": ", text, NULL);
         if (*text)
-            sbx_commands_report_notice(notice);
+            sbx_tell_notice(notice);
     }
     if (sync->done)
         sync->done(sync->data);
@@ -68,22 +65,23 @@ static void on_late(void *data)
 {
     SbxBranchSync *sync = data;
     sync->deadline = 0;
-    sbx_commands_report_notice(NOT_BACK " within the setting timeout.boot");
+    sbx_tell_notice(NOT_BACK " within the setting timeout.boot");
     end(sync);
 }
 
 SbxBranchSync *sbx_branch_begin_sync(GSourceOnceFunc done, void *data)
 {
-    const SbxSpec *spec = supervisor.record->spec;
-    if (!sbx_spec_has_private_git(spec))
+
+    if (!sbx_record_has_private_git(supervisor.record))
         return NULL;
     g_autoptr(GError) error = NULL;
-    g_autoptr(SbxLaunch) launch = sbx_worktree_launch(spec->git, supervisor.paths, "sync", &error);
+    g_autoptr(SbxLaunch) launch =
+        sbx_worktree_launch(supervisor.record->git, supervisor.paths, "sync", &error);
     sbx_autofd int output = launch ? sbx_launch_capture(launch, &error) : -1;
     SbxChild *child = output < 0 ? NULL : sbx_launch_start(launch, &error);
     if (!child) {
         g_autofree char *notice = g_strconcat(NOT_BACK ": ", error->message, NULL);
-        sbx_commands_report_notice(notice);
+        sbx_tell_notice(notice);
         return NULL;
     }
     SbxBranchSync *sync = g_new(SbxBranchSync, 1);
@@ -109,25 +107,25 @@ static gboolean follow(void *unused)
 
 void sbx_branch_follow(void)
 {
-    if (sbx_spec_has_private_git(supervisor.record->spec))
+    if (sbx_record_has_private_git(supervisor.record))
         g_timeout_add_seconds(FOLLOW_SECONDS, follow, NULL);
 }
 
 static void notify(SbxEventKind kind, const char *task, const char *message, const char *percent,
                    void *unused)
 {
-    sbx_clients_notify(message);
+    sbx_notify_clients(message);
 }
 
 void sbx_branch_finish(void)
 {
-    if (!supervisor.settings || !sbx_spec_has_private_git(supervisor.record->spec))
+    if (!supervisor.settings || !sbx_record_has_private_git(supervisor.record))
         return;
     SbxGitJob job = {supervisor.paths, &(SbxReporter){notify},
                      sbx_settings_wait(supervisor.settings, SBX_SETTING_TIMEOUT_STOP, NULL)};
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) said =
-        sbx_worktree_run(supervisor.record->spec->git, "sync", NULL, &job, &error);
+        sbx_worktree_run(supervisor.record->git, "sync", NULL, &job, &error);
     if (error)
         sbx_report_printf(job.reporter, NOT_BACK ": %s", error->message);
 }

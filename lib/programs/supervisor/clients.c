@@ -1,17 +1,15 @@
 #include "programs/supervisor/clients.h"
-
-#include <string.h>
-
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "base/watch.h"
 #include "ipc/socket.h"
+#include "programs/supervisor/audience.h"
 #include "programs/supervisor/commands.h"
 #include "programs/supervisor/disks.h"
 #include "programs/supervisor/files.h"
-#include "programs/supervisor/guest.h"
 #include "programs/supervisor/heartbeat.h"
+#include "programs/supervisor/idle.h"
 #include "programs/supervisor/jobs.h"
 #include "programs/supervisor/mcp.h"
 #include "programs/supervisor/network.h"
@@ -20,17 +18,10 @@
 #include "programs/supervisor/supervisor.h"
 #include "state/folder.h"
 
-typedef enum {
-    AWAITS_NOTHING,
-    AWAITS_READY,
-    AWAITS_PONG,
-    AWAITS_SWITCH,
-    AWAITS_END,
-} Awaited;
+#include <string.h>
 
 typedef struct {
-    SbxLink *link;
-    Awaited awaits;
+    SbxHearer hearer;
     gboolean wants_boot;
     gboolean rehearses;
     SbxRelayedCommand *command;
@@ -43,12 +34,12 @@ static GPtrArray *proxy_variables;
 
 static const char *sandbox_name(void)
 {
-    return supervisor.record->spec->name;
+    return supervisor.record->options->name;
 }
 
 static void reply(Client *client, const char *type)
 {
-    sbx_link_send(client->link, sbx_message_new(type));
+    sbx_link_send(client->hearer.link, sbx_message_new(type));
 }
 
 static gboolean fail_stopped(GError **error)
@@ -80,7 +71,7 @@ static gboolean serve_switch(Client *client, SbxMessage *request, GError **error
         return sbx_fail(error, SBX_ERROR_INVALID, "'%s' is no VM", sandbox_name());
     if (!check_running(error) || !sbx_switch_begin(error))
         return FALSE;
-    client->awaits = AWAITS_SWITCH;
+    client->hearer.awaits = SBX_AWAITS_SWITCH;
     return TRUE;
 }
 
@@ -99,8 +90,8 @@ static gboolean leave_replaced_folder(GError **error)
     g_autofree char *shown = sbx_escape(path);
     g_autofree char *text = g_strdup_printf(
         "the folder %s has been replaced, so sandbox '%s' restarts", shown, sandbox_name());
-    sbx_clients_notify(text);
-    sbx_guest_shut_down(FALSE);
+    sbx_notify_clients(text);
+    sbx_supervisor_shut_down();
     return TRUE;
 }
 
@@ -109,7 +100,8 @@ static gboolean serve_start(Client *client, SbxMessage *request, GError **error)
     if (!leave_replaced_folder(error))
         return FALSE;
     client->wants_boot = TRUE;
-    client->awaits = supervisor.state == SBX_STATE_BOOTING ? AWAITS_READY : AWAITS_NOTHING;
+    client->hearer.awaits =
+        supervisor.state == SBX_STATE_BOOTING ? SBX_AWAITS_READY : SBX_AWAITS_NOTHING;
     sbx_ssh_agent_locate(sbx_message_get_text(request, "ssh-agent"));
     sbx_ssh_agent_announce();
     sbx_folder_mark_used(supervisor.folder);
@@ -125,29 +117,29 @@ static gboolean serve_ping(Client *client, SbxMessage *request, GError **error)
     }
     if (!check_running(error))
         return FALSE;
-    client->awaits = AWAITS_PONG;
+    client->hearer.awaits = SBX_AWAITS_PONG;
     sbx_heartbeat_ping();
     return TRUE;
 }
 
 static gboolean serve_exec(Client *client, SbxMessage *request, GError **error)
 {
-    if (supervisor.record->spec->listen)
+    if (supervisor.record->options->kind == SBX_SANDBOX_PROXY)
         return sbx_fail(error, SBX_ERROR_INVALID, "'%s' is a proxy, and runs no commands",
                         sandbox_name());
     if (!check_running(error))
         return FALSE;
     if (sbx_message_get_number(request, "job"))
-        client->viewer = sbx_job_start(client->link, request, error);
+        client->viewer = sbx_job_start(client->hearer.link, request, error);
     else
-        client->command = sbx_commands_start(client->link, request, error);
+        client->command = sbx_commands_start(client->hearer.link, request, error);
     return client->command || client->viewer;
 }
 
 static gboolean serve_attach(Client *client, SbxMessage *request, GError **error)
 {
     if (check_running(error))
-        client->viewer = sbx_job_attach(client->link, request, error);
+        client->viewer = sbx_job_attach(client->hearer.link, request, error);
     return client->viewer != NULL;
 }
 
@@ -161,7 +153,7 @@ static gboolean serve_signal_job(Client *client, SbxMessage *request, GError **e
 
 static gboolean serve_dial(Client *client, SbxMessage *request, GError **error)
 {
-    sbx_autofd int fd = sbx_channel_take_fd(sbx_link_get_channel(client->link), 0);
+    sbx_autofd int fd = sbx_channel_take_fd(sbx_link_get_channel(client->hearer.link), 0);
     if (!check_running(error))
         return FALSE;
     if (fd < 0)
@@ -181,9 +173,12 @@ static gboolean serve_stop(Client *client, SbxMessage *request, GError **error)
                             ? "remove it anyway, run: sbx rm -f"
                             : "end that, run: sbx stop",
                         sandbox_name());
-    client->awaits = AWAITS_END;
+    client->hearer.awaits = SBX_AWAITS_END;
     reply(client, "stopping");
-    sbx_guest_shut_down(sbx_message_get_number(request, "cut-power") != 0);
+    if (sbx_message_get_number(request, "cut-power"))
+        sbx_supervisor_end(NULL);
+    else
+        sbx_supervisor_shut_down();
     return TRUE;
 }
 
@@ -209,14 +204,16 @@ static gboolean serve_rehearse(Client *client, SbxMessage *request, GError **err
 
 static gboolean serve_listen(Client *client, SbxMessage *request, GError **error)
 {
-    int fd = sbx_channel_take_fd(sbx_link_get_channel(client->link), 0);
+    int fd = sbx_channel_take_fd(sbx_link_get_channel(client->hearer.link), 0);
     if (fd < 0)
         return sbx_fail(error, SBX_ERROR_LIMIT, "the supervisor has run out of descriptors");
     sbx_gate_serve_listener(sbx_network_get_gate(), fd, sbx_message_get_text(request, "token"));
     proxy_variables = sbx_commands_list_variables(request, error);
-    if (proxy_variables)
-        reply(client, "done");
-    return proxy_variables != NULL;
+    if (!proxy_variables)
+        return FALSE;
+    sbx_audience_mute();
+    reply(client, "done");
+    return TRUE;
 }
 
 static gboolean serve_variables(Client *client, SbxMessage *request, GError **error)
@@ -224,7 +221,7 @@ static gboolean serve_variables(Client *client, SbxMessage *request, GError **er
     SbxMessage *answer = sbx_message_new("done");
     if (proxy_variables)
         sbx_message_set_texts(answer, "env", sbx_strv(proxy_variables));
-    sbx_link_send(client->link, answer);
+    sbx_link_send(client->hearer.link, answer);
     return TRUE;
 }
 
@@ -237,7 +234,7 @@ static gboolean serve_questions(Client *client, SbxMessage *request, GError **er
     g_autofree char *text = sbx_json_print_object(listing);
     SbxMessage *answer = sbx_message_new("done");
     sbx_message_set_text(answer, "json", text);
-    sbx_link_send(client->link, answer);
+    sbx_link_send(client->hearer.link, answer);
     return TRUE;
 }
 
@@ -294,7 +291,7 @@ static void on_message(SbxMessage *message, void *data)
         else
             sbx_viewer_pass_on(client->viewer, message);
     } else if (!serve(client, message, &error)) {
-        sbx_link_send(client->link, sbx_message_new_error(error));
+        sbx_link_send(client->hearer.link, sbx_message_new_error(error));
     }
 }
 
@@ -306,49 +303,29 @@ static gboolean anyone_wants_boot(void)
     return FALSE;
 }
 
-static gboolean stop_if_unused(void *unused)
-{
-    if (!clients && sbx_jobs_count_running() == 0 && !supervisor.record->ephemeral &&
-        !sbx_ports_are_in_use()) {
-        supervisor.was_unused |= supervisor.state == SBX_STATE_RUNNING;
-        sbx_guest_shut_down(FALSE);
-    }
-    return G_SOURCE_CONTINUE;
-}
-
-void sbx_clients_await_use(void)
-{
-    static guint timer;
-    sbx_timer_clear(&timer);
-    if (!clients && supervisor.settings && supervisor.guest &&
-        !sbx_json_get_bool(supervisor.record->spec->plan, "long_running", FALSE))
-        timer = g_timeout_add(
-            (guint)sbx_json_get_int(supervisor.record->spec->plan, "unused_ms",
-                                    sbx_supervisor_get_timeout_ms(SBX_SETTING_TIMEOUT_UNUSED)),
-            stop_if_unused, NULL);
-}
-
 static void on_closed(const GError *cause, void *data)
 {
     g_autofree Client *client = data;
     clients = g_list_remove(clients, client);
+    sbx_audience_remove(&client->hearer);
     g_clear_pointer(&client->command, sbx_commands_free);
     g_clear_pointer(&client->viewer, sbx_viewer_free);
-    sbx_link_clear(&client->link);
+    sbx_link_clear(&client->hearer.link);
     if (client->rehearses)
         sbx_network_count_rehearsal(-1);
-    sbx_clients_await_use();
+    sbx_idle_restart();
     /* A cancelled start leaves nothing running. */
     if (supervisor.state == SBX_STATE_BOOTING && !anyone_wants_boot())
-        sbx_guest_shut_down(TRUE);
+        sbx_supervisor_end(NULL);
 }
 
 static Client *add_client(int fd)
 {
     static const SbxLinkHandlers handlers = {on_message, on_closed};
     Client *client = g_new0(Client, 1);
-    client->link = sbx_link_new(fd, SBX_FRAME_MAX, &handlers, client);
+    client->hearer.link = sbx_link_new(fd, SBX_FRAME_MAX, &handlers, client);
     clients = g_list_prepend(clients, client);
+    sbx_audience_add(&client->hearer);
     return client;
 }
 
@@ -383,48 +360,6 @@ gboolean sbx_clients_listen(GError **error)
     return TRUE;
 }
 
-static void announce(Awaited awaited, const char *type, const GError *failure)
-{
-    for (GList *each = clients; each; each = each->next) {
-        Client *client = each->data;
-        if (client->awaits == awaited) {
-            client->awaits = AWAITS_NOTHING;
-            sbx_link_send(client->link,
-                          failure ? sbx_message_new_error(failure) : sbx_message_new(type));
-        }
-    }
-}
-
-void sbx_clients_announce_ready(void)
-{
-    announce(AWAITS_READY, "ready", NULL);
-}
-
-void sbx_clients_announce_pong(void)
-{
-    announce(AWAITS_PONG, "pong", NULL);
-}
-
-void sbx_clients_announce_switch(const GError *failure)
-{
-    announce(AWAITS_SWITCH, "done", failure);
-}
-
-static void notify(Client *client, const char *text)
-{
-    SbxMessage *notice = sbx_message_new("notice");
-    sbx_message_set_text(notice, "text", text);
-    sbx_link_send(client->link, notice);
-}
-
-void sbx_clients_notify(const char *text)
-{
-    sbx_log_printf(supervisor.log, "%s", text);
-    /* A proxy's owner takes any later message for the proxy's end. */
-    for (GList *each = clients; each && !proxy_variables; each = each->next)
-        notify(each->data, text);
-}
-
 void sbx_clients_dismiss(void)
 {
     sbx_listener_clear(&listener);
@@ -434,14 +369,14 @@ void sbx_clients_dismiss(void)
     g_autofree char *first_line = g_strndup(ending->message, strcspn(ending->message, "\n"));
     for (GList *each = clients; each; each = each->next) {
         Client *client = each->data;
-        if (client->awaits != AWAITS_END) {
-            sbx_link_send(client->link, sbx_message_new_error(ending));
+        if (client->hearer.awaits != SBX_AWAITS_END) {
+            sbx_link_send(client->hearer.link, sbx_message_new_error(ending));
             continue;
         }
         if (supervisor.failure)
-            notify(client, first_line);
+            sbx_link_send(client->hearer.link, sbx_message_new_notice(first_line));
         /* The kernel takes longer to clear up after us than a process sandbox takes to start. */
-        if (supervisor.record->spec->isolation == SBX_ISOLATION_PROCESS)
+        if (supervisor.record->options->kind != SBX_SANDBOX_VM)
             reply(client, "stopped");
     }
 }

@@ -1,11 +1,9 @@
 #include "programs/supervisor/commands.h"
-
-#include <sandbox/process.h>
-
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "ipc/guest.h"
+#include "programs/supervisor/audience.h"
 #include "programs/supervisor/branch.h"
 #include "programs/supervisor/files.h"
 #include "programs/supervisor/masks.h"
@@ -14,10 +12,10 @@
 #include "state/folder.h"
 #include "state/variables.h"
 
+#include <sandbox/process.h>
+
 enum {
     COMMANDS_MAX = 512,
-    /* A client that reads no messages must not make them pile up. */
-    REPORTS_MAX = 100,
 };
 
 struct SbxRelayedCommand {
@@ -25,10 +23,9 @@ struct SbxRelayedCommand {
     SbxLink *client;
     int streams[SBX_STREAMS_PER_COMMAND];
     gboolean started;
-    gboolean ended;   /* in the guest */
-    SbxMessage *exit; /* held until all output is written */
-    GHashTable *reported;
-    GQueue early; /* reports that came before the news of its start */
+    gboolean ended;      /* in the guest */
+    SbxMessage *exit;    /* held until all output is written */
+    SbxReports *reports; /* NULL once its client has been sent the end */
     gboolean may_have_committed;
     gboolean may_suspend;
     gboolean is_suspended; /* until its client next speaks, so that such news cannot pile up */
@@ -78,6 +75,7 @@ static void deliver_exit_if_due(SbxRelayedCommand *command)
     sbx_files_sum_up(sbx_commands_count_running() == 1);
     /* So that whoever waits for the command finds all that it did on record. */
     sbx_audit_flush(supervisor.audit, SBX_AUDIT_BRIEF_MS);
+    g_clear_pointer(&command->reports, sbx_reports_free);
     sbx_link_send(command->client, g_steal_pointer(&command->exit));
 }
 
@@ -99,7 +97,7 @@ GPtrArray *sbx_commands_list_variables(SbxMessage *request, GError **error)
     GPtrArray *variables = sbx_masks_take_variables(request, error);
     g_autofree char *agent = sbx_ssh_agent_dup_socket();
     if (variables && agent &&
-        !sbx_rules_find(supervisor.record->spec->rules, SBX_POLICY_DENY_ENV, "SSH_AUTH_SOCK"))
+        !sbx_rules_find(supervisor.record->options->rules, SBX_POLICY_DENY_ENV, "SSH_AUTH_SOCK"))
         sbx_strings_add_printf(variables, "SSH_AUTH_SOCK=%s", agent);
     return variables;
 }
@@ -147,13 +145,13 @@ SbxRelayedCommand *sbx_commands_run(SbxLink *client, SbxMessage *request, const 
         commands = g_hash_table_new(NULL, NULL);
     sbx_files_catch_up(sbx_commands_count_running() == 0);
     SbxRelayedCommand *command = g_new(SbxRelayedCommand, 1);
-    *command = (SbxRelayedCommand){
-        .id = next_id(),
-        .client = client,
-        .may_have_committed = !sbx_message_get_number(request, "action"),
-        .may_suspend = sbx_message_get_number(request, "may-suspend") != 0,
-        .streams = {streams[0], streams[1], streams[2]},
-        .reported = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    *command =
+        (SbxRelayedCommand){.id = next_id(),
+                            .client = client,
+                            .may_have_committed = !sbx_message_get_number(request, "action"),
+                            .may_suspend = sbx_message_get_number(request, "may-suspend") != 0,
+                            .streams = {streams[0], streams[1], streams[2]},
+                            .reports = sbx_reports_new(client)};
     g_hash_table_insert(commands, GUINT_TO_POINTER(command->id), command);
     /* Arguments often hold secrets. */
     g_auto(GStrv) argv = sbx_message_dup_texts(request, "argv");
@@ -183,8 +181,7 @@ void sbx_commands_free(SbxRelayedCommand *command)
         close_stream(command, i);
     g_hash_table_remove(commands, GUINT_TO_POINTER(command->id));
     g_clear_pointer(&command->sync, sbx_branch_sync_free);
-    g_queue_clear_full(&command->early, (GDestroyNotify)g_variant_dict_unref);
-    g_hash_table_unref(command->reported);
+    g_clear_pointer(&command->reports, sbx_reports_free);
     g_clear_pointer(&command->exit, g_variant_dict_unref);
     g_free(command);
     sbx_folder_mark_used(supervisor.folder);
@@ -221,10 +218,10 @@ void sbx_commands_take_report(SbxMessage *message)
     if (!command->started && sbx_message_is(message, "started")) {
         command->started = TRUE;
         sbx_link_send(command->client, sbx_message_new("started"));
-        while (command->early.length > 0)
-            sbx_link_send(command->client, g_queue_pop_head(&command->early));
+        sbx_reports_release(command->reports);
     } else if (!command->started && sbx_message_is(message, "error")) {
         command->ended = TRUE;
+        g_clear_pointer(&command->reports, sbx_reports_free);
         sbx_link_send(command->client, copy_error(message));
     } else if (command->started && sbx_message_is(message, "suspended")) {
         if (command->may_suspend && !command->is_suspended)
@@ -236,78 +233,4 @@ void sbx_commands_take_report(SbxMessage *message)
         close_stream(command, STDIN_FILENO);
         deliver_exit_if_due(command);
     }
-}
-
-static GList *list_running(gboolean started_only)
-{
-    g_autoptr(GList) all = commands ? g_hash_table_get_values(commands) : NULL;
-    GList *running = NULL;
-    for (GList *each = all; each; each = each->next) {
-        SbxRelayedCommand *command = each->data;
-        if ((!command->ended || command->exit) && (command->started || !started_only))
-            running = g_list_prepend(running, command);
-    }
-    return running;
-}
-
-guint sbx_commands_count_running(void)
-{
-    g_autoptr(GList) running = list_running(FALSE);
-    return g_list_length(running);
-}
-
-void sbx_commands_notify(const char *text)
-{
-    sbx_log_printf(supervisor.log, "%s", text);
-    g_autoptr(GList) running = list_running(TRUE);
-    for (GList *each = running; each; each = each->next) {
-        SbxMessage *message = sbx_message_new("notice");
-        sbx_message_set_text(message, "text", text);
-        sbx_link_send(((SbxRelayedCommand *)each->data)->client, message);
-    }
-}
-
-/* Each command hears of a subject once. */
-static void report(const char *type, const char *key, const char *subject, const char *id,
-                   const char *text)
-{
-    g_autoptr(GList) running = list_running(FALSE);
-    for (GList *each = running; each; each = each->next) {
-        SbxRelayedCommand *command = each->data;
-        if (g_hash_table_size(command->reported) >= REPORTS_MAX ||
-            !g_hash_table_add(command->reported, g_strdup(id ? id : subject)))
-            continue;
-        SbxMessage *message = sbx_message_new(type);
-        sbx_message_set_text(message, key, subject);
-        sbx_message_set_text(message, "id", id);
-        sbx_message_set_text(message, "text", text);
-        if (command->started)
-            sbx_link_send(command->client, message);
-        else
-            g_queue_push_tail(&command->early, message);
-    }
-}
-
-void sbx_commands_report_notice(const char *text)
-{
-    sbx_log_printf(supervisor.log, "%s", text);
-    report("notice", "text", text, NULL, text);
-}
-
-void sbx_commands_report_denial(const char *destination, const char *text)
-{
-    sbx_log_printf(supervisor.log, "%s", text);
-    report("denied", "destination", destination, NULL, text);
-}
-
-void sbx_commands_report_question(const char *id, const char *destination, const char *text)
-{
-    sbx_log_printf(supervisor.log, "%s", text);
-    report("asked", "destination", destination, id, text);
-}
-
-void sbx_commands_report_path(const char *path, const char *text)
-{
-    sbx_log_printf(supervisor.log, "%s", text);
-    report("appeared", "path", path, NULL, text);
 }

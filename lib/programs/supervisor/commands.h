@@ -25,12 +25,3 @@ void sbx_commands_free(SbxRelayedCommand *command);
 
 /* The guest's "started", "error" or "exit". Anything else is ignored. */
 void sbx_commands_take_report(SbxMessage *message);
-
-guint sbx_commands_count_running(void);
-
-/* These reach the log, and the client of every running command. */
-void sbx_commands_notify(const char *text);
-void sbx_commands_report_notice(const char *text); /* each text once */
-void sbx_commands_report_denial(const char *destination, const char *text);
-void sbx_commands_report_question(const char *id, const char *destination, const char *text);
-void sbx_commands_report_path(const char *path, const char *text);

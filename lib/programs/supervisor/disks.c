@@ -1,14 +1,14 @@
 #include "programs/supervisor/disks.h"
-
 #include "api/sandbox/snapshots.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/watch.h"
 #include "ipc/guest.h"
 #include "oci/store.h"
-#include "programs/supervisor/clients.h"
+#include "programs/supervisor/audience.h"
+#include "programs/supervisor/helper.h"
 #include "programs/supervisor/supervisor.h"
-#include "programs/supervisor/vm.h"
+#include "state/restore.h"
 #include "vm/kernel.h"
 
 enum {
@@ -85,7 +85,7 @@ static void conclude(const char *problem)
     if (*problem)
         sbx_error_set(&error, SBX_ERROR_FAILED, "cannot take a snapshot: %s", shown);
     sbx_link_send(supervisor.guest, sbx_message_new("thaw"));
-    sbx_clients_announce_switch(error);
+    sbx_audience_answer(SBX_AWAITS_SWITCH, error);
 }
 
 static void on_late(void *unused)

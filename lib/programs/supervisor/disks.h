@@ -12,7 +12,7 @@ enum {
  * in SbxMountPlan. */
 GPtrArray *sbx_disks_plan(const GPtrArray *data, SbxWait wait, GError **error);
 
-/* To the top layers that disks.json has now. It ends in sbx_clients_announce_switch(). */
+/* To the top layers that disks.json has now. The clients that wait for it get an answer. */
 gboolean sbx_switch_begin(GError **error);
 
 /* What the guest and sbx-vmm answer. The problem is "" if there is none. */

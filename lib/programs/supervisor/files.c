@@ -1,17 +1,15 @@
 #include "programs/supervisor/files.h"
-
-#include <sys/stat.h>
-
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/watch.h"
 #include "jail/enter.h"
-#include "programs/supervisor/clients.h"
-#include "programs/supervisor/commands.h"
+#include "programs/supervisor/audience.h"
 #include "programs/supervisor/masks.h"
 #include "programs/supervisor/supervisor.h"
 #include "workspace/mounts.h"
+
+#include <sys/stat.h>
 
 enum {
     /* Longer lists end with a count. */
@@ -56,12 +54,12 @@ static gboolean name_weak_rules(GError **error)
             return sbx_fail(error, SBX_ERROR_INVALID, "%s; files.require_enforced forbids that",
                             text);
         if (++count <= RULES_NAMED_MAX)
-            sbx_clients_notify(text);
+            sbx_notify_clients(text);
     }
     g_autofree char *rest = g_strdup_printf("the same goes for %u more rules; --explain lists them",
                                             count - RULES_NAMED_MAX);
     if (count > RULES_NAMED_MAX)
-        sbx_clients_notify(rest);
+        sbx_notify_clients(rest);
     return TRUE;
 }
 
@@ -76,7 +74,7 @@ static void warn_of_surprises(const char *workspace)
                       quoted)
                 : NULL;
     if (warning)
-        sbx_clients_notify(warning);
+        sbx_notify_clients(warning);
     const GPtrArray *findings = sbx_survey_get_findings(survey);
     for (guint i = 0; workspace && i < findings->len; i++) {
         const SbxFinding *finding = findings->pdata[i];
@@ -91,17 +89,18 @@ static void warn_of_surprises(const char *workspace)
                       folder)
                 : NULL;
         if (text)
-            sbx_clients_notify(text);
+            sbx_notify_clients(text);
     }
 }
 
 gboolean sbx_files_survey(GError **error)
 {
-    SbxFilePolicy policy = sbx_spec_get_file_policy(supervisor.record->spec, supervisor.paths);
+    SbxFilePolicy policy =
+        sbx_options_get_file_policy(supervisor.record->options, supervisor.paths);
     news = g_string_new(NULL);
     survey = sbx_survey_new(&policy, TRUE, wait_for_pass(), error);
     if (survey)
-        warn_of_surprises(sbx_spec_get_workspace(supervisor.record->spec));
+        warn_of_surprises(sbx_options_get_workspace(supervisor.record->options));
     return survey && name_weak_rules(error) && sbx_masks_read_files(survey, error);
 }
 
@@ -123,7 +122,7 @@ static void on_change(SbxChangeKind kind, const char *given, const SbxRule *rule
             ? g_strdup_printf("%s appeared, and would redirect the host's git; it was moved aside",
                               path)
             : g_strdup_printf("%s appeared, and is %s from now on", path, state);
-    sbx_commands_report_path(path, text);
+    sbx_tell_path(path, text);
     if (++news_count <= PATHS_NAMED_MAX)
         g_string_append_printf(news, "%s%s", news->len > 0 ? ", " : "", path);
 }
@@ -155,7 +154,7 @@ static void update(gboolean settle, gboolean refreshes)
     }
     sbx_error_add_prefix(&error, "its file rules can no longer be kept");
     if (!jail)
-        sbx_clients_notify(error->message);
+        sbx_notify_clients(error->message);
     else if (!sbx_jail_has_ended(jail))
         sbx_supervisor_end(error);
 }
@@ -181,7 +180,7 @@ static void note_mounted(const char *path)
 
 static void note_shares(const SbxView *view)
 {
-    const GPtrArray *shares = supervisor.record->spec->mounts;
+    const GPtrArray *shares = supervisor.record->options->mounts;
     mounted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     for (guint i = 0; i < shares->len; i++)
         note_mounted(((SbxMount *)shares->pdata[i])->host);
@@ -248,7 +247,7 @@ void sbx_files_sum_up(gboolean is_last)
     if (!jail)
         return;
     update(is_last, FALSE);
-    tell_news(sbx_commands_notify);
+    tell_news(sbx_notify_commands);
 }
 
 void sbx_files_finish(void)
@@ -256,5 +255,5 @@ void sbx_files_finish(void)
     if (!g_steal_pointer(&jail))
         return;
     update(TRUE, FALSE);
-    tell_news(sbx_clients_notify);
+    tell_news(sbx_notify_clients);
 }

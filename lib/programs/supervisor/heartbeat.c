@@ -1,7 +1,5 @@
 #include "programs/supervisor/heartbeat.h"
-
-#include "programs/supervisor/clients.h"
-#include "programs/supervisor/commands.h"
+#include "programs/supervisor/audience.h"
 #include "programs/supervisor/supervisor.h"
 
 enum {
@@ -37,9 +35,9 @@ void sbx_heartbeat_take_pong(SbxMessage *pong)
     sent_at = 0;
     missed = 0;
     if (reported_silent)
-        sbx_commands_notify("the sandbox answers again");
+        sbx_notify_commands("the sandbox answers again");
     reported_silent = FALSE;
-    sbx_clients_announce_pong();
+    sbx_audience_answer(SBX_AWAITS_PONG, NULL);
 }
 
 static gboolean beat(void *data)
@@ -51,8 +49,8 @@ static gboolean beat(void *data)
         missed * INTERVAL_S * 1000 >= sbx_supervisor_get_timeout_ms(SBX_SETTING_TIMEOUT_REQUEST)) {
         g_autofree char *notice =
             g_strdup_printf("the sandbox does not answer; if it is stuck, run: sbx stop -f %s",
-                            supervisor.record->spec->name);
-        sbx_commands_notify(notice);
+                            supervisor.record->options->name);
+        sbx_notify_commands(notice);
         reported_silent = TRUE;
     }
     sbx_heartbeat_ping();

@@ -1,8 +1,9 @@
-#include "secret/helper.h"
+#include "programs/supervisor/helper.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "ipc/child.h"
 #include "programs/supervisor/supervisor.h"
+#include "secret/helper.h"
 
 SbxLink *sbx_supervisor_start_helper(const char *name, const SbxLinkHandlers *handlers, void *data)
 {
@@ -14,7 +15,7 @@ SbxLink *sbx_supervisor_start_helper(const char *name, const SbxLinkHandlers *ha
     if (program && sbx_fd_socketpair(&ours, &theirs, &error)) {
         g_autoptr(SbxLaunch) launch = sbx_launch_new(program);
         sbx_launch_take_stdio(launch, STDIN_FILENO, theirs);
-        sbx_strings_add(launch->argv, supervisor.record->spec->name, NULL);
+        sbx_strings_add(launch->argv, supervisor.record->options->name, NULL);
         sbx_paths_to_arguments(supervisor.paths, launch->argv);
         sbx_settings_export(supervisor.settings, launch->environment);
         sbx_keeper_export_session(launch->environment);
@@ -26,4 +27,11 @@ SbxLink *sbx_supervisor_start_helper(const char *name, const SbxLinkHandlers *ha
     }
     sbx_child_release(child);
     return sbx_link_new(g_steal_fd(&ours), SBX_FRAME_MAX, handlers, data);
+}
+
+void sbx_vm_ask(const char *type, const GPtrArray *texts)
+{
+    SbxMessage *request = sbx_message_new(type);
+    sbx_message_set_texts(request, "disks", sbx_strv(texts));
+    sbx_link_send(supervisor.vmm, request);
 }

@@ -1,7 +1,4 @@
 #include "programs/supervisor/hooks.h"
-
-#include <string.h>
-
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
@@ -10,34 +7,34 @@
 #include "config/document.h"
 #include "ipc/guest.h"
 #include "kit/capability.h"
-#include "programs/supervisor/clients.h"
+#include "programs/supervisor/audience.h"
 #include "programs/supervisor/commands.h"
 #include "programs/supervisor/network.h"
 #include "programs/supervisor/ssh-agent.h"
 #include "programs/supervisor/supervisor.h"
+#include "secret/grants.h"
 #include "secret/store.h"
 #include "state/environment.h"
 #include "state/folder.h"
 #include "state/installed.h"
 
+#include <string.h>
+
 enum {
     MERGED_MAX = 1 << 20
 };
 
-/* The plan's lists, in the order in which they run. "flush" is ours. */
-static const char *const stages[] = {"identity", "clone",    "install", "flush",
-                                     "files",    "services", "startup", NULL};
-
 static struct {
     void (*done)(void);
-    JsonObject *plan;
+    GPtrArray *steps[SBX_STAGES]; /* those that are due, borrowed from the plan */
     SbxImage *image;
     SbxLog *log;
-    const char *const *stage;
+    SbxStage stage;
     guint index;
     guint deadline;
-    /* Of the current step. We are a client of our own. */
-    JsonObject *step;
+    /* The rest is of the current step, for which the supervisor is its own client. */
+    const SbxStep *step;
+    SbxStep writing; /* what a step that merges turns into */
     SbxRelayedCommand *command;
     SbxLink *ends[2];
     int output;
@@ -46,9 +43,14 @@ static struct {
     GString *printed; /* by a step that merges */
 } hooks = {.output = -1};
 
-static gboolean is_at(const char *stage)
+static gboolean is_slow_stage(void)
 {
-    return g_strcmp0(*hooks.stage, stage) == 0;
+    return hooks.stage == SBX_STAGE_INSTALL || hooks.stage == SBX_STAGE_CLONE;
+}
+
+static const char *get_source(void)
+{
+    return hooks.step && hooks.step->source ? hooks.step->source : "a kit";
 }
 
 static void read_output(GIOCondition ready, void *unused)
@@ -71,8 +73,8 @@ static void read_output(GIOCondition ready, void *unused)
 static void fail(const char *problem)
 {
     g_autoptr(GError) error = NULL;
-    sbx_error_set(&error, SBX_ERROR_FAILED, "the %s step of %s %s%s", *hooks.stage,
-                  sbx_json_get_string_or(hooks.step, "source", "a kit"), problem,
+    sbx_error_set(&error, SBX_ERROR_FAILED, "the %s step of %s %s%s",
+                  sbx_stage_get_name(hooks.stage), get_source(), problem,
                   supervisor.record->kits ? " (SBX_KITS_RUN_HOOKS=false starts it without)" : "");
     sbx_error_add_log(&error, "it said", hooks.said ? sbx_log_get_tail(hooks.said) : "");
     sbx_supervisor_end(error);
@@ -81,8 +83,8 @@ static void fail(const char *problem)
 static void on_late(void *unused)
 {
     hooks.deadline = 0;
-    fail(is_at("install") || is_at("clone") ? "did not end within the setting timeout.build"
-                                            : "did not end within the setting timeout.boot");
+    fail(is_slow_stage() ? "did not end within the setting timeout.build"
+                         : "did not end within the setting timeout.boot");
 }
 
 static void advance(void *unused);
@@ -91,7 +93,7 @@ static void advance(void *unused);
  * writes. */
 static gboolean turn_to_writing(void)
 {
-    g_autofree char *path = g_strdup(sbx_json_string_at(hooks.step, "argv", 1));
+    const char *path = sbx_strings_get(hooks.step->argv, 1);
     g_autofree char *text = sbx_text_decode(hooks.printed->str, hooks.printed->len, NULL);
     gboolean is_new = text && !text[strspn(text, " \t\r\n")];
     g_autoptr(SbxDocument) old = text && hooks.printed->len <= MERGED_MAX
@@ -101,15 +103,18 @@ static gboolean turn_to_writing(void)
         sbx_log_printf(hooks.log, "%s is left as it is, since it is large or no JSON object", path);
         return FALSE;
     }
-    JsonObject *ours = sbx_json_get_object(hooks.step, "merge");
+    JsonObject *ours = hooks.step->merge;
     g_autofree char *merged = is_new ? sbx_json_print_object(ours) : sbx_document_fill(old, ours);
-    if (g_str_equal(merged, text))
+    if (g_str_equal(merged, text) || strlen(merged) > (gsize)2 * MERGED_MAX)
         return FALSE;
-    sbx_json_set_strings(
-        hooks.step, "argv",
-        (const char *[]){"write", path, is_new ? "600" : "-1", "replace", merged, NULL});
-    json_object_remove_member(hooks.step, "merge");
-    return strlen(merged) <= (gsize)2 * MERGED_MAX;
+    g_clear_pointer(&hooks.writing.argv, g_ptr_array_unref);
+    hooks.writing = *hooks.step;
+    hooks.writing.merge = NULL;
+    hooks.writing.argv = sbx_strings_new();
+    sbx_strings_add(hooks.writing.argv, "write", path, is_new ? "600" : "-1", "replace", merged,
+                    NULL);
+    hooks.step = &hooks.writing;
+    return TRUE;
 }
 
 static void end_step(const char *problem)
@@ -120,14 +125,14 @@ static void end_step(const char *problem)
         return;
     }
     g_autofree char *notice =
-        g_strdup_printf("%s is skipped: %s", sbx_json_get_string_or(hooks.step, "source", ""),
-                        sbx_log_get_tail(hooks.said));
-    if (problem && !sbx_json_get_bool(hooks.step, "optional", FALSE)) {
+        g_strdup_printf("%s is skipped: %s", get_source(), sbx_log_get_tail(hooks.said));
+    if (problem && !hooks.step->is_optional) {
         fail(problem);
         return;
     }
     if (problem)
-        sbx_clients_notify(g_strchomp(notice));
+        sbx_notify_clients(g_strchomp(notice));
+    hooks.step = NULL;
     hooks.index++;
     g_idle_add_once(advance, NULL);
 }
@@ -142,7 +147,7 @@ static void on_message(SbxMessage *message, void *unused)
     if (sbx_message_is(message, "exit") || sbx_message_is(message, "error"))
         end_step(status || *text ? problem : NULL);
     else if (*text)
-        sbx_clients_notify(text);
+        sbx_notify_clients(text);
 }
 
 static void on_closed(const GError *cause, void *unused)
@@ -156,7 +161,9 @@ static GPtrArray *list_variables(GError **error)
     g_autoptr(GPtrArray) secrets = sbx_shelves_list(supervisor.paths, supervisor.folder, error);
     if (!secrets)
         return NULL;
-    sbx_secrets_apply_grants(secrets, hooks.plan, is_at("install"));
+    sbx_secrets_apply_grants(secrets, supervisor.record->plan,
+                             hooks.stage == SBX_STAGE_INSTALL ? SBX_PHASE_INSTALL
+                                                              : SBX_PHASE_RUNTIME);
     g_autoptr(SbxCommand) command = sbx_command_new_agent(NULL);
     g_autoptr(GPtrArray) masked = sbx_strings_new();
     g_autoptr(GPtrArray) all =
@@ -168,7 +175,7 @@ static GPtrArray *list_variables(GError **error)
     for (guint i = 0; i < all->len; i++) {
         g_autofree char *name = g_strndup(all->pdata[i], strcspn(all->pdata[i], "="));
         if (g_str_equal(name, "PATH") || (!hooks.image && g_str_equal(name, "HOME")) ||
-            sbx_json_lists(hooks.step, "env", name))
+            (hooks.step->variables && g_strv_contains(sbx_strv(hooks.step->variables), name)))
             sbx_strings_add(variables, all->pdata[i], NULL);
     }
     return variables;
@@ -177,27 +184,24 @@ static GPtrArray *list_variables(GError **error)
 static SbxMessage *build_request(GError **error)
 {
     g_autoptr(GPtrArray) variables = list_variables(error);
-    g_autoptr(GPtrArray) argv = sbx_json_dup_strings(hooks.step, "argv");
-    if (!variables || !sbx_check_given(argv, "the step's command", error))
+    if (!variables)
         return NULL;
-    gboolean is_action = sbx_json_get_bool(hooks.step, "action", FALSE);
-    const char *workspace = sbx_spec_get_workspace_target(supervisor.record->spec);
+    gboolean is_action = hooks.step->is_action;
+    const char *workspace = sbx_options_get_workspace_target(supervisor.record->options);
     SbxMessage *request = sbx_message_new("exec");
-    sbx_message_set_texts(request, "argv", sbx_strv(argv));
+    sbx_message_set_texts(request, "argv", sbx_strv(hooks.step->argv));
     sbx_message_set_texts(request, "env", sbx_strv(variables));
     if (hooks.image)
         sbx_message_set_text(request, "user",
-                             sbx_json_get_string_or(hooks.step, "user", hooks.image->user));
+                             hooks.step->user ? hooks.step->user : hooks.image->user);
     sbx_message_set_text(request, "workdir",
                          is_action || !hooks.image ? "/"
                          : workspace               ? workspace
                                                    : hooks.image->workdir);
     sbx_message_set_number(request, "hook", TRUE);
     sbx_message_set_number(request, "action", is_action);
-    sbx_message_set_number(request, "background",
-                           sbx_json_get_bool(hooks.step, "background", FALSE));
-    sbx_message_set_number(request, "unprivileged",
-                           sbx_spec_is_unprivileged(supervisor.record->spec));
+    sbx_message_set_number(request, "background", hooks.step->is_background);
+    sbx_message_set_number(request, "unprivileged", sbx_record_is_unprivileged(supervisor.record));
     sbx_message_set_number(request, "merge-output", TRUE);
     return request;
 }
@@ -216,15 +220,15 @@ static gboolean begin_step(GError **error)
     hooks.output = ours[STDOUT_FILENO];
     hooks.output_watch = sbx_watch_new(hooks.output, G_IO_IN, read_output, NULL);
     hooks.said = sbx_log_new(NULL);
-    hooks.printed = sbx_json_get(hooks.step, "merge") ? g_string_new(NULL) : NULL;
+    hooks.printed = hooks.step->merge ? g_string_new(NULL) : NULL;
     hooks.ends[0] = sbx_link_new(ours[SBX_STREAMS_PER_COMMAND], SBX_FRAME_MAX, &handlers, NULL);
     hooks.ends[1] = sbx_link_new(theirs[SBX_STREAMS_PER_COMMAND], SBX_FRAME_MAX, &handlers, NULL);
-    const char *source = sbx_json_get_string_or(hooks.step, "source", "");
+    const char *source = get_source();
     g_autofree char *notice = g_strconcat(
-        "installing: ", sbx_json_get_string_or(hooks.step, "description", source), NULL);
-    sbx_log_printf(hooks.log, "%s: %s", *hooks.stage, source);
-    if (is_at("install"))
-        sbx_clients_notify(notice);
+        "installing: ", hooks.step->description ? hooks.step->description : source, NULL);
+    sbx_log_printf(hooks.log, "%s: %s", sbx_stage_get_name(hooks.stage), source);
+    if (hooks.stage == SBX_STAGE_INSTALL)
+        sbx_notify_clients(notice);
     hooks.command = sbx_commands_run(hooks.ends[1], request, theirs);
     return TRUE;
 }
@@ -241,28 +245,34 @@ static void clear_step(void)
         g_string_free(g_steal_pointer(&hooks.printed), TRUE);
 }
 
-/* The install phase's grants end before anything else runs. */
+/* Notes on disk what the stage that has just ended has done. */
+static gboolean note_stage(GError **error)
+{
+    if (hooks.stage == SBX_STAGE_FLUSH && hooks.steps[SBX_STAGE_INSTALL]->len > 0)
+        return sbx_installed_note(supervisor.folder, supervisor.record->plan, error);
+    if (hooks.stage != SBX_STAGE_CLONE || !supervisor.record->options->clones)
+        return TRUE;
+    g_autofree char *cloned = g_build_filename(supervisor.folder, SBX_FILE_CLONED, NULL);
+    return sbx_file_write(cloned, "", 0, 0600, error);
+}
+
 static gboolean enter_next_stage(GError **error)
 {
-    gboolean installs = sbx_json_count(hooks.plan, "install") > 0;
-    if (installs && is_at("flush") &&
-        !sbx_installed_note(supervisor.folder, supervisor.record->spec->plan, error))
-        return FALSE;
-    g_autofree char *cloned = g_build_filename(supervisor.folder, SBX_FILE_CLONED, NULL);
-    if (is_at("clone") && supervisor.record->spec->clones &&
-        !sbx_file_write(cloned, "", 0, 0600, error))
+    if (!note_stage(error))
         return FALSE;
     hooks.stage++;
     hooks.index = 0;
     sbx_timer_clear(&hooks.deadline);
-    if (sbx_json_count(hooks.plan, *hooks.stage ? *hooks.stage : "") > 0)
-        hooks.deadline =
-            g_timeout_add_once(sbx_supervisor_get_timeout_ms(is_at("install") || is_at("clone")
-                                                                 ? SBX_SETTING_TIMEOUT_BUILD
-                                                                 : SBX_SETTING_TIMEOUT_BOOT),
-                               on_late, NULL);
-    return !installs || !(is_at("install") || is_at("flush")) ||
-           sbx_network_enter_phase(is_at("install"), error);
+    if (hooks.stage == SBX_STAGES || hooks.steps[hooks.stage]->len == 0)
+        return TRUE;
+    SbxSetting timeout = is_slow_stage() ? SBX_SETTING_TIMEOUT_BUILD : SBX_SETTING_TIMEOUT_BOOT;
+    hooks.deadline = g_timeout_add_once(sbx_supervisor_get_timeout_ms(timeout), on_late, NULL);
+    if (hooks.stage == SBX_STAGE_INSTALL)
+        return sbx_network_enter_phase(SBX_PHASE_INSTALL, error);
+    /* The install phase's grants end before anything else runs. */
+    if (hooks.stage == SBX_STAGE_FLUSH)
+        return sbx_network_enter_phase(SBX_PHASE_RUNTIME, error);
+    return TRUE;
 }
 
 static void advance(void *unused)
@@ -271,43 +281,66 @@ static void advance(void *unused)
     clear_step();
     if (supervisor.state != SBX_STATE_BOOTING)
         return;
-    while (*hooks.stage &&
-           !(hooks.step = sbx_json_object_at(hooks.plan, *hooks.stage, hooks.index)))
-        if (!enter_next_stage(&error))
-            break;
-    if (!error && !*hooks.stage)
+    while (hooks.stage < SBX_STAGES && hooks.index == hooks.steps[hooks.stage]->len) {
+        if (!enter_next_stage(&error)) {
+            sbx_supervisor_end(error);
+            return;
+        }
+    }
+    if (hooks.stage == SBX_STAGES) {
         hooks.done();
-    else if (error || !begin_step(&error))
+        return;
+    }
+    if (!hooks.step)
+        hooks.step = hooks.steps[hooks.stage]->pdata[hooks.index];
+    if (!begin_step(&error))
         sbx_supervisor_end(error);
+}
+
+static gboolean list_due_steps(const SbxPlan *plan, GError **error)
+{
+    for (SbxStage stage = 0; stage < SBX_STAGES; stage++) {
+        if (stage == SBX_STAGE_INSTALL)
+            continue;
+        hooks.steps[stage] = g_ptr_array_new();
+        for (guint i = 0; i < plan->steps[stage]->len; i++) {
+            SbxStep *step = plan->steps[stage]->pdata[i];
+            if (!step->if_secret || sbx_wallet_has(sbx_network_get_wallet(), step->if_secret))
+                g_ptr_array_add(hooks.steps[stage], step);
+        }
+    }
+    hooks.steps[SBX_STAGE_INSTALL] = sbx_installed_list_due(supervisor.folder, plan, error);
+    if (!hooks.steps[SBX_STAGE_INSTALL])
+        return FALSE;
+    if (hooks.steps[SBX_STAGE_INSTALL]->len == 0)
+        return TRUE;
+
+    /* A hook counts as run only once what it wrote is on the disk. */
+    static SbxStep flush = {.source = (char *)"the install hooks", .is_action = TRUE};
+    flush.argv = sbx_strings_new();
+    sbx_strings_add(flush.argv, "sync", NULL);
+    g_ptr_array_add(hooks.steps[SBX_STAGE_FLUSH], &flush);
+    return TRUE;
 }
 
 void sbx_hooks_run(void (*done)(void))
 {
-    g_autoptr(GError) error = NULL;
-    if (!supervisor.record->spec->plan ||
+    const SbxRecord *record = supervisor.record;
+    if (sbx_options_is_throwaway(record->options) ||
         !sbx_settings_get_number(supervisor.settings, SBX_SETTING_RUN_HOOKS)) {
         done();
         return;
     }
     g_autofree char *log = g_build_filename(supervisor.folder, SBX_FOLDER_LOGS, "hooks.log", NULL);
     hooks.done = done;
-    hooks.stage = stages;
     hooks.log = sbx_log_new(log);
-    hooks.plan = sbx_json_copy(supervisor.record->spec->plan);
-    if (sbx_installed_skip(supervisor.folder, hooks.plan, &error) && supervisor.record->image)
-        hooks.image = sbx_image_load(supervisor.paths->store, supervisor.record->image, &error);
+    g_autoptr(GError) error = NULL;
+    if (list_due_steps(record->plan, &error) && record->image)
+        hooks.image = sbx_image_load(supervisor.paths->store, record->image, &error);
     if (error) {
         sbx_supervisor_end(error);
         return;
     }
-    for (guint i = sbx_json_count(hooks.plan, "files"); i-- > 0;) {
-        const char *secret =
-            sbx_json_get_string(sbx_json_object_at(hooks.plan, "files", i), "if_secret");
-        if (secret && !sbx_wallet_has(sbx_network_get_wallet(), secret))
-            json_array_remove_element(sbx_json_ensure_array(hooks.plan, "files"), i);
-    }
-    if (sbx_json_count(hooks.plan, "install") > 0)
-        sbx_plan_add_action(hooks.plan, "flush", "the install hooks", "sync", NULL);
     hooks.deadline =
         g_timeout_add_once(sbx_supervisor_get_timeout_ms(SBX_SETTING_TIMEOUT_BOOT), on_late, NULL);
     advance(NULL);

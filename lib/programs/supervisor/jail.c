@@ -1,22 +1,20 @@
 #include "programs/supervisor/jail.h"
-
-#include <fcntl.h>
-#include <string.h>
-
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "ipc/guest.h"
-#include "programs/supervisor/clients.h"
+#include "programs/supervisor/audience.h"
 #include "programs/supervisor/files.h"
 #include "programs/supervisor/guest.h"
 #include "programs/supervisor/network.h"
 #include "programs/supervisor/ports.h"
 #include "programs/supervisor/supervisor.h"
-#include "provision/checkout.h"
-#include "provision/volumes.h"
 #include "state/folder.h"
+#include "state/volume.h"
+
+#include <fcntl.h>
+#include <string.h>
 
 static SbxJail *jail;
 static SbxErrand *network_errand;
@@ -41,10 +39,10 @@ static gboolean replace_file(SbxView *extras, const char *path, const char *text
 /* The host's search domains and addresses would keep names from reaching the proxy. */
 static gboolean add_network_files(SbxView *extras, GError **error)
 {
-    const SbxSpec *spec = supervisor.record->spec;
+    const SbxOptions *options = supervisor.record->options;
     g_autofree char *hosts =
         g_strdup_printf("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost\n127.0.1.1\t%s\n",
-                        spec->wraps ? g_get_host_name() : spec->name);
+                        sbx_options_is_throwaway(options) ? g_get_host_name() : options->name);
     g_autofree char *bundle =
         sbx_authority_dup_bundle(sbx_network_get_authority(), supervisor.settings);
     return replace_file(extras, "/etc/resolv.conf", "nameserver " SBX_GATEWAY_ADDRESS "\n",
@@ -53,22 +51,21 @@ static gboolean add_network_files(SbxView *extras, GError **error)
            replace_file(extras, SBX_GUEST_CA_BUNDLE, bundle, error);
 }
 
-static void add_private_git(SbxView *extras, const SbxSpec *spec)
+static void add_private_git(SbxView *extras, const SbxRecord *record)
 {
     const SbxView *view = sbx_survey_get_view(sbx_files_get_survey());
-    g_autofree char *objects =
-        g_build_filename(sbx_json_get_string(spec->git, "common"), "objects", NULL);
-    g_autofree char *own = sbx_worktree_dup_private_folder(spec->git, supervisor.paths);
-    char *admin = (char *)sbx_json_get_string(spec->git, "admin");
+    g_autofree char *objects = g_build_filename(record->git->common, "objects", NULL);
+    g_autofree char *own = sbx_worktree_dup_private_folder(record->git, supervisor.paths);
+    char *admin = (char *)record->git->admin;
     if (sbx_view_get_access(view, objects) == SBX_VIEW_HIDDEN ||
         sbx_view_get_access(view, admin) == SBX_VIEW_HIDDEN) {
-        sbx_clients_notify(
+        sbx_notify_clients(
             "git cannot work inside, since the rules hide the worktree's repository");
         return;
     }
     if (sbx_view_get_access(view, objects) > SBX_VIEW_READ_ONLY)
         sbx_view_add(extras, &(SbxViewEntry){objects, SBX_VIEW_READ_ONLY, SBX_ENTRY_NEEDS_PLACE});
-    g_autofree char *lfs = sbx_checkout_dup_lfs_folder(spec);
+    g_autofree char *lfs = sbx_worktree_dup_lfs_folder(record->git);
     if (lfs && sbx_view_get_access(view, lfs) > SBX_VIEW_HIDDEN)
         sbx_view_add(extras, &(SbxViewEntry){lfs, SBX_VIEW_READ_ONLY, SBX_ENTRY_NEEDS_PLACE});
     sbx_view_add(extras, &(SbxViewEntry){admin, SBX_VIEW_WRITABLE,
@@ -78,11 +75,11 @@ static void add_private_git(SbxView *extras, const SbxSpec *spec)
                                          own});
 }
 
-static gboolean add_skills(SbxView *extras, const SbxSpec *spec, GError **error)
+static gboolean add_skills(SbxView *extras, const SbxRecord *record, GError **error)
 {
     g_autofree char *skills = sbx_skills_dup_folder(supervisor.paths);
-    guint access = sbx_spec_get_skills_access(spec, supervisor.settings);
-    if (access == 0 || !sbx_json_get(spec->plan, "skill_paths"))
+    guint access = sbx_options_get_skills_access(record->options, supervisor.settings);
+    if (access == 0 || record->plan->skill_folders->len == 0)
         return TRUE;
     sbx_view_add(extras, &(SbxViewEntry){SBX_JAIL_SKILLS,
                                          access > 1 ? SBX_VIEW_WRITABLE : SBX_VIEW_READ_ONLY,
@@ -102,12 +99,12 @@ static SbxView *plan_extras(GError **error)
         sbx_view_add(extras, &(SbxViewEntry){(char *)*path, SBX_VIEW_READ_ONLY});
     add_own(extras, "/dev/pts", SBX_VIEW_TERMINALS, NULL);
     add_own(extras, SBX_JAIL_FILES, SBX_VIEW_READ_ONLY, SBX_FOLDER_INSIDE);
-    if (!supervisor.record->spec->wraps)
+    if (!sbx_options_is_throwaway(supervisor.record->options))
         add_own(extras, SBX_JAIL_HOME, SBX_VIEW_WRITABLE, SBX_FOLDER_HOME);
-    if (sbx_spec_has_private_git(supervisor.record->spec))
-        add_private_git(extras, supervisor.record->spec);
-    return add_skills(extras, supervisor.record->spec, error) &&
-                   sbx_dir_make(inside, 0700, error) && add_network_files(extras, error)
+    if (sbx_record_has_private_git(supervisor.record))
+        add_private_git(extras, supervisor.record);
+    return add_skills(extras, supervisor.record, error) && sbx_dir_make(inside, 0700, error) &&
+                   add_network_files(extras, error)
                ? g_steal_pointer(&extras)
                : NULL;
 }
@@ -142,7 +139,7 @@ static gboolean configure(SbxMessage *message, GError **error)
 
 gboolean sbx_jail_boot(GError **error)
 {
-    const SbxSpec *spec = supervisor.record->spec;
+    const SbxOptions *options = supervisor.record->options;
     g_autofree char *init = sbx_find_helper("sbx-init", error);
     g_autoptr(SbxLaunch) launch = init ? sbx_bwrap_new_empty(error) : NULL;
     sbx_autofd int ours = -1;
@@ -153,7 +150,8 @@ gboolean sbx_jail_boot(GError **error)
     sbx_bwrap_bind(launch, init, SBX_JAIL_INIT, TRUE);
     /* Only init's broker keeps these: to reach into a caller, and to open a socket's file. */
     sbx_strings_add(launch->argv, "--as-pid-1", "--cap-add", "CAP_SYS_PTRACE", "--cap-add",
-                    "CAP_NET_ADMIN", spec->wraps ? NULL : "--hostname", spec->name, NULL);
+                    "CAP_NET_ADMIN", sbx_options_is_throwaway(options) ? NULL : "--hostname",
+                    options->name, NULL);
     SbxWait wait = sbx_settings_wait(supervisor.settings, SBX_SETTING_TIMEOUT_REQUEST, NULL);
     jail = sbx_jail_start(launch, (const char *[]){SBX_JAIL_INIT, "process", NULL}, wait, error);
     network_errand = jail ? sbx_jail_begin_gateway(jail, SBX_GATEWAY_LOOPBACK, error) : NULL;

@@ -8,8 +8,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "ipc/guest.h"
-#include "programs/supervisor/clients.h"
+#include "programs/supervisor/idle.h"
 #include "programs/supervisor/job.h"
+#include "programs/supervisor/jobs.h"
 #include "programs/supervisor/supervisor.h"
 #include "state/command.h"
 #include "state/folder.h"
@@ -221,7 +222,7 @@ static void finish_if_done(SbxRunningJob *job)
     for (GList *each = job->viewers; each; each = each->next)
         sbx_viewer_end(each->data, sbx_message_copy(job->last_words));
     free_job(job);
-    sbx_clients_await_use();
+    sbx_idle_restart();
 }
 
 static void read_output(GIOCondition ready, void *data)
@@ -281,7 +282,7 @@ static SbxRunningJob *new_job(SbxMessage *request)
     g_auto(GStrv) argv = sbx_message_dup_texts(request, "argv");
     gboolean is_agent = sbx_message_get_number(request, "agent") != 0;
     g_autofree char *program =
-        sbx_text_line(is_agent || !argv[0] ? supervisor.record->spec->agent : argv[0], 200);
+        sbx_text_line(is_agent || !argv[0] ? supervisor.record->options->agent : argv[0], 200);
     g_autofree char *id = g_strdup_printf("%u", job->id);
     json_object_set_int_member(job->record, "version", SBX_JOB_FORMAT_VERSION);
     json_object_set_string_member(job->record, "id", id);

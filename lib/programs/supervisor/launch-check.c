@@ -12,9 +12,10 @@
 static gboolean is_helper(const char *program)
 {
     g_autofree char *name = g_path_get_basename(program);
-    g_autofree char *path = sbx_text_is_one_of(name, "sbx-furnish sbx-keeper sbx-mcp sbx-screen")
-                                ? sbx_find_helper(name, NULL)
-                                : NULL;
+    g_autofree char *path =
+        sbx_text_is_one_of(name, "sbx-mount sbx-secret-helper sbx-mcp sbx-screen")
+            ? sbx_find_helper(name, NULL)
+            : NULL;
     return g_strcmp0(path, program) == 0;
 }
 

@@ -6,16 +6,14 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
-#include "api/sandbox/pool.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
+#include "programs/supervisor/audience.h"
 #include "programs/supervisor/branch.h"
 #include "programs/supervisor/clients.h"
-#include "programs/supervisor/commands.h"
 #include "programs/supervisor/confine.h"
 #include "programs/supervisor/files.h"
-#include "programs/supervisor/guest.h"
 #include "programs/supervisor/jail.h"
 #include "programs/supervisor/jobs.h"
 #include "programs/supervisor/network.h"
@@ -23,57 +21,15 @@
 #include "programs/supervisor/spare.h"
 #include "programs/supervisor/supervisor.h"
 #include "programs/supervisor/vm.h"
-#include "provision/checkout.h"
 #include "state/folder.h"
+#include "state/pool-file.h"
 
 enum {
     FIRST_CLIENT_FD = 3
 };
 
-SbxSupervisor supervisor;
 static gboolean owner_is_gone;
 static int run_lock = -1;
-
-void sbx_supervisor_end(const GError *failure)
-{
-    if (supervisor.state == SBX_STATE_ENDED)
-        return;
-    if (failure) {
-        gboolean booting = supervisor.state == SBX_STATE_BOOTING;
-        gboolean is_vm =
-            !supervisor.record || supervisor.record->spec->isolation == SBX_ISOLATION_VM;
-        gboolean keeps_code = sbx_error_is(failure, SBX_ERROR_LIMIT) ||
-                              sbx_error_is(failure, SBX_ERROR_HOST) ||
-                              sbx_error_is(failure, SBX_ERROR_NO_SPACE);
-        g_autofree char *name = g_path_get_basename(supervisor.folder);
-        supervisor.failure = g_error_new(SBX_ERROR_DOMAIN,
-                                         !booting     ? SBX_ERROR_STOPPED
-                                         : keeps_code ? failure->code
-                                                      : SBX_ERROR_BOOT,
-                                         "sandbox '%s' %s: %s", name,
-                                         !booting ? "stopped"
-                                         : is_vm  ? "did not boot"
-                                                  : "did not start",
-                                         failure->message);
-    }
-    supervisor.state = SBX_STATE_ENDED;
-}
-
-void sbx_supervisor_fail(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *cause = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    g_autoptr(GError) failure = NULL;
-    sbx_error_set(&failure, SBX_ERROR_FAILED, "%s", cause);
-    sbx_supervisor_end(failure);
-}
-
-guint sbx_supervisor_get_timeout_ms(SbxSetting timeout)
-{
-    return (guint)sbx_settings_get_number(supervisor.settings, timeout);
-}
 
 static void on_owner_gone(void *data)
 {
@@ -105,13 +61,13 @@ static gboolean watch_owner(GError **error)
 
 static gboolean on_terminate(void *data)
 {
-    sbx_guest_shut_down(FALSE);
+    sbx_supervisor_shut_down();
     return G_SOURCE_CONTINUE;
 }
 
 static gboolean open_audit(GError **error)
 {
-    const SbxSpec *spec = supervisor.record->spec;
+    const SbxOptions *options = supervisor.record->options;
     g_autofree char *folder = sbx_record_dup_audit_folder(supervisor.record, supervisor.paths);
     if (!sbx_audit_check_format(folder, error))
         return FALSE;
@@ -120,17 +76,17 @@ static gboolean open_audit(GError **error)
     sbx_dir_make(parent, 0700, NULL);
     guint64 size = sbx_settings_get_number(supervisor.settings, SBX_SETTING_AUDIT_SIZE) << 20;
     supervisor.audit =
-        sbx_audit_new(supervisor.paths, folder, spec->name, size, sbx_commands_report_notice);
+        sbx_audit_new(supervisor.paths, folder, options->name, size, sbx_tell_notice);
     /* A wrap has no start record, because its command is audited. */
-    if (!spec->wraps || spec->listen)
-        sbx_audit_add(supervisor.audit, "start", "listen", spec->listen, NULL);
+    if (options->kind != SBX_SANDBOX_WRAP)
+        sbx_audit_add(supervisor.audit, "start", "listen", options->listen, NULL);
     return TRUE;
 }
 
 static void close_audit(void)
 {
-    const SbxSpec *spec = supervisor.record->spec;
-    if (!spec->wraps || spec->listen)
+    const SbxOptions *options = supervisor.record->options;
+    if (options->kind != SBX_SANDBOX_WRAP)
         sbx_audit_add(supervisor.audit, "stop", NULL);
     g_clear_pointer(&supervisor.audit, sbx_audit_free);
 }
@@ -147,22 +103,21 @@ static gboolean begin(SbxAccel accel, const SbxClaim *spare, GError **error)
     supervisor.settings = supervisor.record ? sbx_settings_load(supervisor.paths, error) : NULL;
     if (!supervisor.settings || !sbx_clients_listen(error) || !open_audit(error))
         return FALSE;
-    if (sbx_spec_has_private_git(supervisor.record->spec) &&
-        !sbx_worktree_check_format(supervisor.record->spec->git, supervisor.paths, error))
+    if (sbx_record_has_private_git(supervisor.record) &&
+        !sbx_worktree_check_format(supervisor.record->git, supervisor.paths, error))
         return FALSE;
     sbx_network_open_wallet();
     if (supervisor.record->ephemeral && !watch_owner(error))
         return FALSE;
     g_unix_signal_add(SIGTERM, on_terminate, NULL);
     g_unix_signal_add(SIGINT, on_terminate, NULL);
-    if (supervisor.record->spec->listen) {
-        supervisor.state = SBX_STATE_RUNNING;
+    if (supervisor.record->options->kind == SBX_SANDBOX_PROXY) {
+        sbx_supervisor_become_running();
         return sbx_network_start_alone(error) && sbx_supervisor_confine(error);
     }
-    sbx_guest_expect();
-    return supervisor.record->spec->isolation == SBX_ISOLATION_PROCESS
-               ? sbx_jail_boot(error)
-               : sbx_vm_boot(accel, spare, error);
+    sbx_supervisor_expect_boot();
+    return supervisor.record->options->kind != SBX_SANDBOX_VM ? sbx_jail_boot(error)
+                                                              : sbx_vm_boot(accel, spare, error);
 }
 
 static void record_end(void)

@@ -1,17 +1,16 @@
 #include "programs/supervisor/masks.h"
-
-#include <string.h>
-
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "policy/glob.h"
-#include "programs/supervisor/clients.h"
+#include "programs/supervisor/audience.h"
 #include "programs/supervisor/network.h"
 #include "programs/supervisor/supervisor.h"
 #include "proxy/credentials/mask.h"
 #include "secret/wipe.h"
+
+#include <string.h>
 
 #define USUAL_AWS_VARIABLES "AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN"
 
@@ -38,7 +37,7 @@ static void tell_hidden(const SbxRule *rule, const char *why)
     g_autofree char *name = sbx_escape(rule->value);
     g_autofree char *text =
         g_strdup_printf("%s (%s) cannot be masked, so it is hidden: %s", name, rule->source, why);
-    sbx_clients_notify(text);
+    sbx_notify_clients(text);
 }
 
 /* NULL if it is to be hidden. `pairs` is for sbx_mask_apply(). */
@@ -66,8 +65,8 @@ static void tell_if_useless(const SbxRule *rule)
     g_autofree char *text = g_strdup_printf(
         "%s is masked, and works at no host until --allow-network or injectHosts names one",
         rule->value);
-    if (!mask->hosts && sbx_network_get_spec()->allow->len == 0)
-        sbx_clients_notify(text);
+    if (!mask->hosts && sbx_network_get_egress().options->allow->len == 0)
+        sbx_notify_clients(text);
 }
 
 static gboolean add_pairs(const SbxRule *rule, const GPtrArray *pairs)
@@ -176,7 +175,7 @@ void sbx_masks_copy_view(SbxView *into, const SbxView *view)
  * Those that serve are removed from `pairs`, as they must never be sent. */
 static void pair_aws_variables(const char *names, char **real, char **shown, GHashTable *pairs)
 {
-    const GPtrArray *rules = supervisor.record->spec->rules;
+    const GPtrArray *rules = supervisor.record->options->rules;
     g_auto(GStrv) name = g_strsplit(names, " ", 3);
     const char *values[3] = {0};
     for (guint i = 0; name[i]; i++) {
@@ -203,7 +202,7 @@ static void pair_aws_variables(const char *names, char **real, char **shown, GHa
 
 GPtrArray *sbx_masks_take_variables(SbxMessage *request, GError **error)
 {
-    const GPtrArray *rules = supervisor.record->spec->rules;
+    const GPtrArray *rules = supervisor.record->options->rules;
     g_auto(GStrv) real = sbx_message_dup_texts(request, "masked");
     g_autoptr(GPtrArray) shown = sbx_strings_new();
     g_autoptr(GHashTable) pairs =

@@ -1,7 +1,7 @@
 #include "programs/supervisor/mcp.h"
-
 #include "base/fd.h"
-#include "programs/supervisor/commands.h"
+#include "programs/supervisor/audience.h"
+#include "programs/supervisor/helper.h"
 #include "programs/supervisor/supervisor.h"
 
 enum {
@@ -12,7 +12,7 @@ static SbxLink *gateway;
 
 static void on_message(SbxMessage *message, void *unused)
 {
-    sbx_commands_report_notice(sbx_message_get_text(message, "text"));
+    sbx_tell_notice(sbx_message_get_text(message, "text"));
 }
 
 static void on_closed(const GError *cause, void *unused)
@@ -34,7 +34,7 @@ int sbx_mcp_gateway_connect(void)
     static const SbxLinkHandlers handlers = {on_message, on_closed};
     sbx_autofd int ours = -1;
     sbx_autofd int theirs = -1;
-    if (!gateway && !supervisor.record->spec->wraps)
+    if (!gateway && !sbx_options_is_throwaway(supervisor.record->options))
         gateway = sbx_supervisor_start_helper("sbx-mcp", &handlers, NULL);
     return sbx_fd_socketpair(&ours, &theirs, NULL) && tell("connection", theirs) ? g_steal_fd(&ours)
                                                                                  : -1;

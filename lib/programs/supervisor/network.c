@@ -1,10 +1,8 @@
 #include "programs/supervisor/network.h"
-
 #include "base/watch.h"
-#include "programs/supervisor/commands.h"
+#include "programs/supervisor/audience.h"
 #include "programs/supervisor/supervisor.h"
 #include "secret/wipe.h"
-#include "state/folder.h"
 
 enum {
     /* For files that are edited by hand. `sbx policy` tells us at once. */
@@ -17,7 +15,7 @@ static SbxRecord *rules; /* the record as it was last edited */
 static guint refresh_timer;
 static SbxWallet *wallet;
 static gboolean forwards_ssh_agent;
-static gboolean is_installing;
+static SbxPhase phase = SBX_PHASE_RUNTIME;
 static const SbxNetworkPolicy *in_force; /* the gate's */
 
 static gboolean shared_files_changed(void)
@@ -37,9 +35,9 @@ static gboolean shared_files_changed(void)
 
 void sbx_network_open_wallet(void)
 {
-    const GPtrArray *all = supervisor.record->spec->rules;
-    wallet = sbx_wallet_new(supervisor.paths, supervisor.folder, sbx_commands_report_notice);
-    /* Before a request brings the value. */
+    const GPtrArray *all = supervisor.record->options->rules;
+    wallet = sbx_wallet_new(supervisor.paths, supervisor.folder, sbx_tell_notice);
+    /* Freed memory is wiped from now on, since a later request will bring a masked value. */
     for (guint i = 0; i < all->len; i++)
         if (((SbxRule *)all->pdata[i])->mask)
             sbx_heap_begin_wiping();
@@ -50,9 +48,9 @@ SbxWallet *sbx_network_get_wallet(void)
     return wallet;
 }
 
-const SbxSpec *sbx_network_get_spec(void)
+SbxEgress sbx_network_get_egress(void)
 {
-    return rules ? rules->spec : supervisor.record->spec;
+    return sbx_egress_of_record(rules ? rules : supervisor.record, phase);
 }
 
 gboolean sbx_network_forwards_ssh_agent(void)
@@ -68,8 +66,7 @@ void sbx_network_review(void)
 
 static void refresh_secrets(void)
 {
-    sbx_wallet_reload(wallet, supervisor.settings, rules->spec->allow, rules->spec->plan,
-                      is_installing);
+    sbx_wallet_reload(wallet, supervisor.settings, rules->options->allow, rules->plan, phase);
 }
 
 static void reload_settings(void)
@@ -88,7 +85,8 @@ static void reload_settings(void)
 static gboolean configure(GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    SbxNetworkPolicy *policy = sbx_spec_build_network_policy(rules->spec, supervisor.paths, &cause);
+    SbxNetworkPolicy *policy =
+        sbx_egress_build_policy(sbx_network_get_egress(), supervisor.paths, &cause);
     gboolean is_read = policy != NULL;
     if (!policy) {
         policy = sbx_network_policy_new();
@@ -97,11 +95,12 @@ static gboolean configure(GError **error)
     }
     reload_settings();
     refresh_secrets();
-    forwards_ssh_agent = policy->shields_agent &&
-                         sbx_spec_forwards_ssh_agent(rules->spec, supervisor.settings, policy);
+    forwards_ssh_agent =
+        policy->shields_agent &&
+        sbx_egress_forwards_ssh_agent(sbx_network_get_egress(), supervisor.settings, policy);
     in_force = policy;
     sbx_gate_configure(gate, policy, sbx_settings_ref(supervisor.settings),
-                       sbx_spec_asks(rules->spec, supervisor.settings));
+                       sbx_egress_asks(sbx_network_get_egress(), supervisor.settings));
     return is_read;
 }
 
@@ -119,11 +118,12 @@ static gboolean on_refresh_due(void *unused)
 
 gboolean sbx_network_load(GError **error)
 {
-    /* A throwaway sandbox would spend a tenth of its time on making one. */
-    const SbxSpec *spec = supervisor.record->spec;
+    /* Wraps and proxies share one CA, since making one would take a tenth of their start. */
+    const SbxOptions *options = supervisor.record->options;
     g_autofree char *folder = g_build_filename(supervisor.folder, "ca", NULL);
-    authority = spec->wraps ? sbx_authority_open_shared(supervisor.paths, error)
-                            : sbx_authority_open(folder, spec->name, error);
+    authority = sbx_options_is_throwaway(options)
+                    ? sbx_authority_open_shared(supervisor.paths, error)
+                    : sbx_authority_open(folder, options->name, error);
     return authority != NULL;
 }
 
@@ -135,23 +135,34 @@ static gboolean read_rules(GError **error)
         return FALSE;
     g_clear_pointer(&rules, sbx_record_free);
     rules = record;
-    sbx_spec_enter_phase(rules->spec, is_installing);
+
     shared_files_changed();
     return TRUE;
 }
 
 static gboolean open_gate(GError **error)
 {
-    const SbxSpec *spec = supervisor.record->spec;
+    const SbxOptions *options = supervisor.record->options;
     if (!read_rules(error))
         return FALSE;
-    const char *made_by = spec->listen || !supervisor.record->ephemeral ? NULL
-                          : spec->wraps                                 ? "wrap"
-                                                                        : "run --rm";
-    gate = sbx_gate_new(&(SbxGateOwner){spec->name, made_by ? NULL : spec->name, made_by, authority,
-                                        supervisor.audit, sbx_network_refresh,
-                                        sbx_commands_report_denial, sbx_commands_report_question,
-                                        wallet, refresh_secrets, sbx_commands_report_notice});
+    const char *made_by = NULL;
+    if (options->kind == SBX_SANDBOX_WRAP)
+        made_by = "wrap";
+    else if (options->kind != SBX_SANDBOX_PROXY && supervisor.record->ephemeral)
+        made_by = "run --rm";
+    gate = sbx_gate_new(&(SbxGateOwner){
+        .name = options->name,
+        .advice_scope = made_by ? NULL : options->name,
+        .made_by = made_by,
+        .authority = authority,
+        .audit = supervisor.audit,
+        .refresh = sbx_network_refresh,
+        .denied = sbx_tell_denial,
+        .asked = sbx_tell_approval_needed,
+        .wallet = wallet,
+        .refresh_secrets = refresh_secrets,
+        .notify = sbx_tell_notice,
+    });
     refresh_timer = g_timeout_add_seconds(REFRESH_SECONDS, on_refresh_due, NULL);
     return configure(error);
 }
@@ -202,9 +213,9 @@ const SbxAuthority *sbx_network_get_authority(void)
     return authority;
 }
 
-gboolean sbx_network_enter_phase(gboolean installs, GError **error)
+gboolean sbx_network_enter_phase(SbxPhase next, GError **error)
 {
-    is_installing = installs;
+    phase = next;
     return sbx_network_reload(error);
 }
 

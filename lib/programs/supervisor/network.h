@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proxy/proxy.h"
+#include "state/egress.h"
 #include "state/spec.h"
 
 /* Comes first. */
@@ -10,8 +11,8 @@ SbxWallet *sbx_network_get_wallet(void);
 /* After a change to the wallet. */
 void sbx_network_review(void);
 
-/* As it was last edited. */
-const SbxSpec *sbx_network_get_spec(void);
+/* The sandbox's rules as they were last edited, in the current phase. */
+SbxEgress sbx_network_get_egress(void);
 gboolean sbx_network_forwards_ssh_agent(void);
 
 /* Reads the CA, which the rest needs, and makes it at the first start. */
@@ -32,7 +33,7 @@ void sbx_network_count_rehearsal(int change);
 /* Reads the rules again. If its own cannot be read, the sandbox stops. */
 gboolean sbx_network_reload(GError **error);
 /* Opens or closes what kits have been granted for their install hooks. */
-gboolean sbx_network_enter_phase(gboolean installs, GError **error);
+gboolean sbx_network_enter_phase(SbxPhase next, GError **error);
 gboolean sbx_network_closes_host_port(guint16 port);
 /* Follows the settings, shared rules and secrets, if a file of theirs has changed. */
 void sbx_network_refresh(void);

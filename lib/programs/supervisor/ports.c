@@ -14,12 +14,13 @@
 
 static SbxRelays relays;
 
-static const char *const *list_addresses(JsonObject *port)
+static const char *const *list_addresses(const char *family)
 {
     static const char *const both[] = {"127.0.0.1", "::1", NULL};
     static const char *const first[] = {"127.0.0.1", NULL};
-    const char *family = sbx_json_get_string_or(port, "family", "ipv4");
-    return g_str_equal(family, "dual") ? both : g_str_equal(family, "ipv6") ? both + 1 : first;
+    if (g_strcmp0(family, "dual") == 0)
+        return both;
+    return g_strcmp0(family, "ipv6") == 0 ? both + 1 : first;
 }
 
 static void accept_visitor(int fd, void *port)
@@ -91,17 +92,18 @@ static gboolean publish(const SbxPort *port, const char *source, JsonObject *ear
     return TRUE;
 }
 
-static gboolean publish_for_kit(JsonObject *request, JsonObject *earlier, JsonArray *rows,
-                                GError **error)
+static gboolean publish_for_kit(const SbxPublishedPort *request, JsonObject *earlier,
+                                JsonArray *rows, GError **error)
 {
-    const char *const *addresses = list_addresses(request);
-    SbxPort port = {.inner = (guint16)sbx_json_get_int(request, "container", 0)};
+    const char *const *addresses = list_addresses(request->family);
+    SbxPort port = {.inner = (guint16)request->inner};
     g_strlcpy(port.address, addresses[1] ? "" : addresses[0], sizeof port.address);
     g_autofree char *source = g_strdup_printf("kit %u", port.inner);
     guint first = json_array_get_length(rows);
     gboolean is_published = publish(&port, source, earlier, rows, error);
-    for (guint i = first; i < json_array_get_length(rows); i++)
-        sbx_json_copy_members(json_array_get_object_element(rows, i), request, "name");
+    for (guint i = first; request->name && i < json_array_get_length(rows); i++)
+        json_object_set_string_member(json_array_get_object_element(rows, i), "name",
+                                      request->name);
     return is_published;
 }
 
@@ -114,23 +116,26 @@ gboolean sbx_ports_follow(GError **error)
 {
     if (!published)
         return TRUE;
-    const GPtrArray *wanted = sbx_network_get_spec()->ports;
+    const GPtrArray *wanted = sbx_network_get_egress().options->ports;
     g_hash_table_foreach_remove(published, is_unwanted, wanted->pdata);
-    JsonObject *ports = sbx_json_get_object(supervisor.record->spec->plan, "ports");
+    const GPtrArray *ports = supervisor.record->plan->ports;
     g_autofree char *path = g_build_filename(supervisor.folder, SBX_FILE_PORTS, NULL);
     g_autoptr(JsonObject) earlier = sbx_json_read(path, NULL);
-    g_autoptr(GList) keys = ports ? json_object_get_members(ports) : NULL;
+
     g_autoptr(JsonObject) file = json_object_new();
     JsonArray *rows = sbx_json_add_array(file, "ports");
     SbxPort port;
-    for (guint i = 0; i < wanted->len; i++)
-        if (!sbx_port_parse(&port, wanted->pdata[i], error) ||
-            !publish(&port, wanted->pdata[i], earlier, rows, error))
-            return earlier && supervisor.state == SBX_STATE_BOOTING &&
-                   sbx_fail_prefix(error, "to start without it, run `sbx ports %s --unpublish %s`",
-                                   supervisor.record->spec->name, (char *)wanted->pdata[i]);
-    for (GList *key = keys; key; key = key->next)
-        if (!publish_for_kit(sbx_json_get_object(ports, key->data), earlier, rows, error))
+    for (guint i = 0; i < wanted->len; i++) {
+        const char *text = wanted->pdata[i];
+        if (sbx_port_parse(&port, text, error) && publish(&port, text, earlier, rows, error))
+            continue;
+        if (earlier && supervisor.state == SBX_STATE_BOOTING)
+            sbx_error_add_prefix(error, "to start without it, run `sbx ports %s --unpublish %s`",
+                                 supervisor.record->options->name, text);
+        return FALSE;
+    }
+    for (guint i = 0; i < ports->len; i++)
+        if (!publish_for_kit(ports->pdata[i], earlier, rows, error))
             return FALSE;
     return (json_array_get_length(rows) == 0 && !earlier) ||
            sbx_json_write(path, file, 0600, error);
@@ -140,12 +145,11 @@ gboolean sbx_ports_open(SbxMessage *configuration, GError **error)
 {
     relays = (SbxRelays){supervisor.guest, supervisor.mux, TRUE};
     published = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, unpublish);
-    JsonObject *host_ports = sbx_json_get_object(supervisor.record->spec->plan, "host_ports");
-    g_autoptr(GList) inner = host_ports ? json_object_get_members(host_ports) : NULL;
+    const GPtrArray *host_ports = supervisor.record->plan->host_ports;
     g_autoptr(GPtrArray) numbers = sbx_strings_new();
-    for (GList *number = inner; number; number = number->next)
-        sbx_strings_add(numbers, number->data, NULL);
-    if (!supervisor.record->spec->wraps)
+    for (guint i = 0; i < host_ports->len; i++)
+        sbx_strings_add(numbers, ((SbxHostPort *)host_ports->pdata[i])->inner, NULL);
+    if (!sbx_options_is_throwaway(supervisor.record->options))
         sbx_strings_add_once(numbers, G_STRINGIFY(SBX_MCP_PORT));
     sbx_message_set_texts(configuration, "host-ports", sbx_strv(numbers));
     return sbx_ports_follow(error);
@@ -165,15 +169,14 @@ void sbx_ports_dial(int fd, guint16 port)
 static int connect_host_port(gint64 inner)
 {
     g_autofree char *key = g_strdup_printf("%ld", inner);
-    JsonObject *grant =
-        sbx_json_get_object(sbx_json_get_object(supervisor.record->spec->plan, "host_ports"), key);
-    guint16 port = (guint16)sbx_json_get_int(grant, "host", 0);
+    const SbxHostPort *grant = sbx_plan_find(supervisor.record->plan->host_ports, key);
+    guint16 port = (guint16)(grant ? grant->host : 0);
     gboolean is_allowed = grant && !sbx_network_closes_host_port(port);
     g_autofree char *host = g_strdup_printf("localhost:%u", port);
     if (grant)
         sbx_audit_add(supervisor.audit, "connection", "decision", is_allowed ? "allow" : "deny",
                       "host", host, "entry", "host-port", "source", "kit", NULL);
-    return is_allowed ? sbx_socket_connect_tcp(list_addresses(grant), port) : -1;
+    return is_allowed ? sbx_socket_connect_tcp(list_addresses(grant->family), port) : -1;
 }
 
 void sbx_ports_take_relay(SbxMessage *message)

@@ -1,6 +1,7 @@
 /* The supervisor's side of sbx-screen. */
 #include <string.h>
 
+#include "programs/supervisor/helper.h"
 #include "programs/supervisor/job.h"
 #include "programs/supervisor/supervisor.h"
 

@@ -1,20 +1,18 @@
 #include "programs/supervisor/spare.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "ipc/socket.h"
+#include "state/folder.h"
+#include "state/name.h"
+#include "state/pool-file.h"
+#include "vm/accel.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-
-#include "api/sandbox/pool.h"
-#include "base/error.h"
-#include "base/fd.h"
-#include "base/file.h"
-#include "base/log.h"
-#include "config/json.h"
-#include "ipc/socket.h"
-#include "state/folder.h"
-#include "state/name.h"
-#include "vm/accel.h"
 
 enum {
     MESSAGE_MS = 5000
@@ -50,18 +48,17 @@ static gboolean await(const SbxMachine *machine, int fd, gint64 ms, GError **err
     return FALSE;
 }
 
-static gboolean boot(const SbxPaths *paths, SbxAccel accel, const char *folder, JsonObject *plan,
+static gboolean boot(const SbxPaths *paths, SbxAccel accel, const char *folder, const SbxPool *pool,
                      SbxClaim *claim, GError **error)
 {
-    gint64 ms = sbx_json_get_int(plan, "boot_ms", 0);
+    gint64 ms = (gint64)pool->boot_ms;
     g_autofree char *sockets = g_build_filename(folder, SBX_FOLDER_RUN, NULL);
     g_autofree char *capabilities = sbx_accel_capabilities_path(paths, accel);
     SbxMachineConfig config = {
         .paths = paths,
-        .domain = {accel, (guint)sbx_json_get_int(plan, "cpus", 1),
-                   (guint64)sbx_json_get_int(plan, "memory_mib", 0), .share = TRUE,
-                   .is_spare = TRUE, .nests = sbx_json_get_bool(plan, "nests", FALSE)},
-        .kernel = sbx_json_get_string_or(plan, "kernel", ""),
+        .domain = {accel, pool->cpus, pool->memory_mib, .share = TRUE, .is_spare = TRUE,
+                   .nests = pool->nests},
+        .kernel = pool->kernel,
         .capabilities = capabilities,
         .sockets = sockets,
         .uid = SBX_SPARE_OWNER,
@@ -76,7 +73,7 @@ static gboolean boot(const SbxPaths *paths, SbxAccel accel, const char *folder, 
     return await(machine, claim->control, ms, error);
 }
 
-static gboolean take_claim(int fd, const char *folder, JsonObject *plan, SbxClaim *claim)
+static gboolean take_claim(int fd, const char *folder, const SbxPool *pool, SbxClaim *claim)
 {
     g_autoptr(SbxChannel) channel = sbx_channel_new(fd, SBX_FRAME_MAX);
     g_autoptr(GError) error = NULL;
@@ -87,8 +84,7 @@ static gboolean take_claim(int fd, const char *folder, JsonObject *plan, SbxClai
     g_autofree char *taken = g_strdup_printf("%s/../taken-%d", folder, getpid());
     g_autofree char *plain = g_canonicalize_filename(taken, NULL);
     if (!request || !sbx_name_check(sbx_message_get_text(request, "name"), NULL) ||
-        g_strcmp0(sbx_message_get_text(request, "shape"), sbx_json_get_string(plan, "shape")) !=
-            0 ||
+        g_strcmp0(sbx_message_get_text(request, "shape"), pool->shape) != 0 ||
         rename(folder, plain) < 0)
         return FALSE;
     sbx_tree_remove(plain, NULL);
@@ -100,13 +96,13 @@ static gboolean take_claim(int fd, const char *folder, JsonObject *plan, SbxClai
     return TRUE;
 }
 
-static gboolean serve(const char *folder, JsonObject *plan, SbxClaim *claim, GError **error)
+static gboolean serve(const char *folder, const SbxPool *pool, SbxClaim *claim, GError **error)
 {
     g_autofree char *path = g_build_filename(folder, SBX_FILE_SOCKET, NULL);
     sbx_autofd int listener = sbx_socket_listen(path, error);
     while (listener >= 0 && await(claim->machine, listener, -1, error)) {
         int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-        if (fd >= 0 && take_claim(fd, folder, plan, claim))
+        if (fd >= 0 && take_claim(fd, folder, pool, claim))
             return TRUE;
     }
     return FALSE;
@@ -124,14 +120,15 @@ static int take_lock(const char *folder, int starter)
 
 gboolean sbx_spare_await_claim(const SbxPaths *paths, SbxAccel accel, int starter, SbxClaim *claim)
 {
-    g_autofree char *folder = g_strdup(g_getenv("SPARE_FOLDER"));
-    const char *text = g_getenv("SPARE_PLAN");
-    g_autoptr(JsonObject) plan = folder && text ? sbx_json_parse(text, NULL) : NULL;
-    sbx_autofd int lock = plan ? take_lock(folder, starter) : -1;
+    g_autofree char *folder = g_strdup(g_getenv(SBX_SPARE_FOLDER_VARIABLE));
+    /* The starter holds the pool's lock until it has its answer, so this is the pool that it meant.
+     */
+    g_autoptr(SbxPool) pool = folder ? sbx_pool_load(paths, NULL) : NULL;
+    sbx_autofd int lock = pool && pool->shape ? take_lock(folder, starter) : -1;
     g_autoptr(GError) error = NULL;
     if (lock < 0)
         return FALSE;
-    if (boot(paths, accel, folder, plan, claim, &error) && serve(folder, plan, claim, &error))
+    if (boot(paths, accel, folder, pool, claim, &error) && serve(folder, pool, claim, &error))
         return TRUE;
     g_autofree char *reason = g_build_filename(folder, SBX_FILE_STOP_REASON, NULL);
     sbx_file_write(reason, error ? error->message : "", -1, 0600, NULL);

@@ -1,4 +1,4 @@
-/* A supervisor that boots a VM before it has a sandbox. See sandbox/pool.h. */
+/* A supervisor that boots a VM before it has a sandbox. See state/pool-file.h. */
 #pragma once
 
 #include "vm/machine.h"

@@ -1,12 +1,10 @@
 #include "programs/supervisor/ssh-agent.h"
-
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/watch.h"
 #include "ipc/guest.h"
 #include "ipc/socket.h"
-#include "programs/supervisor/clients.h"
-#include "programs/supervisor/commands.h"
+#include "programs/supervisor/audience.h"
 #include "programs/supervisor/network.h"
 #include "programs/supervisor/supervisor.h"
 #include "proxy/ssh/relay.h"
@@ -21,18 +19,25 @@ static gboolean is_forwarded(void)
     return agent_path && sbx_network_forwards_ssh_agent();
 }
 
-static gboolean is_open(void)
+static SbxSshGrant get_bounds(void)
 {
-    return sbx_spec_opens_ssh_agent(sbx_network_get_spec(), supervisor.settings);
+    return sbx_egress_get_ssh_bounds(sbx_network_get_egress(), supervisor.settings);
 }
 
 static gboolean describe(SbxSshAccess *access)
 {
     sbx_network_refresh();
-    const SbxSpec *spec = sbx_network_get_spec();
-    *access = (SbxSshAccess){agent_path,       spec->ssh_logins,          spec->ssh_namespaces,
-                             is_open(),        sbx_network_get_gate(),    spec->user_home,
-                             supervisor.audit, sbx_commands_report_notice};
+    SbxSshGrant bounds = get_bounds();
+    *access = (SbxSshAccess){
+        .agent = agent_path,
+        .logins = bounds.logins,
+        .namespaces = bounds.namespaces,
+        .is_open = bounds.is_unrestricted,
+        .gate = sbx_network_get_gate(),
+        .user_home = sbx_network_get_egress().options->user_home,
+        .audit = supervisor.audit,
+        .notify = sbx_tell_notice,
+    };
     return is_forwarded();
 }
 
@@ -75,7 +80,7 @@ char *sbx_ssh_agent_dup_socket(void)
 {
     if (!is_forwarded() || (!supervisor.machine && !listen_on_host()))
         return NULL;
-    if (supervisor.record->spec->listen)
+    if (supervisor.record->options->kind == SBX_SANDBOX_PROXY)
         return dup_host_socket();
     return g_strdup(supervisor.machine ? SBX_GUEST_AGENT_SOCKET : SBX_JAIL_AGENT_SOCKET);
 }
@@ -89,23 +94,26 @@ static void append_list(GString *text, const char *what, const GPtrArray *list)
 
 void sbx_ssh_agent_announce(void)
 {
+    SbxSshGrant bounds = get_bounds();
+    gboolean has_bounds = bounds.logins->len + bounds.namespaces->len > 0;
     gboolean was_announced = is_announced;
     is_announced = supervisor.state == SBX_STATE_RUNNING && is_forwarded();
     if (supervisor.state == SBX_STATE_RUNNING && !agent_path && sbx_network_forwards_ssh_agent() &&
-        sbx_spec_wants_ssh_agent(sbx_network_get_spec()))
-        sbx_clients_notify("there is no SSH agent to forward: SSH_AUTH_SOCK names no socket");
+        (has_bounds || sbx_options_wants_ssh_agent(sbx_network_get_egress().options)))
+        sbx_notify_clients("there is no SSH agent to forward: SSH_AUTH_SOCK names no socket");
     if (!is_announced || was_announced)
         return;
-    const SbxSpec *spec = sbx_network_get_spec();
+
     g_autoptr(GString) text = g_string_new("your SSH agent is forwarded");
-    append_list(text, "for logins to", spec->ssh_logins);
-    append_list(text, spec->ssh_logins->len > 0 ? "and signatures for" : "for signatures for",
-                spec->ssh_namespaces);
-    if (spec->ssh_logins->len == 0 && spec->ssh_namespaces->len == 0)
-        g_string_append(text, is_open() ? ", so the sandbox can sign anything with all its keys"
-                                        : " for git's signatures, and for logins to known hosts "
-                                          "that the network rules allow");
-    sbx_clients_notify(text->str);
+    append_list(text, "for logins to", bounds.logins);
+    append_list(text, bounds.logins->len > 0 ? "and signatures for" : "for signatures for",
+                bounds.namespaces);
+    if (!has_bounds)
+        g_string_append(text, bounds.is_unrestricted
+                                  ? ", so the sandbox can sign anything with all its keys"
+                                  : " for git's signatures, and for logins to known hosts "
+                                    "that the network rules allow");
+    sbx_notify_clients(text->str);
 }
 
 int sbx_ssh_agent_connect(void)

@@ -1,5 +1,14 @@
-/* sbx-supervisor runs one sandbox from boot to power-off, on one thread. It trusts its clients, who
- * are the same user, and nothing that comes from a jail. */
+/* sbx-supervisor runs one sandbox from boot to power-off. It trusts its clients, who are the same
+ * user, and nothing that comes from a jail. All its work is on one thread, in one main loop; a
+ * second thread only waits for the owner of an ephemeral sandbox to end.
+ *
+ * Every change of state is in supervisor.c:
+ *
+ *   BOOTING  -> RUNNING    the guest is ready and the plan's steps have run
+ *   RUNNING  -> STOPPING   a client, a signal or disuse has asked for an orderly stop
+ *   any      -> ENDED      the guest has shut down, its power was cut, or something has failed
+ *
+ * main() then takes everything down, and tells the clients why. */
 #pragma once
 
 #include "audit/audit.h"
@@ -30,6 +39,9 @@ typedef struct {
     SbxMachine *machine;
     SbxLink *guest;
     SbxMux *mux;
+    SbxLink *vmm;
+    gboolean has_booted;  /* Init has set the guest up. */
+    gboolean has_flushed; /* The guest has put everything on its disks. */
     gboolean host_disk_full;
 } SbxSupervisor;
 
@@ -41,6 +53,13 @@ void sbx_supervisor_fail(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 guint sbx_supervisor_get_timeout_ms(SbxSetting timeout);
 
-/* In helper.c. The program gets the sandbox's name and the paths as arguments, and the link as its
- * standard input, at whose end it must exit. NULL, after logging why, if it cannot start. */
-SbxLink *sbx_supervisor_start_helper(const char *name, const SbxLinkHandlers *handlers, void *data);
+/* The first starts the clock on the boot, and the second stops it. */
+void sbx_supervisor_expect_boot(void);
+void sbx_supervisor_note_booted(void);
+void sbx_supervisor_become_running(void);
+/* Ends the supervisor once the guest has shut down or run out of time. */
+void sbx_supervisor_shut_down(void);
+/* The VM or the jail has ended. That is a failure unless the guest had flushed its disks. */
+void sbx_supervisor_lose_guest(void);
+/* The same after a moment, in which another part may report the cause. */
+void sbx_supervisor_await_last_words(void);

@@ -1,18 +1,13 @@
 #include "programs/supervisor/vm.h"
-
-#include <string.h>
-#include <sys/stat.h>
-
 #include "base/error.h"
-#include "base/fd.h"
 #include "base/text.h"
 #include "base/watch.h"
-
 #include "oci/image.h"
-#include "programs/supervisor/commands.h"
+#include "programs/supervisor/audience.h"
 #include "programs/supervisor/disks.h"
 #include "programs/supervisor/files.h"
 #include "programs/supervisor/guest.h"
+#include "programs/supervisor/helper.h"
 #include "programs/supervisor/mounts.h"
 #include "programs/supervisor/network.h"
 #include "programs/supervisor/ports.h"
@@ -21,7 +16,9 @@
 #include "provision/loader.h"
 #include "state/folder.h"
 #include "vm/accel.h"
-#include "workspace/mounts.h"
+
+#include <string.h>
+#include <sys/stat.h>
 
 /* A descriptor whose bytes go to a log. */
 typedef struct {
@@ -38,7 +35,7 @@ static struct {
     Feed share;
     SbxListener *control_listener;
     SbxListener *console_listener;
-    SbxLink *vmm;
+
     const SbxMountPlan *mounts;
 } vm;
 
@@ -61,18 +58,18 @@ static void open_feed(Feed *feed, int fd, SbxLog *log)
 
 static gboolean configure_guest(SbxMessage *message, GError **error)
 {
-    const SbxSpec *spec = supervisor.record->spec;
+    const SbxOptions *options = supervisor.record->options;
     g_autoptr(SbxImage) image =
         sbx_image_load(supervisor.paths->store, supervisor.record->image, error);
     if (!image || !sbx_ports_open(message, error))
         return FALSE;
     const char *search_path = g_environ_getenv((char **)image->environment->pdata, "PATH");
-    if (g_strcmp0(sbx_json_get_string(spec->plan, "docker"), "on-use") == 0)
+    if (supervisor.record->plan->docker == SBX_DOCKER_ON_USE)
         sbx_message_set_text(message, "docker-path", search_path ? search_path : SBX_SYSTEM_PATH);
     sbx_message_set_number(message, "has-top", supervisor.record->disks->len > 1);
     sbx_message_set_text(message, "workdir", image->workdir);
     sbx_message_set_text(message, "id", supervisor.record->id);
-    sbx_message_set_text(message, "hostname", spec->name);
+    sbx_message_set_text(message, "hostname", options->name);
     sbx_message_set_text(message, "ca", sbx_authority_get_pem(sbx_network_get_authority()));
     g_autofree char *roots = sbx_extra_roots_read(supervisor.settings);
     sbx_message_set_text(message, "roots", roots);
@@ -107,7 +104,7 @@ static void on_vmm_message(SbxMessage *message, void *data)
         sbx_supervisor_end(error);
     } else if (full != supervisor.host_disk_full && (full || sbx_message_is(message, "resumed"))) {
         supervisor.host_disk_full = full;
-        sbx_commands_notify(full ? "the host's disk is full: the sandbox is paused, and goes on "
+        sbx_notify_commands(full ? "the host's disk is full: the sandbox is paused, and goes on "
                                    "when there is room"
                                  : "the host's disk has room again, and the sandbox goes on");
     }
@@ -115,7 +112,7 @@ static void on_vmm_message(SbxMessage *message, void *data)
 
 static void on_vmm_closed(const GError *cause, void *data)
 {
-    sbx_guest_lost();
+    sbx_supervisor_lose_guest();
 }
 
 static void on_share_gone(GIOCondition ready, void *data)
@@ -123,7 +120,7 @@ static void on_share_gone(GIOCondition ready, void *data)
     sbx_watch_clear(data);
     /* It also ends when QEMU does, which is then the news. */
     if (poll(&(struct pollfd){supervisor.machine->jail->init_pidfd, POLLIN, 0}, 1, 300) == 0 &&
-        !sbx_guest_has_flushed())
+        !supervisor.has_flushed)
         sbx_supervisor_fail("its file server ended unexpectedly");
 }
 
@@ -131,7 +128,7 @@ static void watch_machine(SbxMachine *machine)
 {
     static const SbxLinkHandlers handlers = {on_vmm_message, on_vmm_closed};
     static SbxWatch *share_end;
-    vm.vmm = sbx_link_new(g_steal_fd(&machine->vmm), SBX_FRAME_DATA_MAX, &handlers, NULL);
+    supervisor.vmm = sbx_link_new(g_steal_fd(&machine->vmm), SBX_FRAME_DATA_MAX, &handlers, NULL);
     if (machine->control_listener >= 0)
         vm.control_listener =
             sbx_listener_new(g_steal_fd(&machine->control_listener), accept_control, NULL);
@@ -144,13 +141,6 @@ static void watch_machine(SbxMachine *machine)
             sbx_watch_new(machine->share->jail->init_pidfd, G_IO_IN, on_share_gone, &share_end);
         sbx_share_watch_pressure();
     }
-}
-
-void sbx_vm_ask(const char *type, const GPtrArray *texts)
-{
-    SbxMessage *request = sbx_message_new(type);
-    sbx_message_set_texts(request, "disks", sbx_strv(texts));
-    sbx_link_send(vm.vmm, request);
 }
 
 static gboolean equip_spare(const SbxClaim *spare, const GPtrArray *disks, SbxWait wait,
@@ -168,7 +158,7 @@ static gboolean equip_spare(const SbxClaim *spare, const GPtrArray *disks, SbxWa
 
 gboolean sbx_vm_boot(SbxAccel accel, const SbxClaim *spare, GError **error)
 {
-    const SbxSpec *spec = supervisor.record->spec;
+    const SbxOptions *options = supervisor.record->options;
     g_autofree char *console_log = folder_file(SBX_FOLDER_LOGS "/console.log");
     g_autofree char *host_log = folder_file(SBX_FOLDER_LOGS "/vm.log");
     g_autofree char *unclean = folder_file(SBX_FILE_UNCLEAN);
@@ -186,12 +176,12 @@ gboolean sbx_vm_boot(SbxAccel accel, const SbxClaim *spare, GError **error)
     const SbxDisk *root = disks->pdata[SBX_WRITABLE_DISK_INDEX];
     g_autofree char *top = sbx_disk_dup_place(root, root->files->len - 1);
     /* The home may have been moved. */
-    sbx_storage_enrol(supervisor.paths);
+    sbx_store_add_home(supervisor.paths);
     SbxMachineConfig config = {
         .paths = supervisor.paths,
-        .domain = {accel, sbx_spec_count_cpus(spec, accel), spec->memory_mib,
+        .domain = {accel, sbx_options_count_cpus(options, accel), options->memory_mib,
                    .nests = sbx_settings_get_number(supervisor.settings, SBX_SETTING_NESTING) != 0,
-                   .share = spec->mounts->len + vm.mounts->extras->entries->len > 0,
+                   .share = options->mounts->len + vm.mounts->extras->entries->len > 0,
                    .disks = disks},
         .kernel = supervisor.record->kernel,
         .capabilities = capabilities,
@@ -223,6 +213,6 @@ void sbx_vm_destroy(void)
     sbx_error_add_log(&supervisor.failure, "the end of the console log",
                       silent ? "(empty: the guest prints only errors)" : console);
     g_autofree char *unclean = folder_file(SBX_FILE_UNCLEAN);
-    if (sbx_guest_has_flushed())
+    if (supervisor.has_flushed)
         unlink(unclean);
 }

@@ -6,8 +6,5 @@
 /* `spare` is NULL, or has the VM to use. */
 gboolean sbx_vm_boot(SbxAccel accel, const SbxClaim *spare, GError **error);
 
-/* Sends sbx-vmm a request that has a text for each disk. */
-void sbx_vm_ask(const char *type, const GPtrArray *texts);
-
 /* After the main loop. Adds the end of the logs to a failure. */
 void sbx_vm_destroy(void);

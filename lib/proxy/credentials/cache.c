@@ -1,7 +1,7 @@
 #include "proxy/credentials/cache.h"
-
 #include "policy/mask.h"
 #include "policy/network-rule.h"
+#include "secret/grants.h"
 #include "secret/helper.h"
 #include "secret/store.h"
 
@@ -20,6 +20,8 @@ SbxWallet *sbx_wallet_new(const SbxPaths *paths, const char *sandbox_folder,
         .stored = new_credentials(),
         .masks = new_credentials(),
         .allowed = g_array_new(FALSE, FALSE, sizeof(SbxPattern)),
+        .plan = sbx_plan_new(),
+        .phase = SBX_PHASE_RUNTIME,
         .notify = notify,
     };
     return g_memdup2(&wallet, sizeof wallet);
@@ -35,22 +37,22 @@ static void add_hosts(GArray *patterns, const GPtrArray *rules)
     }
 }
 
+static gboolean is_unchanged(const SbxSecret *old, const SbxSecret *secret)
+{
+    if (!g_str_equal(old->path, secret->path) ||
+        !sbx_credential_grant_equal(old->grant, secret->grant))
+        return FALSE;
+    g_autoptr(JsonObject) before = sbx_secret_describe(old, NULL);
+    g_autoptr(JsonObject) after = sbx_secret_describe(secret, NULL);
+    return json_object_equal(before, after);
+}
+
 /* One that is still there keeps its value, so that a change to another runs no command again. */
 static SbxCredential *carry_over(SbxWallet *wallet, SbxSecret *secret)
 {
     for (guint i = 0; i < wallet->stored->len; i++) {
         SbxCredential *old = wallet->stored->pdata[i];
-        g_autoptr(JsonObject) before = g_str_equal(old->secret->path, secret->path)
-                                           ? sbx_secret_describe(old->secret, NULL)
-                                           : NULL;
-        g_autoptr(JsonObject) after = before ? sbx_secret_describe(secret, NULL) : NULL;
-        if (before && old->secret->grant)
-            json_object_set_object_member(before, "grant", json_object_ref(old->secret->grant));
-        if (after && secret->grant)
-            json_object_set_object_member(after, "grant", json_object_ref(secret->grant));
-        g_autofree char *was = before ? sbx_json_print_line(before) : NULL;
-        g_autofree char *is = after ? sbx_json_print_line(after) : NULL;
-        if (was && g_strcmp0(was, is) == 0) {
+        if (is_unchanged(old->secret, secret)) {
             sbx_secret_free(secret);
             return g_rc_box_acquire(old);
         }
@@ -62,11 +64,11 @@ static SbxCredential *carry_over(SbxWallet *wallet, SbxSecret *secret)
 }
 
 void sbx_wallet_reload(SbxWallet *wallet, SbxSettings *settings, const GPtrArray *allowed,
-                       JsonObject *plan, gboolean is_installing)
+                       const SbxPlan *plan, SbxPhase phase)
 {
-    g_clear_pointer(&wallet->plan, json_object_unref);
-    wallet->plan = plan ? json_object_ref(plan) : NULL;
-    wallet->is_installing = is_installing;
+    sbx_plan_unref(wallet->plan);
+    wallet->plan = sbx_plan_ref(plan);
+    wallet->phase = phase;
     g_clear_pointer(&wallet->settings, sbx_settings_free);
     wallet->settings = sbx_settings_ref(settings);
     for (gsize i = 0; i < G_N_ELEMENTS(wallet->shelves); i++)
@@ -79,7 +81,7 @@ void sbx_wallet_reload(SbxWallet *wallet, SbxSettings *settings, const GPtrArray
     if (!secrets)
         wallet->notify(error->message);
     else
-        sbx_secrets_apply_grants(secrets, plan, is_installing);
+        sbx_secrets_apply_grants(secrets, plan, phase);
     for (guint i = 0; secrets && i < secrets->len; i++)
         g_ptr_array_add(stored, carry_over(wallet, g_steal_pointer(&secrets->pdata[i])));
     g_ptr_array_unref(wallet->stored);
@@ -153,11 +155,10 @@ GPtrArray *sbx_wallet_find(const SbxWallet *wallet, const SbxEndpoint *destinati
 const SbxService *sbx_wallet_find_token_service(const SbxWallet *wallet, const char *host)
 {
     const SbxService *service = sbx_service_find_by_token_host(host, NULL);
-    JsonObject *grant = NULL;
-    for (guint i = 0; !service && (grant = sbx_json_object_at(wallet->plan, "credentials", i));
-         i++) {
-        JsonObject *oauth = sbx_json_get_object(grant, "oauth");
-        const char *name = sbx_json_get_string_or(grant, "service", "");
+    for (guint i = 0; !service && i < wallet->plan->credentials->len; i++) {
+        const SbxCredentialGrant *grant = wallet->plan->credentials->pdata[i];
+        JsonObject *oauth = grant->oauth;
+        const char *name = grant->service;
         if (g_ascii_strcasecmp(sbx_json_get_string_or(oauth, "host", "-"), host) == 0 &&
             !sbx_service_find(name, NULL))
             service = sbx_service_define(name, oauth);
@@ -167,7 +168,7 @@ const SbxService *sbx_wallet_find_token_service(const SbxWallet *wallet, const c
 
 static gboolean is_withheld(const SbxWallet *wallet, const SbxService *service)
 {
-    return sbx_json_lists(wallet->plan, "withheld", service->name);
+    return sbx_plan_withholds(wallet->plan, service->name);
 }
 
 gboolean sbx_wallet_covers(const SbxWallet *wallet, const SbxEndpoint *destination)
@@ -213,11 +214,10 @@ SbxCredential *sbx_wallet_sign_in(SbxWallet *wallet, const SbxCapture *capture)
     g_autofree char *printed = sbx_json_print_line(endpoint);
     sbx_message_set_text(request, "endpoint", printed);
     /* A kit without the grant must not choose the account of other sandboxes. */
-    sbx_message_set_number(
-        request, "is-own",
-        service->sign_in->stays_own || is_withheld(wallet, service) ||
-            (sbx_json_get_bool(wallet->plan, "restricted", FALSE) &&
-             !sbx_plan_find_grant(wallet->plan, service->name, wallet->is_installing)));
+    sbx_message_set_number(request, "is-own",
+                           service->sign_in->stays_own || is_withheld(wallet, service) ||
+                               (wallet->plan->is_restricted &&
+                                !sbx_plan_find_grant(wallet->plan, service->name, wallet->phase)));
     sbx_message_set_number(request, "as-form", capture->as_form);
     sbx_credential_ask(credential, request, capture->value);
     return credential;

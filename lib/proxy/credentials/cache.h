@@ -1,9 +1,11 @@
-/* The credentials in force. A stored one's value is fetched from sbx-keeper when a request needs
- * it, and wiped when its lifetime ends. */
+/* The credentials in force. A stored one's value is fetched from sbx-secret-helper when a request
+ * needs it, and wiped when its lifetime ends. */
 #pragma once
 
+#include "base/endpoint.h"
 #include "config/settings.h"
 #include "ipc/link.h"
+#include "plan/plan.h"
 #include "secret/secret.h"
 
 /* Counted references; never changed. */
@@ -48,7 +50,7 @@ SbxWallet *sbx_wallet_new(const SbxPaths *paths, const char *sandbox_folder,
                           void (*notify)(const char *text));
 /* Reads the shelves again. `allowed` are the sandbox's own network rules. */
 void sbx_wallet_reload(SbxWallet *wallet, SbxSettings *settings, const GPtrArray *allowed,
-                       JsonObject *plan, gboolean is_installing);
+                       const SbxPlan *plan, SbxPhase phase);
 /* Whether a shelf has changed since. */
 gboolean sbx_wallet_is_stale(const SbxWallet *wallet);
 
@@ -96,8 +98,8 @@ struct SbxWallet {
     char *shelves[2]; /* the global one, and the sandbox's */
     guint64 marks[2];
     SbxSettings *settings;
-    JsonObject *plan; /* of the sandbox's kits, or NULL */
-    gboolean is_installing;
+    SbxPlan *plan;
+    SbxPhase phase;
     GPtrArray *stored;
     GPtrArray *masks;
     GArray *allowed; /* of SbxPattern */

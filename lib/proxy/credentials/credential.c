@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/watch.h"
+#include "policy/pattern.h"
 #include "proxy/credentials/cache.h"
 #include "secret/helper.h"
 #include "secret/wipe.h"
@@ -135,7 +136,7 @@ static void on_answer(SbxMessage *answer, void *data)
 static void on_closed(const GError *cause, void *credential)
 {
     g_autoptr(GError) error = NULL;
-    sbx_error_set(&error, SBX_ERROR_FAILED, "sbx-keeper ended unexpectedly");
+    sbx_error_set(&error, SBX_ERROR_FAILED, "sbx-secret-helper ended unexpectedly");
     fail(credential, error);
 }
 

@@ -129,12 +129,12 @@ static void drop_outranked_keys(SbxDeal *deal)
             g_array_remove_index(fields, i);
 }
 
-static char *present(JsonObject *rule, const char *stand_in)
+static char *present(const SbxHeaderRule *rule, const char *stand_in)
 {
-    const char *user = sbx_json_get_string(rule, "user");
+    const char *user = rule->user;
     g_autofree char *pair = user ? g_strconcat(user, ":", stand_in, NULL) : NULL;
     g_autofree char *encoded = pair ? g_base64_encode((guchar *)pair, strlen(pair)) : NULL;
-    GString *text = g_string_new(user ? BASIC "%s" : sbx_json_get_string_or(rule, "format", "%s"));
+    GString *text = g_string_new(user ? BASIC "%s" : rule->format ? rule->format : "%s");
     g_string_replace(text, "%s", user ? encoded : stand_in, 1);
     return g_string_free(text, FALSE);
 }
@@ -143,14 +143,14 @@ static char *present(JsonObject *rule, const char *stand_in)
 static void add_granted_headers(SbxDeal *deal, const SbxSecret *secret)
 {
     GArray *fields = deal->exchange->request->fields;
-    JsonObject *rule = NULL;
-    for (guint i = 0; (rule = sbx_json_object_at(secret->grant, "inject", i)); i++) {
-        const char *header = sbx_json_get_string_or(rule, "header", "host");
+    for (guint i = 0; secret->grant && i < secret->grant->header_rules->len; i++) {
+        const SbxHeaderRule *rule = secret->grant->header_rules->pdata[i];
+        const char *header = rule->header;
         const char *given = sbx_fields_find(fields, header);
         SbxPattern pattern;
         if ((given && !g_str_equal(given, secret->stand_in)) ||
             sbx_text_is_one_of(header, SBX_FRAMING_HEADERS) || sbx_field_overrides_method(header) ||
-            !sbx_pattern_parse(&pattern, sbx_json_get_string_or(rule, "host", ""), NULL) ||
+            !sbx_pattern_parse(&pattern, rule->host, NULL) ||
             !sbx_pattern_matches(&pattern, &deal->exchange->pass.destination))
             continue;
         g_autofree char *value = present(rule, secret->stand_in);

@@ -1,11 +1,11 @@
-#include "client/action.h"
-
-#include <string.h>
-
+#include "api/exec/action.h"
+#include "api/exec/exec.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "ipc/guest.h"
+
+#include <string.h>
 
 enum {
     REMARK_MAX = 1000,

@@ -1,0 +1,18 @@
+layer = {
+  'uses': [
+    'audit', 'base', 'client', 'config', 'ipc', 'jail', 'kit', 'net', 'oci', 'plan', 'policy',
+    'provision', 'secret', 'state', 'vm', 'workspace',
+  ],
+  'sources': files(
+    'exec/action.c', 'exec/copy.c', 'exec/exec.c', 'exec/import-config.c', 'exec/jobs.c',
+    'exec/ssh-setup.c', 'network/approvals.c', 'network/audit.c', 'network/check.c',
+    'network/edit.c', 'network/list.c', 'network/mcp.c', 'network/ports.c', 'network/proxy.c',
+    'network/secrets.c', 'network/subscription.c', 'sandbox/create.c', 'sandbox/diagnose.c',
+    'sandbox/explain.c', 'sandbox/fork.c', 'sandbox/lifecycle.c', 'sandbox/listing.c',
+    'sandbox/measure.c', 'sandbox/pool.c', 'sandbox/prune.c', 'sandbox/recompose.c',
+    'sandbox/remove.c', 'sandbox/snapshots.c', 'sandbox/start.c', 'sandbox/unsaved.c',
+    'store/builder.c', 'store/images.c', 'store/kits.c', 'store/skills.c', 'store/storage.c',
+    'store/template.c', 'store/volumes.c', 'verify/check.c', 'verify/files.c', 'verify/network.c',
+    'verify/verify.c',
+  ),
+}

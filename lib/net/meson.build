@@ -1,0 +1,5 @@
+layer = {
+  'uses': ['base', 'config'],
+  'libraries': [curl, gnutls],
+  'sources': files('authority.c', 'dial.c', 'fetch.c', 'port.c', 'route.c'),
+}

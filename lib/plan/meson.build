@@ -1,0 +1,4 @@
+layer = {
+  'uses': ['base', 'config'],
+  'sources': files('plan.c', 'schema.c'),
+}

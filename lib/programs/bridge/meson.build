@@ -1,0 +1,5 @@
+program = {
+  'uses': ['api', 'base', 'client', 'ipc', 'state'],
+  'libraries': [dependency('libssh')],
+  'sources': files('main.c', 'ssh-channel.c', 'ssh.c'),
+}

@@ -1,0 +1,1 @@
+share_shim_sources = files('share-shim.c')
