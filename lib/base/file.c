@@ -309,3 +309,8 @@ gboolean sbx_path_is_kernel_file(const char *path)
     return sbx_path_is_within(path, "/proc") || sbx_path_is_within(path, "/sys") ||
            (sbx_path_is_within(path, "/dev") && !g_str_has_prefix(path, "/dev/shm/"));
 }
+
+char *sbx_path_join(const char *folder, const char *name)
+{
+    return g_strconcat(folder, folder[1] ? "/" : "", name, NULL);
+}

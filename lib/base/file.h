@@ -49,6 +49,7 @@ int sbx_lock_share(const char *path, SbxWait wait, GError **error);
 /* An exclusive one without waiting: -1 if it is held or missing. */
 int sbx_lock_try(const char *path);
 
+char *sbx_path_join(const char *folder, const char *name);
 /* Whether `path` is `base` or lies below it. Both are canonical. */
 gboolean sbx_path_is_within(const char *path, const char *base);
 

@@ -16,23 +16,6 @@ enum {
     REFUSALS_MAX = 128,
 };
 
-SbxQuestion sbx_pass_get_question(const SbxPass *pass)
-{
-    return (SbxQuestion){&pass->destination, pass->has_address ? &pass->address : NULL, pass->role,
-                         pass->approved};
-}
-
-SbxDecision sbx_gate_decide(const SbxGate *gate, const SbxPass *pass)
-{
-    SbxQuestion question = sbx_pass_get_question(pass);
-    return sbx_network_policy_decide(gate->policy, &question);
-}
-
-gint64 sbx_gate_get_timeout_us(const SbxGate *gate, SbxSetting timeout)
-{
-    return (gint64)sbx_settings_get_number(gate->settings, timeout) * 1000;
-}
-
 static gboolean has_expired(void *tunnel, void *value, void *now)
 {
     return !sbx_tunnel_check_time(tunnel, *(gint64 *)now);
@@ -46,18 +29,6 @@ static gboolean sweep(void *data)
     if (g_hash_table_size(gate->tunnels) == 0)
         gate->sweep_timer = 0;
     return gate->sweep_timer != 0;
-}
-
-void sbx_gate_restore_name(const SbxGate *gate, SbxEndpoint *destination)
-{
-    guint32 ipv4 = 0;
-    memcpy(&ipv4, destination->address.bytes + sizeof(SbxAddress) - sizeof ipv4, sizeof ipv4);
-    const char *name =
-        gate->names && destination->is_address && sbx_address_is_ipv4(&destination->address)
-            ? sbx_names_find(gate->names, ntohl(ipv4))
-            : NULL;
-    if (name)
-        sbx_endpoint_init(destination, name, destination->port, NULL);
 }
 
 static gboolean find_destination(SbxGate *gate, int client, SbxEndpoint *destination)

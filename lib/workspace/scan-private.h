@@ -67,13 +67,20 @@ struct SbxSurvey {
     guint64 looked_at;
 };
 
-/* survey.c */
+/* matches.c */
+GHashTable *sbx_path_set_new(void);
+gboolean sbx_survey_add_mark(SbxSurvey *survey, const char *path, SbxMarkKind kind,
+                             SbxMarkFlags flags);
+void sbx_survey_show_surroundings(SbxSurvey *survey, const char *path);
+
 SbxFinding *sbx_survey_add_finding(SbxSurvey *survey, const SbxRule *rule, SbxMarkKind mark);
 void sbx_survey_found(SbxSurvey *survey, SbxFinding *finding, const char *path, SbxMarkKind kind);
 void sbx_survey_note_change(SbxSurvey *survey, SbxChangeKind kind, const char *path,
                             const SbxRule *rule);
 gboolean sbx_survey_may_write(const SbxSurvey *survey, const char *path);
 gboolean sbx_finding_restricts(const SbxFinding *finding);
+
+/* scan.c */
 void sbx_survey_plan(SbxSurvey *survey);
 gboolean sbx_survey_end_pass(SbxSurvey *survey, GError **error);
 
@@ -94,7 +101,6 @@ GArray *sbx_walk_list(SbxSurvey *survey, const char *folder, SbxFinding *finding
 /* The same, with no part in a search. Sets errno. */
 GArray *sbx_folder_read(const char *folder);
 void sbx_step_free(SbxStep *step);
-char *sbx_path_join(const char *folder, const char *name);
 
 /* watcher.c */
 SbxWatcher *sbx_watcher_new(GError **error);

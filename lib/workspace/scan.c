@@ -59,87 +59,6 @@ static void free_finding(void *data)
     g_free(finding);
 }
 
-static GHashTable *new_path_set(void)
-{
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-}
-
-SbxFinding *sbx_survey_add_finding(SbxSurvey *survey, const SbxRule *rule, SbxMarkKind mark)
-{
-    SbxFinding *finding = g_new(SbxFinding, 1);
-    *finding = (SbxFinding){rule, new_path_set(), mark, .frontier = sbx_strings_new()};
-    finding->flags = (sbx_glob_is_wild(rule->value) ? SBX_MARK_FROM_GLOB : 0) |
-                     (sbx_rule_is_projects(rule) ? SBX_MARK_FROM_PROJECT : 0) |
-                     (rule->scope == SBX_SCOPE_BUILT_IN ? SBX_MARK_BUILT_IN : 0);
-    g_ptr_array_add(survey->findings, finding);
-    return finding;
-}
-
-gboolean sbx_finding_restricts(const SbxFinding *finding)
-{
-    return finding->mark > SBX_MARK_SCRATCH || finding->mark == SBX_MARK_SHARE_READ_ONLY;
-}
-
-gboolean sbx_survey_may_write(const SbxSurvey *survey, const char *path)
-{
-    return sbx_path_find_above(survey->trees, path) != NULL;
-}
-
-/* Says whether the mark is new. */
-static gboolean add_mark(SbxSurvey *survey, const char *path, SbxMarkKind kind, SbxMarkFlags flags)
-{
-    SbxMark mark = {(char *)path, kind, flags};
-    if (survey->error || g_hash_table_contains(survey->marks, &mark))
-        return FALSE;
-    if (g_hash_table_size(survey->marks) >= MARKS_MAX)
-        return sbx_fail(&survey->error, SBX_ERROR_LIMIT,
-                        "the file rules match over %d paths, the last being %s; name their folders",
-                        MARKS_MAX, path);
-    mark.path = g_strdup(path);
-    return g_hash_table_add(survey->marks, g_memdup2(&mark, sizeof mark));
-}
-
-/* A temporary folder is private, but what the policy names in the host's keeps its surroundings. */
-static void show_surroundings(SbxSurvey *survey, const char *path)
-{
-    for (const char *const *scratch = scratch_folders; *scratch; scratch++) {
-        gsize length = strlen(*scratch);
-        if (!sbx_path_is_within(path, *scratch) || !path[length])
-            continue;
-        g_autofree char *top = g_strndup(path, length + 1 + strcspn(path + length + 1, "/"));
-        add_mark(survey, top, SBX_MARK_SHOW, 0);
-    }
-}
-
-void sbx_survey_note_change(SbxSurvey *survey, SbxChangeKind kind, const char *path,
-                            const SbxRule *rule)
-{
-    SbxChange change = {kind, g_strdup(path), rule};
-    g_array_append_val(survey->changes, change);
-}
-
-/* As opposed to a deny's match by a wildcard, or through a link that a sandbox may have made. */
-static gboolean is_named(const SbxFinding *finding, const char *path)
-{
-    return finding->mark < SBX_MARK_SCRATCH ||
-           (!(finding->flags & SBX_MARK_BUILT_IN) && g_str_equal(path, finding->rule->value));
-}
-
-void sbx_survey_found(SbxSurvey *survey, SbxFinding *finding, const char *path, SbxMarkKind kind)
-{
-    if (sbx_path_is_kernels(path) ||
-        (survey->protector && sbx_protector_intercept(survey->protector, finding, path)))
-        return;
-    gboolean is_new = add_mark(survey, path, kind, finding->flags);
-    if (kind == finding->mark)
-        g_hash_table_add(finding->paths, g_strdup(path));
-    if (survey->changes)
-        sbx_survey_note_change(survey, is_new ? SBX_CHANGE_APPEARED : SBX_CHANGE_REPLACED, path,
-                               finding->rule);
-    else if (survey->policy.shows_host && kind == finding->mark && is_named(finding, path))
-        show_surroundings(survey, path);
-}
-
 static void follow_rule(SbxSurvey *survey, const SbxRule *rule, SbxMarkKind mark)
 {
     SbxFinding *finding = sbx_survey_add_finding(survey, rule, mark);
@@ -244,12 +163,13 @@ static void show_host(SbxSurvey *survey)
     for (char **name = names; name && *name; name++) {
         g_autofree char *path = sbx_path_join("/", *name);
         if (!sbx_text_is_one_of(path, "/proc /dev /tmp /sbx"))
-            add_mark(survey, path,
-                     g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? SBX_MARK_LINK : SBX_MARK_SHOW, 0);
+            sbx_survey_add_mark(
+                survey, path,
+                g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? SBX_MARK_LINK : SBX_MARK_SHOW, 0);
     }
     for (const char *const *scratch = scratch_folders; *scratch; scratch++)
-        add_mark(survey, *scratch, SBX_MARK_SCRATCH, 0);
-    show_surroundings(survey, survey->policy.home);
+        sbx_survey_add_mark(survey, *scratch, SBX_MARK_SCRATCH, 0);
+    sbx_survey_show_surroundings(survey, survey->policy.home);
 }
 
 static void hide_own_folders(SbxSurvey *survey)
@@ -292,8 +212,8 @@ SbxSurvey *sbx_survey_new(const SbxFilePolicy *policy, gboolean watch, SbxWait w
         .own_rules = sbx_rules_new(),
         .findings = g_ptr_array_new_with_free_func(free_finding),
         .marks = g_hash_table_new_full(hash_mark, marks_equal, free_mark, NULL),
-        .trees = new_path_set(),
-        .chains = new_path_set(),
+        .trees = sbx_path_set_new(),
+        .chains = sbx_path_set_new(),
         .starts = g_hash_table_new_full(hash_start, starts_equal, g_free, NULL),
         .steps = g_ptr_array_new_with_free_func((GDestroyNotify)sbx_step_free),
         .watcher = watch ? sbx_watcher_new(error) : NULL,

@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "policy/glob.h"
@@ -16,16 +15,9 @@ enum {
     LOOKS_MAX = 5000000,
     LINKS_MAX = 40,
     FRONTIER_MAX = 32,
-    /* Leaves room for a name, and for the root of the view. */
-    FOLDER_LENGTH_MAX = PATH_MAX - 2 * NAME_MAX - 64,
 };
 
 static void walk(SbxSurvey *survey, const char *folder, const SbxStep *step, guint links);
-
-char *sbx_path_join(const char *folder, const char *name)
-{
-    return g_strconcat(folder, folder[1] ? "/" : "", name, NULL);
-}
 
 void sbx_step_free(SbxStep *step)
 {
@@ -100,33 +92,6 @@ static void meet_shut_folder(SbxSurvey *survey, const char *folder, SbxFinding *
     if (can_open ||
         (needed_list && finding->mark == SBX_MARK_DENY_READ && access(folder, X_OK) == 0))
         sbx_survey_found(survey, finding, folder, finding->mark);
-}
-
-static void clear_listed(void *listed)
-{
-    g_free(((SbxListed *)listed)->name);
-}
-
-GArray *sbx_folder_read(const char *folder)
-{
-    errno = EACCES;
-    DIR *stream = strlen(folder) > FOLDER_LENGTH_MAX ? NULL : opendir(folder);
-    if (!stream)
-        return NULL;
-    GArray *listing = g_array_new(FALSE, FALSE, sizeof(SbxListed));
-    g_array_set_clear_func(listing, clear_listed);
-    for (struct dirent *entry; (entry = readdir(stream));) {
-        if (g_str_equal(entry->d_name, ".") || g_str_equal(entry->d_name, ".."))
-            continue;
-        SbxListed listed = {g_strdup(entry->d_name), entry->d_type};
-        struct stat info;
-        if (listed.type == DT_UNKNOWN &&
-            fstatat(dirfd(stream), listed.name, &info, AT_SYMLINK_NOFOLLOW) == 0)
-            listed.type = IFTODT(info.st_mode);
-        g_array_append_val(listing, listed);
-    }
-    closedir(stream);
-    return listing;
 }
 
 GArray *sbx_walk_list(SbxSurvey *survey, const char *folder, SbxFinding *finding)

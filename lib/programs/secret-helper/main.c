@@ -21,8 +21,6 @@ enum {
     KEYRING_LIFETIME_MS = 55 * 60 * 1000,
 };
 
-SbxSettings *sbx_keeper_settings;
-
 static char *read_all(int fd, gsize *size)
 {
     struct stat info = {0};

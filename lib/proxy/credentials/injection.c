@@ -43,32 +43,6 @@ void sbx_deal_free(SbxDeal *deal)
     g_free(deal);
 }
 
-void sbx_deal_refuse(SbxDeal *deal, guint status, const char *problem)
-{
-    SbxExchange *exchange = deal->exchange;
-    if (!exchange->front)
-        return;
-    const SbxGateOwner *owner = &exchange->session->gate->owner;
-    g_autofree char *host = sbx_endpoint_print(&exchange->pass.destination);
-    g_autofree char *text = g_strdup_printf("a request to %s failed: %s", host, problem);
-    g_autofree char *body = g_strdup_printf("The proxy cannot pass this request on: %s\n", problem);
-    sbx_audit_add(owner->audit, "failure", "host", host, "reason", problem, NULL);
-    owner->notify(text);
-    sbx_exchange_refuse(exchange, status, body);
-    sbx_wire_poke(exchange->back);
-}
-
-void sbx_deal_note_use(SbxDeal *deal, SbxUse *use, const char *place)
-{
-    const SbxExchange *exchange = deal->exchange;
-    if (use->place || !exchange->front)
-        return;
-    g_autofree char *host = sbx_endpoint_print(&exchange->pass.destination);
-    use->place = g_strdup(place);
-    sbx_audit_add(exchange->session->gate->owner.audit, "secret", "state", "sent", "secret",
-                  use->credential->secret->name, "host", host, "place", place, NULL);
-}
-
 static void note_body_uses(SbxDeal *deal)
 {
     for (guint i = 0; i < deal->uses->len; i++)
@@ -216,6 +190,9 @@ gboolean sbx_deal_begin(SbxExchange *exchange)
     if (!credentials && !token_service)
         return FALSE;
     sbx_heap_begin_wiping();
+    static const SbxInjectionHooks hooks = {
+        .take_answer = sbx_scrub_answer, .cancel = sbx_deal_cancel, .free = sbx_deal_free};
+    exchange->hooks = &hooks;
     SbxDeal *deal = exchange->deal = g_new(SbxDeal, 1);
     *deal =
         (SbxDeal){exchange, g_array_new(FALSE, FALSE, sizeof(SbxUse)), .echoes = sbx_swaps_new(),

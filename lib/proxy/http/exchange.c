@@ -22,7 +22,8 @@ SbxExchange *sbx_exchange_new(SbxSession *session, SbxWire *front, SbxHead *requ
 static void clear(void *data)
 {
     SbxExchange *exchange = data;
-    g_clear_pointer(&exchange->deal, sbx_deal_free);
+    if (exchange->deal)
+        exchange->hooks->free(g_steal_pointer(&exchange->deal));
     sbx_head_free(exchange->request);
     sbx_url_path_clear(&exchange->path);
     sbx_flow_clear(&exchange->up);
@@ -55,7 +56,7 @@ void sbx_exchange_respond(SbxExchange *exchange, SbxHead *response)
         return;
     }
     if (exchange->deal)
-        sbx_scrub_answer(exchange->deal, response);
+        exchange->hooks->take_answer(exchange->deal, response);
     queue_response(exchange, response);
 }
 
@@ -121,7 +122,7 @@ void sbx_exchange_answer(SbxExchange *exchange, guint status, const char *type, 
     exchange->waits = FALSE;
     sbx_wire_poke(exchange->front);
     if (exchange->deal)
-        sbx_deal_cancel(exchange->deal);
+        exchange->hooks->cancel(exchange->deal);
     if (exchange->answered) {
         exchange->broken = TRUE;
         return;

@@ -7,6 +7,13 @@
 typedef struct SbxSession SbxSession;
 typedef struct SbxDeal SbxDeal;
 
+/* What an exchange tells the injection that has taken it over. */
+typedef struct {
+    void (*take_answer)(SbxDeal *deal, SbxHead *response);
+    void (*cancel)(SbxDeal *deal);
+    void (*free)(SbxDeal *deal);
+} SbxInjectionHooks;
+
 typedef struct {
     SbxSession *session;
     SbxHead *request;
@@ -16,7 +23,8 @@ typedef struct {
     SbxFlow up;
     GQueue responses; /* of SbxHead: interim ones, and then the final one */
     SbxFlow down;
-    SbxDeal *deal;  /* NULL unless its host has credentials */
+    SbxDeal *deal; /* NULL unless its host has credentials */
+    const SbxInjectionHooks *hooks;
     SbxWire *front; /* each is NULL while nobody is there */
     SbxWire *back;
     gboolean waits; /* it is allowed, and has no back yet */
