@@ -89,7 +89,8 @@ shared_module('sbx-share-shim', share_shim_sources, name_prefix: '', kwargs: uns
 # programs get a plain build of the lowest layers.
 plain_layers = static_library(
   'plain', layer_sources['base'], layer_sources['ipc'], 'jail/view.c',
-  dependencies: externals['ipc'], kwargs: unsanitized + {'install': false},
+  dependencies: [headers, gio.partial_dependency(compile_args: true, includes: true)],
+  kwargs: unsanitized + {'install': false},
 )
 static = unsanitized + {
   'dependencies': [headers, dependency('glib-2.0', static: true)],

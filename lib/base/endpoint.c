@@ -134,7 +134,7 @@ gboolean sbx_endpoint_is_host_alias(const SbxEndpoint *endpoint)
     return sbx_text_is_one_of(endpoint->host, "localhost host.docker.internal host.sbx.internal");
 }
 
-static gboolean parse_route(SbxRoute *route, const char *text, GError **error)
+static gboolean parse_route(SbxConnectTo *route, const char *text, GError **error)
 {
     g_auto(GStrv) sides = g_strsplit(text, "=", -1);
     if (g_strv_length(sides) == 2) {
@@ -147,23 +147,23 @@ static gboolean parse_route(SbxRoute *route, const char *text, GError **error)
     return sbx_fail(error, SBX_ERROR_INVALID, "'%s' is not HOST:PORT=ADDRESS:PORT", text);
 }
 
-GArray *sbx_routes_parse(const char *text, GError **error)
+GArray *sbx_connect_to_parse(const char *text, GError **error)
 {
     g_auto(GStrv) items = sbx_text_split_list(text);
-    g_autoptr(GArray) routes = g_array_new(FALSE, FALSE, sizeof(SbxRoute));
+    g_autoptr(GArray) connect_to = g_array_new(FALSE, FALSE, sizeof(SbxConnectTo));
     for (char **item = items; *item; item++) {
-        SbxRoute route;
+        SbxConnectTo route;
         if (!parse_route(&route, *item, error))
             return NULL;
-        g_array_append_val(routes, route);
+        g_array_append_val(connect_to, route);
     }
-    return g_steal_pointer(&routes);
+    return g_steal_pointer(&connect_to);
 }
 
-const SbxEndpoint *sbx_routes_find(const GArray *routes, const SbxEndpoint *destination)
+const SbxEndpoint *sbx_connect_to_find(const GArray *connect_to, const SbxEndpoint *destination)
 {
-    for (guint i = 0; i < routes->len; i++) {
-        const SbxRoute *route = &g_array_index(routes, SbxRoute, i);
+    for (guint i = 0; i < connect_to->len; i++) {
+        const SbxConnectTo *route = &g_array_index(connect_to, SbxConnectTo, i);
         if (route->from.port == destination->port &&
             g_str_equal(route->from.host, destination->host))
             return &route->to;

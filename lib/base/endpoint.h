@@ -41,8 +41,8 @@ gboolean sbx_endpoint_is_loopback(const SbxEndpoint *endpoint);
 typedef struct {
     SbxEndpoint from;
     SbxEndpoint to;
-} SbxRoute;
+} SbxConnectTo;
 
-/* Returns an array of SbxRoute. */
-GArray *sbx_routes_parse(const char *text, GError **error);
-const SbxEndpoint *sbx_routes_find(const GArray *routes, const SbxEndpoint *destination);
+/* Returns an array of SbxConnectTo. */
+GArray *sbx_connect_to_parse(const char *text, GError **error);
+const SbxEndpoint *sbx_connect_to_find(const GArray *connect_to, const SbxEndpoint *destination);

@@ -6,14 +6,14 @@
 static gboolean save_edit(SbxSandbox *sandbox, SbxEditFunc edit, const void *data,
                           gboolean *changed, SbxWait wait, GError **error)
 {
-    sbx_autofd int lock = sbx_handle_lock(sandbox, wait, error);
-    g_autoptr(SbxRecord) record = lock < 0 ? NULL : sbx_handle_load(sandbox, error);
+    sbx_autofd int lock = sbx_sandbox_lock(sandbox, wait, error);
+    g_autoptr(SbxRecord) record = lock < 0 ? NULL : sbx_sandbox_load_record(sandbox, error);
     return record && edit(record, data, changed, error) &&
            (!*changed || sbx_record_save(record, sandbox->folder, error));
 }
 
-gboolean sbx_handle_edit(SbxSandbox *sandbox, SbxEditFunc edit, const void *data, gboolean *changed,
-                         SbxCancel *cancel, GError **error)
+gboolean sbx_sandbox_edit(SbxSandbox *sandbox, SbxEditFunc edit, const void *data,
+                          gboolean *changed, SbxCancel *cancel, GError **error)
 {
     g_autoptr(SbxSettings) settings = sbx_settings_load(sandbox->client->paths, error);
     if (!settings)

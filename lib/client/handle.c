@@ -12,7 +12,7 @@ static gboolean fail_missing(const char *name, GError **error)
                     name);
 }
 
-SbxSandbox *sbx_handle_open(SbxClient *client, const char *name, GError **error)
+SbxSandbox *sbx_sandbox_open_internal(SbxClient *client, const char *name, GError **error)
 {
     if (!sbx_name_check(name, error))
         return NULL;
@@ -37,17 +37,17 @@ SbxSandbox *sbx_handle_open(SbxClient *client, const char *name, GError **error)
     return sandbox;
 }
 
-GPtrArray *sbx_handles_open(SbxClient *client, const SbxSandbox *scope, GError **error)
+GPtrArray *sbx_sandboxes_open(SbxClient *client, const SbxSandbox *scope, GError **error)
 {
-    if (scope && !sbx_handle_check(scope, error))
+    if (scope && !sbx_sandbox_check_exists(scope, error))
         return NULL;
     g_auto(GStrv) names =
         scope ? g_strdupv((char *[]){scope->name, NULL}) : sbx_folder_list(client->paths, error);
     if (!names)
         return NULL;
-    GPtrArray *handles = g_ptr_array_new_with_free_func((GDestroyNotify)sbx_handle_close);
+    GPtrArray *handles = g_ptr_array_new_with_free_func((GDestroyNotify)sbx_sandbox_close);
     for (char **name = names; *name; name++) {
-        SbxSandbox *sandbox = sbx_handle_open(client, *name, NULL);
+        SbxSandbox *sandbox = sbx_sandbox_open_internal(client, *name, NULL);
         if (sandbox)
             g_ptr_array_add(handles, sandbox);
     }
@@ -57,10 +57,10 @@ GPtrArray *sbx_handles_open(SbxClient *client, const SbxSandbox *scope, GError *
 SbxSandbox *sbx_sandbox_open(SbxClient *client, const char *name, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
-    return sbx_handle_open(client, name, error);
+    return sbx_sandbox_open_internal(client, name, error);
 }
 
-void sbx_handle_close(SbxSandbox *sandbox)
+void sbx_sandbox_close(SbxSandbox *sandbox)
 {
     sbx_fd_close(&sandbox->owner_lock);
     sbx_client_free(sandbox->client);
@@ -85,13 +85,13 @@ static gboolean is_same(const SbxSandbox *sandbox, const SbxRecord *record)
     return record ? g_strcmp0(record->id, sandbox->id) == 0 : access(sandbox->folder, F_OK) == 0;
 }
 
-gboolean sbx_handle_check(const SbxSandbox *sandbox, GError **error)
+gboolean sbx_sandbox_check_exists(const SbxSandbox *sandbox, GError **error)
 {
     g_autoptr(SbxRecord) record = sbx_record_load(sandbox->folder, NULL);
     return is_same(sandbox, record) || fail_missing(sandbox->name, error);
 }
 
-SbxRecord *sbx_handle_load(const SbxSandbox *sandbox, GError **error)
+SbxRecord *sbx_sandbox_load_record(const SbxSandbox *sandbox, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     g_autoptr(SbxRecord) record = sbx_record_load(sandbox->folder, &cause);
@@ -106,18 +106,18 @@ SbxRecord *sbx_handle_load(const SbxSandbox *sandbox, GError **error)
     return g_steal_pointer(&record);
 }
 
-int sbx_handle_lock(const SbxSandbox *sandbox, SbxWait wait, GError **error)
+int sbx_sandbox_lock(const SbxSandbox *sandbox, SbxWait wait, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     sbx_autofd int lock = sbx_lock_take(sandbox->folder, wait, &cause);
-    if (!sbx_handle_check(sandbox, error))
+    if (!sbx_sandbox_check_exists(sandbox, error))
         return -1;
     if (cause)
         g_propagate_error(error, g_steal_pointer(&cause));
     return g_steal_fd(&lock);
 }
 
-gboolean sbx_handle_fail_exists(const char *name, GError **error)
+gboolean sbx_sandbox_fail_exists(const char *name, GError **error)
 {
     return sbx_fail(error, SBX_ERROR_EXISTS,
                     "a sandbox named '%s' exists; choose another name, or run: sbx rm %s", name,

@@ -19,22 +19,22 @@ struct SbxSandbox {
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxSandbox, sbx_sandbox_free)
 
-gboolean sbx_handle_fail_exists(const char *name, GError **error);
-SbxSandbox *sbx_handle_open(SbxClient *client, const char *name, GError **error);
+gboolean sbx_sandbox_fail_exists(const char *name, GError **error);
+SbxSandbox *sbx_sandbox_open_internal(SbxClient *client, const char *name, GError **error);
 
 /* Frees the handle alone. sbx_sandbox_free() also removes an ephemeral sandbox that it owns. */
-void sbx_handle_close(SbxSandbox *sandbox);
+void sbx_sandbox_close(SbxSandbox *sandbox);
 /* New handles: to `scope` alone, or for NULL to every sandbox. */
-GPtrArray *sbx_handles_open(SbxClient *client, const SbxSandbox *scope, GError **error);
+GPtrArray *sbx_sandboxes_open(SbxClient *client, const SbxSandbox *scope, GError **error);
 
 /* These fail with SBX_ERROR_NOT_FOUND once the sandbox is gone. */
-gboolean sbx_handle_check(const SbxSandbox *sandbox, GError **error);
-SbxRecord *sbx_handle_load(const SbxSandbox *sandbox, GError **error);
-int sbx_handle_lock(const SbxSandbox *sandbox, SbxWait wait, GError **error);
+gboolean sbx_sandbox_check_exists(const SbxSandbox *sandbox, GError **error);
+SbxRecord *sbx_sandbox_load_record(const SbxSandbox *sandbox, GError **error);
+int sbx_sandbox_lock(const SbxSandbox *sandbox, SbxWait wait, GError **error);
 
 /* Changes the record under the lock, and has a running sandbox obey. `edit` says through
  * `changed` whether there is anything to save. */
 typedef gboolean (*SbxEditFunc)(SbxRecord *record, const void *data, gboolean *changed,
                                 GError **error);
-gboolean sbx_handle_edit(SbxSandbox *sandbox, SbxEditFunc edit, const void *data, gboolean *changed,
-                         SbxCancel *cancel, GError **error);
+gboolean sbx_sandbox_edit(SbxSandbox *sandbox, SbxEditFunc edit, const void *data,
+                          gboolean *changed, SbxCancel *cancel, GError **error);

@@ -41,8 +41,8 @@ static gboolean parse_mirror(const char *text, guint64 *number, GError **error)
 
 static gboolean parse_routes(const char *text, guint64 *number, GError **error)
 {
-    g_autoptr(GArray) routes = sbx_routes_parse(text, error);
-    return routes != NULL;
+    g_autoptr(GArray) connect_to = sbx_connect_to_parse(text, error);
+    return connect_to != NULL;
 }
 
 static gboolean parse_cpus(const char *text, guint64 *number, GError **error)
@@ -135,8 +135,9 @@ static gboolean is_proxy_word(const char *text)
 
 static gboolean parse_proxy(const char *text, guint64 *number, GError **error)
 {
-    g_autoptr(SbxParent) parent = is_proxy_word(text) ? NULL : sbx_parent_parse(text, error);
-    return parent || is_proxy_word(text);
+    g_autoptr(SbxUpstreamProxy) upstream =
+        is_proxy_word(text) ? NULL : sbx_upstream_proxy_parse(text, error);
+    return upstream || is_proxy_word(text);
 }
 
 static const struct {
@@ -310,7 +311,7 @@ void sbx_settings_free(SbxSettings *settings)
 char *sbx_settings_dup_shown(const SbxSettings *settings, SbxSetting setting)
 {
     const char *text = settings->values[setting].text;
-    return setting == SBX_SETTING_PROXY ? sbx_parent_redact(text) : g_strdup(text);
+    return setting == SBX_SETTING_PROXY ? sbx_upstream_proxy_redact(text) : g_strdup(text);
 }
 
 const char *sbx_settings_get(const SbxSettings *settings, SbxSetting setting)
@@ -353,7 +354,7 @@ void sbx_settings_export(const SbxSettings *settings, GPtrArray *environment)
         if (settings->values[i].source == FROM_VARIABLE)
             sbx_strings_add_printf(environment, "%s=%s", variable, settings->values[i].text);
     }
-    sbx_parent_export(environment);
+    sbx_upstream_proxy_export(environment);
 }
 
 gboolean sbx_setting_find(const char *key, SbxSetting *setting, GError **error)

@@ -9,7 +9,7 @@ enum {
     CREDENTIAL_MAX = 255
 };
 
-SbxParent *sbx_parent_parse(const char *url, GError **error)
+SbxUpstreamProxy *sbx_upstream_proxy_parse(const char *url, GError **error)
 {
     static const struct {
         const char *scheme;
@@ -21,14 +21,15 @@ SbxParent *sbx_parent_parse(const char *url, GError **error)
         if (!g_str_equal(g_uri_get_scheme(uri), kinds[i].scheme) || strlen(g_uri_get_path(uri)) > 1)
             continue;
         const char *password = g_uri_get_password(uri);
-        g_autoptr(SbxParent) parent = g_new(SbxParent, 1);
-        *parent = (SbxParent){(SbxParentKind)i, .user = g_strdup(g_uri_get_user(uri)),
-                              .password = g_strdup(password ? password : "")};
+        g_autoptr(SbxUpstreamProxy) upstream = g_new(SbxUpstreamProxy, 1);
+        *upstream =
+            (SbxUpstreamProxy){(SbxUpstreamProxyKind)i, .user = g_strdup(g_uri_get_user(uri)),
+                               .password = g_strdup(password ? password : "")};
         guint16 port = g_uri_get_port(uri) > 0 ? (guint16)g_uri_get_port(uri) : kinds[i].port;
-        if (sbx_endpoint_init(&parent->server, g_uri_get_host(uri), port, NULL) &&
-            strlen(parent->password) <= CREDENTIAL_MAX &&
-            (!parent->user || strlen(parent->user) <= CREDENTIAL_MAX))
-            return g_steal_pointer(&parent);
+        if (sbx_endpoint_init(&upstream->server, g_uri_get_host(uri), port, NULL) &&
+            strlen(upstream->password) <= CREDENTIAL_MAX &&
+            (!upstream->user || strlen(upstream->user) <= CREDENTIAL_MAX))
+            return g_steal_pointer(&upstream);
     }
     sbx_error_set(
         error, SBX_ERROR_INVALID,
@@ -36,12 +37,12 @@ SbxParent *sbx_parent_parse(const char *url, GError **error)
     return NULL;
 }
 
-void sbx_parent_free(SbxParent *parent)
+void sbx_upstream_proxy_free(SbxUpstreamProxy *upstream)
 {
-    explicit_bzero(parent->password, strlen(parent->password));
-    g_free(parent->user);
-    g_free(parent->password);
-    g_free(parent);
+    explicit_bzero(upstream->password, strlen(upstream->password));
+    g_free(upstream->user);
+    g_free(upstream->password);
+    g_free(upstream);
 }
 
 static const char *read_variable(const char *name)
@@ -85,8 +86,8 @@ static gboolean is_bypassed(const char *list, const SbxEndpoint *destination)
     return FALSE;
 }
 
-const char *sbx_parent_choose(const char *setting, const char *bypass,
-                              const SbxEndpoint *destination)
+const char *sbx_upstream_proxy_choose(const char *setting, const char *bypass,
+                                      const SbxEndpoint *destination)
 {
     const char *url = setting;
     if (g_ascii_strcasecmp(setting, "system") == 0) {
@@ -99,7 +100,7 @@ const char *sbx_parent_choose(const char *setting, const char *bypass,
     return bypass && is_bypassed(bypass, destination) ? NULL : url;
 }
 
-void sbx_parent_export(GPtrArray *environment)
+void sbx_upstream_proxy_export(GPtrArray *environment)
 {
     static const char *const names[] = {"http_proxy", "https_proxy", "all_proxy", "no_proxy"};
     for (gsize i = 0; i < G_N_ELEMENTS(names); i++)
@@ -107,7 +108,7 @@ void sbx_parent_export(GPtrArray *environment)
             sbx_strings_add_printf(environment, "%s=%s", names[i], read_variable(names[i]));
 }
 
-char *sbx_parent_redact(const char *url)
+char *sbx_upstream_proxy_redact(const char *url)
 {
     const char *at = strrchr(url, '@');
     const char *scheme_end = strstr(url, "://");

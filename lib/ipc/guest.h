@@ -41,8 +41,8 @@
 #define SBX_MCP_URL "http://127.0.0.1:61900/mcp"
 
 /* While `verify` runs, the proxy answers connections from these ports itself, and dials nobody. */
-#define SBX_REHEARSAL_PORT_FIRST 65000
-#define SBX_REHEARSAL_PORT_LAST 65499
+#define SBX_DRY_RUN_PORT_FIRST 65000
+#define SBX_DRY_RUN_PORT_LAST 65499
 
 /* A command with id N has the streams N, N + 1 and N + 2, as its descriptors 0, 1 and 2. */
 #define SBX_STREAMS_PER_COMMAND 3

@@ -7,24 +7,24 @@
 #include "base/paths.h"
 #include "base/text.h"
 
-struct SbxErrand {
+struct SbxNsenter {
     SbxChild *child;
     SbxChannel *channel;
     gboolean answered;
 };
 
-void sbx_errand_free(SbxErrand *errand)
+void sbx_nsenter_free(SbxNsenter *helper)
 {
-    if (errand->child)
-        (errand->answered ? sbx_child_release : sbx_child_free)(errand->child);
-    sbx_channel_free(errand->channel);
-    g_free(errand);
+    if (helper->child)
+        (helper->answered ? sbx_child_release : sbx_child_free)(helper->child);
+    sbx_channel_free(helper->channel);
+    g_free(helper);
 }
 
 /* Runs a helper with a channel as its standard input, the namespace as descriptor 3, and `input`
  * as descriptor 4. */
-static SbxErrand *begin(const SbxJail *jail, const char *namespace, const char *const *argv,
-                        const GString *input, GError **error)
+static SbxNsenter *begin(const SbxJail *jail, const char *namespace, const char *const *argv,
+                         const GString *input, GError **error)
 {
     g_autofree char *program = sbx_find_helper(argv[0], error);
     if (!program)
@@ -41,76 +41,76 @@ static SbxErrand *begin(const SbxJail *jail, const char *namespace, const char *
     int theirs = -1;
     if ((input && file < 0) || !sbx_fd_socketpair(&ours, &theirs, error))
         return NULL;
-    g_autoptr(SbxErrand) errand = g_new0(SbxErrand, 1);
-    errand->channel = sbx_channel_new(ours, SBX_FRAME_DATA_MAX);
+    g_autoptr(SbxNsenter) helper = g_new0(SbxNsenter, 1);
+    helper->channel = sbx_channel_new(ours, SBX_FRAME_DATA_MAX);
     g_autoptr(SbxLaunch) launch = sbx_launch_new(program);
     sbx_launch_take_stdio(launch, STDIN_FILENO, theirs);
     sbx_launch_take_fd(launch, g_steal_fd(&namespace_fd));
     sbx_launch_take_fd(launch, g_steal_fd(&file));
     sbx_strings_add_all(launch->argv, argv + 1);
-    errand->child = sbx_launch_start(launch, error);
-    return errand->child ? g_steal_pointer(&errand) : NULL;
+    helper->child = sbx_launch_start(launch, error);
+    return helper->child ? g_steal_pointer(&helper) : NULL;
 }
 
-static gboolean finish(SbxErrand *errand, SbxWait wait, GError **error)
+static gboolean finish(SbxNsenter *helper, SbxWait wait, GError **error)
 {
-    g_autoptr(SbxMessage) answer = sbx_channel_receive(errand->channel, wait, error);
-    errand->answered = answer != NULL;
-    return errand->answered;
+    g_autoptr(SbxMessage) answer = sbx_channel_receive(helper->channel, wait, error);
+    helper->answered = answer != NULL;
+    return helper->answered;
 }
 
-SbxErrand *sbx_jail_begin_gateway(const SbxJail *jail, const char *link, GError **error)
+SbxNsenter *sbx_jail_begin_netns(const SbxJail *jail, const char *link, GError **error)
 {
     return begin(jail, "net", (const char *[]){"sbx-netns", link, NULL}, NULL, error);
 }
 
-gboolean sbx_errand_finish_gateway(SbxErrand *errand, SbxGateway *gateway, SbxWait wait,
-                                   GError **error)
+gboolean sbx_nsenter_finish_netns(SbxNsenter *helper, SbxNetnsSockets *netns, SbxWait wait,
+                                  GError **error)
 {
-    if (!finish(errand, wait, error))
+    if (!finish(helper, wait, error))
         return sbx_fail_prefix(error, "cannot build the sandbox's network");
-    *gateway = (SbxGateway){sbx_channel_take_fd(errand->channel, 0),
-                            sbx_channel_take_fd(errand->channel, 1),
-                            sbx_channel_take_fd(errand->channel, 2)};
+    *netns = (SbxNetnsSockets){sbx_channel_take_fd(helper->channel, 0),
+                               sbx_channel_take_fd(helper->channel, 1),
+                               sbx_channel_take_fd(helper->channel, 2)};
     return TRUE;
 }
 
-gboolean sbx_jail_open_gateway(const SbxJail *jail, const char *link, SbxGateway *gateway,
-                               SbxWait wait, GError **error)
+gboolean sbx_jail_open_netns(const SbxJail *jail, const char *link, SbxNetnsSockets *netns,
+                             SbxWait wait, GError **error)
 {
-    g_autoptr(SbxErrand) errand = sbx_jail_begin_gateway(jail, link, error);
-    return errand && sbx_errand_finish_gateway(errand, gateway, wait, error);
+    g_autoptr(SbxNsenter) helper = sbx_jail_begin_netns(jail, link, error);
+    return helper && sbx_nsenter_finish_netns(helper, netns, wait, error);
 }
 
-void sbx_gateway_close(SbxGateway *gateway)
+void sbx_netns_sockets_close(SbxNetnsSockets *netns)
 {
-    sbx_fd_close(&gateway->connections);
-    sbx_fd_close(&gateway->dns_udp);
-    sbx_fd_close(&gateway->dns_tcp);
+    sbx_fd_close(&netns->connections);
+    sbx_fd_close(&netns->dns_udp);
+    sbx_fd_close(&netns->dns_tcp);
 }
 
-static gboolean furnish(const SbxJail *jail, const char *how, const char *root, const SbxView *view,
-                        SbxWait wait, GError **error)
+static gboolean mount_view(const SbxJail *jail, const char *how, const char *root,
+                           const SbxView *view, SbxWait wait, GError **error)
 {
     g_autoptr(GString) input = sbx_view_encode(view);
     const char *const argv[] = {"sbx-mount", how, root, NULL};
-    g_autoptr(SbxErrand) errand = begin(jail, "mnt", argv, input, error);
-    return errand && finish(errand, wait, error);
+    g_autoptr(SbxNsenter) helper = begin(jail, "mnt", argv, input, error);
+    return helper && finish(helper, wait, error);
 }
 
 gboolean sbx_jail_mount(const SbxJail *jail, const char *root, const SbxView *view, gboolean first,
                         SbxWait wait, GError **error)
 {
-    return furnish(jail, first ? "first" : "more", root, view, wait, error);
+    return mount_view(jail, first ? "first" : "more", root, view, wait, error);
 }
 
 gboolean sbx_jail_refresh(const SbxJail *jail, const char *root, const SbxView *entries,
                           SbxWait wait, GError **error)
 {
-    return furnish(jail, "refresh", root, entries, wait, error);
+    return mount_view(jail, "refresh", root, entries, wait, error);
 }
 
 gboolean sbx_jail_lend(const SbxJail *jail, const SbxView *files, SbxWait wait, GError **error)
 {
-    return furnish(jail, "lend", "", files, wait, error);
+    return mount_view(jail, "lend", "", files, wait, error);
 }

@@ -7,29 +7,29 @@
 #include "jail/view.h"
 
 /* The links that a gateway can be on. */
-#define SBX_GATEWAY_TAP "tap0"
-#define SBX_GATEWAY_LOOPBACK "lo"
+#define SBX_NETNS_TAP "tap0"
+#define SBX_NETNS_LOOPBACK "lo"
 
 /* Non-blocking sockets that live in the jail's network, for the proxy to serve from outside. */
 typedef struct {
     int connections; /* every TCP connection but DNS */
     int dns_udp;
     int dns_tcp;
-} SbxGateway;
+} SbxNetnsSockets;
 
-void sbx_gateway_close(SbxGateway *gateway);
+void sbx_netns_sockets_close(SbxNetnsSockets *netns);
 
 /* A task under way. */
-typedef struct SbxErrand SbxErrand;
-void sbx_errand_free(SbxErrand *errand);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxErrand, sbx_errand_free)
+typedef struct SbxNsenter SbxNsenter;
+void sbx_nsenter_free(SbxNsenter *helper);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxNsenter, sbx_nsenter_free)
 
 /* Builds the jail's network, where every packet ends at one of the sockets or is refused. */
-SbxErrand *sbx_jail_begin_gateway(const SbxJail *jail, const char *link, GError **error);
-gboolean sbx_errand_finish_gateway(SbxErrand *errand, SbxGateway *gateway, SbxWait wait,
-                                   GError **error);
-gboolean sbx_jail_open_gateway(const SbxJail *jail, const char *link, SbxGateway *gateway,
-                               SbxWait wait, GError **error);
+SbxNsenter *sbx_jail_begin_netns(const SbxJail *jail, const char *link, GError **error);
+gboolean sbx_nsenter_finish_netns(SbxNsenter *helper, SbxNetnsSockets *netns, SbxWait wait,
+                                  GError **error);
+gboolean sbx_jail_open_netns(const SbxJail *jail, const char *link, SbxNetnsSockets *netns,
+                             SbxWait wait, GError **error);
 
 /* Mounts a whole view below `root` ("" for the top), or with `first` unset, further guards. */
 gboolean sbx_jail_mount(const SbxJail *jail, const char *root, const SbxView *view, gboolean first,

@@ -21,7 +21,7 @@ typedef struct {
     JsonObject *config; /* may be NULL */
     gboolean is_optional;
     char *refusal; /* why it cannot be had, or NULL */
-} SbxRequest;
+} SbxCapabilityRequest;
 
 /* What the host has to give. All borrowed. */
 typedef struct {
@@ -55,15 +55,16 @@ void sbx_claim(SbxClaims *claims, SbxClaimKind kind, const char *value, const ch
 /* Each function may be NULL. Only `check` and `claim` meet a config that is not yet checked. */
 struct SbxCapability {
     const char *name;
-    gboolean (*check)(const SbxRequest *request, GError **error);
+    gboolean (*check)(const SbxCapabilityRequest *request, GError **error);
     /* Without this, it may come once in a block, and several kits may ask for it. */
-    void (*claim)(const SbxRequest *request, SbxClaims *claims);
+    void (*claim)(const SbxCapabilityRequest *request, SbxClaims *claims);
     /* Against the rest of what its kit asks for. */
-    gboolean (*check_among)(const SbxRequest *request, const GPtrArray *requests, GError **error);
-    void (*describe)(const SbxRequest *request, JsonObject *surface);
-    char *(*refuse)(const SbxRequest *request, const SbxKitHost *host);
+    gboolean (*check_among)(const SbxCapabilityRequest *request, const GPtrArray *requests,
+                            GError **error);
+    void (*describe)(const SbxCapabilityRequest *request, JsonObject *surface);
+    char *(*refuse)(const SbxCapabilityRequest *request, const SbxKitHost *host);
     /* Adds it to the launch plan. Without this, we cannot give it. */
-    void (*apply)(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan);
+    void (*apply)(const SbxCapabilityRequest *request, const SbxKitHost *host, SbxPlan *plan);
     /* Once, after all requests have been applied. */
     void (*finish)(const GPtrArray *selected, const SbxKitHost *host, SbxPlan *plan);
 };
@@ -74,24 +75,24 @@ extern const SbxCapability *const sbx_capabilities[];
 /* In request.c. */
 GPtrArray *sbx_requests_new(void);
 void sbx_requests_add(GPtrArray *requests, const SbxKit *kit, JsonObject *descriptor);
-gboolean sbx_request_is(const SbxRequest *request, const char *name_prefix);
-gboolean sbx_request_has_reference(const SbxRequest *request);
+gboolean sbx_request_is(const SbxCapabilityRequest *request, const char *name_prefix);
+gboolean sbx_request_has_reference(const SbxCapabilityRequest *request);
 /* `key` is within its config, or NULL. Returns FALSE. */
-gboolean sbx_request_fail(const SbxRequest *request, const char *key, GError **error,
+gboolean sbx_request_fail(const SbxCapabilityRequest *request, const char *key, GError **error,
                           const char *format, ...) G_GNUC_PRINTF(4, 5);
 gboolean sbx_requests_check_claims(const GPtrArray *requests, gboolean are_one_block,
                                    GError **error);
 
 /* Helpers for the capabilities. */
 
-gboolean sbx_request_has_phase(const SbxRequest *request, SbxPhase phase);
-char *sbx_request_dup_clean_path(const SbxRequest *request);
+gboolean sbx_request_has_phase(const SbxCapabilityRequest *request, SbxPhase phase);
+char *sbx_request_dup_clean_path(const SbxCapabilityRequest *request);
 /* Bytes, in powers of 1024; -1 if the member is missing or empty. */
 gint64 sbx_config_get_size(JsonObject *config, const char *name);
 gint64 sbx_config_get_mode(JsonObject *config);
 /* A text becomes the arguments of sh. Returns NULL if the member is missing. */
 GPtrArray *sbx_config_dup_command(JsonObject *config, const char *key);
-void sbx_claim_config(const SbxRequest *request, SbxClaims *claims);
-void sbx_claim_storage(const SbxRequest *request, SbxClaims *claims, const char *value);
-void sbx_describe_service(const SbxRequest *request, JsonObject *surface);
-char *sbx_request_dup_source(const SbxRequest *request);
+void sbx_claim_config(const SbxCapabilityRequest *request, SbxClaims *claims);
+void sbx_claim_storage(const SbxCapabilityRequest *request, SbxClaims *claims, const char *value);
+void sbx_describe_service(const SbxCapabilityRequest *request, JsonObject *surface);
+char *sbx_request_dup_source(const SbxCapabilityRequest *request);

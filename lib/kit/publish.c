@@ -1,15 +1,12 @@
 #include "kit/publish.h"
-
-#include <string.h>
-
-#include "base/error.h"
 #include "base/file.h"
 #include "base/scratch.h"
 #include "base/text.h"
 #include "config.h"
 #include "kit/capability.h"
 #include "kit/expand.h"
-#include "kit/relations.h"
+
+#include <string.h>
 
 enum {
     AGENT_UID = 1000
@@ -110,7 +107,7 @@ static gboolean stage_context(SbxTarWriter *writer, const SbxKit *kit, const GPt
                               GError **error)
 {
     for (guint i = 0; i < requests->len; i++) {
-        const SbxRequest *request = requests->pdata[i];
+        const SbxCapabilityRequest *request = requests->pdata[i];
         const char *given = sbx_request_is(request, "agent-context@")
                                 ? sbx_json_get_string(request->config, "contentFile")
                                 : NULL;
@@ -142,7 +139,7 @@ static gboolean stage_old_files(SbxTarWriter *writer, const SbxKit *kit, GError 
 static gboolean check_skills(const GPtrArray *requests, const SbxRootfs *rootfs, GError **error)
 {
     for (guint i = 0; i < requests->len; i++) {
-        const SbxRequest *request = requests->pdata[i];
+        const SbxCapabilityRequest *request = requests->pdata[i];
         if (!sbx_request_is(request, "agent-skill@"))
             continue;
         g_autofree char *path =
@@ -166,7 +163,7 @@ static gboolean check_owner(const SbxKit *kit, const SbxRootfs *rootfs, const ch
 }
 
 static gboolean read_content(const SbxKit *kit, JsonObject *descriptor, const GPtrArray *requests,
-                             SbxImageDraft *draft, const SbxJob *job, GError **error)
+                             SbxImageDraft *draft, const SbxStoreTask *job, GError **error)
 {
     g_autoptr(SbxImage) content = sbx_image_draft_store(draft, job->store, error);
     g_autoptr(SbxRootfs) rootfs = content ? sbx_rootfs_read(content, job, error) : NULL;
@@ -201,7 +198,8 @@ static void annotate(JsonObject *annotations, JsonObject *descriptor, const GPtr
 {
     g_autoptr(JsonObject) index = json_object_new();
     for (guint i = 0; i < requests->len; i++)
-        sbx_json_add_to_set(index, "types", "%s", ((SbxRequest *)requests->pdata[i])->type);
+        sbx_json_add_to_set(index, "types", "%s",
+                            ((SbxCapabilityRequest *)requests->pdata[i])->type);
     g_autofree char *text = sbx_json_print_sorted(descriptor);
     g_autofree char *types = dup_joined(index, "types");
     g_autofree char *licenses = dup_joined(descriptor, "licenses");
@@ -225,7 +223,7 @@ static void annotate(JsonObject *annotations, JsonObject *descriptor, const GPtr
 }
 
 SbxImage *sbx_publish(const SbxKit *kit, JsonObject *descriptor, SbxImageDraft *draft,
-                      const SbxJob *job, GError **error)
+                      const SbxStoreTask *job, GError **error)
 {
     g_autoptr(GPtrArray) requests = sbx_requests_new();
     sbx_requests_add(requests, kit, descriptor);

@@ -14,7 +14,7 @@ SbxImageDraft *sbx_publish_take_content(const SbxKit *kit, const SbxImage *built
 
 /* Stages the sources, annotates and stores. It changes `descriptor` into the published one. */
 SbxImage *sbx_publish(const SbxKit *kit, JsonObject *descriptor, SbxImageDraft *draft,
-                      const SbxJob *job, GError **error);
+                      const SbxStoreTask *job, GError **error);
 
 /* In packages.c: adds deb/ and apk/ names, and those of providesFrom, to the descriptor. */
 gboolean sbx_derive_provides(const SbxKit *kit, JsonObject *descriptor, const SbxRootfs *rootfs,

@@ -9,7 +9,7 @@
 
 static void free_request(void *data)
 {
-    SbxRequest *request = data;
+    SbxCapabilityRequest *request = data;
     g_free(request->path);
     g_free(request->refusal);
     g_free(request);
@@ -20,18 +20,18 @@ GPtrArray *sbx_requests_new(void)
     return g_ptr_array_new_with_free_func(free_request);
 }
 
-gboolean sbx_request_is(const SbxRequest *request, const char *name_prefix)
+gboolean sbx_request_is(const SbxCapabilityRequest *request, const char *name_prefix)
 {
     return request->capability && g_str_has_prefix(request->capability->name, name_prefix);
 }
 
-gboolean sbx_request_has_reference(const SbxRequest *request)
+gboolean sbx_request_has_reference(const SbxCapabilityRequest *request)
 {
     g_autofree char *text = sbx_json_print_sorted(request->config);
     return sbx_has_reference(text);
 }
 
-gboolean sbx_request_fail(const SbxRequest *request, const char *key, GError **error,
+gboolean sbx_request_fail(const SbxCapabilityRequest *request, const char *key, GError **error,
                           const char *format, ...)
 {
     va_list arguments;
@@ -42,20 +42,20 @@ gboolean sbx_request_fail(const SbxRequest *request, const char *key, GError **e
     return sbx_kit_fail(request->kit, path, error, "%s", problem);
 }
 
-char *sbx_request_dup_source(const SbxRequest *request)
+char *sbx_request_dup_source(const SbxCapabilityRequest *request)
 {
     return g_strdup_printf("%s (%s)", request->kit->reference, request->path);
 }
 
 typedef struct {
-    const SbxRequest *request;
+    const SbxCapabilityRequest *request;
     char *value;
 } Claim;
 
 struct SbxClaims {
     GHashTable *by_what;
     gboolean are_one_block;
-    const SbxRequest *request;
+    const SbxCapabilityRequest *request;
     GError **error;
 };
 
@@ -97,7 +97,7 @@ gboolean sbx_requests_check_claims(const GPtrArray *requests, gboolean are_one_b
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_claim);
     SbxClaims claims = {by_what, are_one_block, NULL, error};
     for (guint i = 0; i < requests->len; i++) {
-        const SbxRequest *request = claims.request = requests->pdata[i];
+        const SbxCapabilityRequest *request = claims.request = requests->pdata[i];
         g_autofree char *config = sbx_json_print_sorted(request->config);
         if (request->capability && !request->capability->claim)
             sbx_claim(&claims, SBX_CLAIM_KEY, "", "%s", request->capability->name);
@@ -109,7 +109,7 @@ gboolean sbx_requests_check_claims(const GPtrArray *requests, gboolean are_one_b
     return !*error;
 }
 
-void sbx_claim_config(const SbxRequest *request, SbxClaims *claims)
+void sbx_claim_config(const SbxCapabilityRequest *request, SbxClaims *claims)
 {
     g_autofree char *config = sbx_json_print_sorted(request->config);
     g_autofree char *value = g_strconcat(request->type, config, NULL);
@@ -117,7 +117,7 @@ void sbx_claim_config(const SbxRequest *request, SbxClaims *claims)
     sbx_claim(claims, SBX_CLAIM_KEY, value, "%.*s", (int)strcspn(name, "@"), name);
 }
 
-void sbx_claim_storage(const SbxRequest *request, SbxClaims *claims, const char *value)
+void sbx_claim_storage(const SbxCapabilityRequest *request, SbxClaims *claims, const char *value)
 {
     g_autofree char *path = sbx_request_dup_clean_path(request);
     sbx_claim(claims, SBX_CLAIM_KEY, value, "the storage at %s", path);
@@ -125,14 +125,14 @@ void sbx_claim_storage(const SbxRequest *request, SbxClaims *claims, const char 
         sbx_claim(claims, SBX_CLAIM_SHARED, "storage", "the folder " SBX_DOCKER_FOLDER);
 }
 
-gboolean sbx_request_has_phase(const SbxRequest *request, SbxPhase phase)
+gboolean sbx_request_has_phase(const SbxCapabilityRequest *request, SbxPhase phase)
 {
     const char *name = sbx_phase_get_name(phase);
     return g_strcmp0(sbx_json_get_string(request->config, "phase"), name) == 0 ||
            sbx_json_lists(request->config, "phase", name);
 }
 
-char *sbx_request_dup_clean_path(const SbxRequest *request)
+char *sbx_request_dup_clean_path(const SbxCapabilityRequest *request)
 {
     const char *path = sbx_json_get_string(request->config, "path");
     return g_canonicalize_filename(path + strspn(path, "/"), "/");
@@ -168,7 +168,7 @@ GPtrArray *sbx_config_dup_command(JsonObject *config, const char *key)
     return argv;
 }
 
-void sbx_describe_service(const SbxRequest *request, JsonObject *surface)
+void sbx_describe_service(const SbxCapabilityRequest *request, JsonObject *surface)
 {
     g_autofree char *config = sbx_json_print_sorted(request->config);
     g_autofree char *digest = g_str_equal(config, "{}") ? NULL : sbx_digest_text(config);

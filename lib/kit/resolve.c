@@ -26,7 +26,7 @@ static JsonObject *bind(const SbxResolveInput *input, const SbxKit *kit, GError 
 {
     return sbx_args_bind(kit, input->args,
                          SBX_ARGS_BUILD | SBX_ARGS_CREATE |
-                             (input->mode == SBX_RESOLVE_SURVEY ? SBX_ARGS_MAY_LACK : 0),
+                             (input->mode == SBX_RESOLVE_REVIEW ? SBX_ARGS_MAY_LACK : 0),
                          error);
 }
 
@@ -44,7 +44,7 @@ static gboolean put_in_order(SbxResolution *resolution, const SbxResolveInput *i
         g_ptr_array_add(descriptors, descriptor);
     }
     resolution->order =
-        sbx_kits_order(input->kits, descriptors, input->mode != SBX_RESOLVE_SURVEY, error);
+        sbx_kits_order(input->kits, descriptors, input->mode != SBX_RESOLVE_REVIEW, error);
     for (guint i = 0; resolution->order && i < resolution->order->len; i++) {
         SbxKit *kit = resolution->order->pdata[i];
         g_ptr_array_insert(resolution->layers, sbx_kit_is(kit, "workload") ? 0 : -1, kit);
@@ -120,10 +120,10 @@ static gboolean check_among_own(const GPtrArray *selected, const SbxKit *kit, GE
 {
     g_autoptr(GPtrArray) own = g_ptr_array_new();
     for (guint i = 0; i < selected->len; i++)
-        if (((SbxRequest *)selected->pdata[i])->kit == kit)
+        if (((SbxCapabilityRequest *)selected->pdata[i])->kit == kit)
             g_ptr_array_add(own, selected->pdata[i]);
     for (guint i = 0; i < own->len; i++) {
-        const SbxRequest *request = own->pdata[i];
+        const SbxCapabilityRequest *request = own->pdata[i];
         if (request->capability && request->capability->check_among &&
             !request->capability->check_among(request, own, error))
             return FALSE;
@@ -143,7 +143,7 @@ static gboolean merge(SbxResolution *resolution, const SbxResolveInput *input, G
         !sbx_requests_check_claims(resolution->selected, FALSE, error))
         return FALSE;
     for (guint i = 0; i < resolution->selected->len; i++) {
-        const SbxRequest *request = resolution->selected->pdata[i];
+        const SbxCapabilityRequest *request = resolution->selected->pdata[i];
         if (request->capability && request->capability->apply)
             request->capability->apply(request, host, resolution->plan);
     }
@@ -164,7 +164,7 @@ SbxResolution *sbx_resolve(const SbxResolveInput *input, GError **error)
         .variables = g_new0(char *, 1),
         .selection = json_object_new(),
         .plan = sbx_plan_new(),
-        .is_survey = input->mode == SBX_RESOLVE_SURVEY,
+        .is_review = input->mode == SBX_RESOLVE_REVIEW,
     };
     if (!sbx_args_check_supplied(input->kits, input->args, error) ||
         !put_in_order(resolution, input, error) || !gather_variables(resolution, input, error))
@@ -179,10 +179,11 @@ SbxResolution *sbx_resolve(const SbxResolveInput *input, GError **error)
 }
 
 /* A deny that a launch may skip is not one to count on. */
-static void describe_request(const SbxRequest *request, gboolean is_survey, JsonObject *surface)
+static void describe_request(const SbxCapabilityRequest *request, gboolean is_review,
+                             JsonObject *surface)
 {
     g_autoptr(JsonObject) before = json_object_new();
-    gboolean may_be_skipped = is_survey && request->is_optional && request->item != request->entry;
+    gboolean may_be_skipped = is_review && request->is_optional && request->item != request->entry;
     g_autoptr(GList) earlier = may_be_skipped ? json_object_get_members(surface) : NULL;
     for (GList *key = earlier; key; key = key->next)
         json_object_set_member(before, key->data,
@@ -205,9 +206,9 @@ JsonObject *sbx_resolution_dup_surface(const SbxResolution *resolution, const Sb
 {
     g_autoptr(JsonObject) surface = json_object_new();
     for (guint i = 0; i < resolution->selected->len; i++) {
-        const SbxRequest *request = resolution->selected->pdata[i];
+        const SbxCapabilityRequest *request = resolution->selected->pdata[i];
         if (!kit || request->kit == kit)
-            describe_request(request, resolution->is_survey, surface);
+            describe_request(request, resolution->is_review, surface);
     }
     return sbx_json_copy_sorted(surface);
 }

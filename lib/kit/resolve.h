@@ -9,7 +9,7 @@ typedef enum {
     SBX_RESOLVE_LAUNCH,  /* what the host cannot give is refused */
     SBX_RESOLVE_CHECK,   /* before that is known: so is only what no host of ours can */
     SBX_RESOLVE_COMPOSE, /* every well-known request counts, whatever a host has */
-    SBX_RESOLVE_SURVEY,  /* so do unknown ones; and kits may be missing, as may unused arguments */
+    SBX_RESOLVE_REVIEW,  /* so do unknown ones; and kits may be missing, as may unused arguments */
 } SbxResolveMode;
 
 /* All borrowed, and each but the kits may be NULL. */
@@ -31,7 +31,7 @@ typedef struct {
     char **variables;    /* the images' and the arguments' */
     JsonObject *selection;
     SbxPlan *plan;
-    gboolean is_survey;
+    gboolean is_review;
 } SbxResolution;
 
 SbxResolution *sbx_resolve(const SbxResolveInput *input, GError **error);

@@ -6,18 +6,18 @@
 #include "kit/capabilities/all.h"
 #include "kit/resolve.h"
 
-static gboolean is_rejected(const SbxRequest *request, const GPtrArray *rejected)
+static gboolean is_rejected(const SbxCapabilityRequest *request, const GPtrArray *rejected)
 {
     return rejected && (g_strv_contains(sbx_strv(rejected), request->type) ||
                         (request->capability &&
                          g_strv_contains(sbx_strv(rejected), request->capability->name)));
 }
 
-static char *judge_type(const SbxRequest *request, const SbxResolveInput *input)
+static char *judge_type(const SbxCapabilityRequest *request, const SbxResolveInput *input)
 {
     if (is_rejected(request, input->rejected))
         return g_strdup(SBX_TYPE_REJECTED);
-    if (!request->capability && input->mode != SBX_RESOLVE_SURVEY)
+    if (!request->capability && input->mode != SBX_RESOLVE_REVIEW)
         return g_strdup("that type is unknown");
     return input->mode <= SBX_RESOLVE_CHECK && !request->capability->apply
                ? g_strdup("libsandbox does not support that type")
@@ -27,7 +27,7 @@ static char *judge_type(const SbxRequest *request, const SbxResolveInput *input)
 /* The requests from `first` to `end` are one item's. */
 static JsonObject *describe_item(const GPtrArray *requests, guint first, guint end)
 {
-    const SbxRequest *leader = requests->pdata[first];
+    const SbxCapabilityRequest *leader = requests->pdata[first];
     JsonObject *record = json_object_new();
     g_autofree char *path = g_strndup(leader->path, strcspn(leader->path, "."));
     json_object_set_string_member(record, "kit", leader->kit->reference);
@@ -37,7 +37,7 @@ static JsonObject *describe_item(const GPtrArray *requests, guint first, guint e
     json_object_set_string_member(origin, "path", path);
     sbx_json_copy_members(origin, sbx_json_get_object(leader->item, "source"), "kit path");
     for (guint i = first; i < end; i++) {
-        const SbxRequest *request = requests->pdata[i];
+        const SbxCapabilityRequest *request = requests->pdata[i];
         json_array_add_string_element(sbx_json_ensure_array(record, "members"), request->path);
         json_array_add_string_element(sbx_json_ensure_array(record, "types"), request->type);
         JsonObject *source = sbx_json_append_object(sbx_json_ensure_array(record, "memberSources"));
@@ -58,9 +58,9 @@ static JsonObject *describe_item(const GPtrArray *requests, guint first, guint e
 
 static gboolean select_item(SbxResolution *resolution, guint first, guint end, GError **error)
 {
-    const SbxRequest *refused = NULL;
+    const SbxCapabilityRequest *refused = NULL;
     for (guint i = end; i-- > first;)
-        if (((SbxRequest *)resolution->requests->pdata[i])->refusal)
+        if (((SbxCapabilityRequest *)resolution->requests->pdata[i])->refusal)
             refused = resolution->requests->pdata[i];
     g_autofree char *source = refused ? sbx_request_dup_source(refused) : NULL;
     if (refused && !refused->is_optional)
@@ -80,9 +80,10 @@ gboolean sbx_select(SbxResolution *resolution, const SbxResolveInput *input, GEr
     SbxKitHost host = input->host ? *input->host : (SbxKitHost){0};
     host.requests = requests;
     for (guint i = 0; i < requests->len; i++)
-        ((SbxRequest *)requests->pdata[i])->refusal = judge_type(requests->pdata[i], input);
+        ((SbxCapabilityRequest *)requests->pdata[i])->refusal =
+            judge_type(requests->pdata[i], input);
     for (guint i = 0; input->host && i < requests->len; i++) {
-        SbxRequest *request = requests->pdata[i];
+        SbxCapabilityRequest *request = requests->pdata[i];
         if (!request->refusal && request->capability->refuse)
             request->refusal = request->capability->refuse(request, &host);
     }
@@ -90,8 +91,8 @@ gboolean sbx_select(SbxResolution *resolution, const SbxResolveInput *input, GEr
     sbx_json_add_array(resolution->selection, "selected");
     sbx_json_add_array(resolution->selection, "skipped");
     for (guint first = 0, end = 0; first < requests->len; first = end) {
-        while (end < requests->len && ((SbxRequest *)requests->pdata[end])->item ==
-                                          ((SbxRequest *)requests->pdata[first])->item)
+        while (end < requests->len && ((SbxCapabilityRequest *)requests->pdata[end])->item ==
+                                          ((SbxCapabilityRequest *)requests->pdata[first])->item)
             end++;
         if (!select_item(resolution, first, end, error))
             return FALSE;

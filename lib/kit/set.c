@@ -145,7 +145,7 @@ static gboolean check_conflicts(const GPtrArray *kits, const GPtrArray *descript
     for (guint i = 0; i < kits->len; i++)
         sbx_requests_add(requests, kits->pdata[i], descriptors->pdata[i]);
     for (guint i = 0; i < requests->len; i++) {
-        SbxRequest *request = requests->pdata[i];
+        SbxCapabilityRequest *request = requests->pdata[i];
         if (!request->is_optional ||
             (request->item == request->entry && !sbx_request_is(request, "agent-context@")))
             g_ptr_array_add(certain, request);

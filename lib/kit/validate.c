@@ -11,7 +11,7 @@ enum {
     MEMBERS_MAX = 64,
 };
 
-static gboolean check_form(const SbxRequest *request, GError **error)
+static gboolean check_form(const SbxCapabilityRequest *request, GError **error)
 {
     static const char *const own_keys[] = {"type", "config", "optional", "name", "description"};
     gboolean is_member = request->entry != request->item;
@@ -28,7 +28,8 @@ static gboolean check_form(const SbxRequest *request, GError **error)
     return *request->type || sbx_request_fail(request, NULL, error, "the key 'type' is missing");
 }
 
-static gboolean check_config(const SbxRequest *request, GHashTable *spellings, GError **error)
+static gboolean check_config(const SbxCapabilityRequest *request, GHashTable *spellings,
+                             GError **error)
 {
     const SbxCapability *capability = request->capability;
     g_autofree char *path = sbx_path_of_member(request->path, "config");
@@ -45,7 +46,7 @@ static gboolean check_config(const SbxRequest *request, GHashTable *spellings, G
             capability->check(request, error));
 }
 
-static void join_block(GHashTable *blocks, char *name, SbxRequest *request)
+static void join_block(GHashTable *blocks, char *name, SbxCapabilityRequest *request)
 {
     GPtrArray *block = g_hash_table_lookup(blocks, name);
     if (!block)
@@ -61,7 +62,7 @@ static gboolean check_blocks(const GPtrArray *requests, GError **error)
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     gboolean is_concrete = TRUE;
     for (guint i = 0; i < requests->len; i++) {
-        SbxRequest *request = requests->pdata[i];
+        SbxCapabilityRequest *request = requests->pdata[i];
         const char *id = NULL;
         is_concrete &= !sbx_request_has_reference(request);
         join_block(blocks,
@@ -79,7 +80,7 @@ static gboolean check_blocks(const GPtrArray *requests, GError **error)
     /* What depends on a group is judged once that has been selected. */
     const GPtrArray *top = is_concrete ? g_hash_table_lookup(blocks, "") : NULL;
     for (guint i = 0; top && top->len == requests->len && i < top->len; i++) {
-        const SbxRequest *request = top->pdata[i];
+        const SbxCapabilityRequest *request = top->pdata[i];
         if (request->capability && request->capability->check_among &&
             !request->capability->check_among(request, top, error))
             return FALSE;

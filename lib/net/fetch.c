@@ -67,21 +67,21 @@ static size_t take_piece(char *piece, size_t unit, size_t size, void *data)
 }
 
 /* Returns what the handle borrows. */
-static Lines *choose_way(CURL *curl, const SbxSettings *settings, const SbxEndpoint *server)
+static Lines *choose_route(CURL *curl, const SbxSettings *settings, const SbxEndpoint *server)
 {
-    g_autoptr(GArray) routes =
-        sbx_routes_parse(sbx_settings_get(settings, SBX_SETTING_CONNECT_TO), NULL);
-    const SbxEndpoint *route = sbx_routes_find(routes, server);
-    const char *parent =
+    g_autoptr(GArray) connect_to =
+        sbx_connect_to_parse(sbx_settings_get(settings, SBX_SETTING_CONNECT_TO), NULL);
+    const SbxEndpoint *route = sbx_connect_to_find(connect_to, server);
+    const char *upstream =
         route || sbx_endpoint_is_loopback(server)
             ? NULL
-            : sbx_parent_choose(sbx_settings_get(settings, SBX_SETTING_PROXY),
-                                sbx_settings_get(settings, SBX_SETTING_NO_PROXY), server);
+            : sbx_upstream_proxy_choose(sbx_settings_get(settings, SBX_SETTING_PROXY),
+                                        sbx_settings_get(settings, SBX_SETTING_NO_PROXY), server);
     g_autofree char *target = route ? sbx_endpoint_print(route) : NULL;
     g_autofree char *line = g_strconcat("::", target, NULL);
     Lines *detour = route ? curl_slist_append(NULL, line) : NULL;
     curl_easy_setopt(curl, CURLOPT_CONNECT_TO, detour);
-    curl_easy_setopt(curl, CURLOPT_PROXY, parent ? parent : "");
+    curl_easy_setopt(curl, CURLOPT_PROXY, upstream ? upstream : "");
     curl_easy_setopt(curl, CURLOPT_NOPROXY, "");
     /* The system's folder of roots counts besides. */
     const char *roots = sbx_settings_get(settings, SBX_SETTING_CA_FILE);
@@ -183,7 +183,7 @@ gboolean sbx_fetch(SbxFetcher *fetcher, const SbxFetch *fetch, SbxResponse *answ
     if (!find_server(fetch->url, &server, error))
         return FALSE;
     g_autoptr(CURL) curl = curl_easy_init();
-    g_autoptr(Lines) detour = choose_way(curl, fetcher->settings, &server);
+    g_autoptr(Lines) detour = choose_route(curl, fetcher->settings, &server);
     g_autoptr(Lines) headers = describe_request(curl, fetch);
     Transfer transfer = {curl, fetch, answer, error};
     char detail[CURL_ERROR_SIZE] = "";

@@ -1,20 +1,21 @@
 #include "net/route.h"
 
-gboolean sbx_way_choose(SbxWay *way, const SbxSettings *settings, const GArray *routes,
-                        const SbxEndpoint *destination, GError **error)
+gboolean sbx_route_choose(SbxRoute *route, const SbxSettings *settings, const GArray *connect_to,
+                          const SbxEndpoint *destination, GError **error)
 {
-    const SbxEndpoint *route = sbx_routes_find(routes, destination);
-    *way = (SbxWay){route ? *route : *destination, route ? SBX_ADDRESS_ROUTED : SBX_ADDRESS_PLAIN,
-                    NULL, TRUE};
-    if (route)
+    const SbxEndpoint *redirect = sbx_connect_to_find(connect_to, destination);
+    *route = (SbxRoute){.target = redirect ? *redirect : *destination,
+                        .role = redirect ? SBX_ADDRESS_ROUTED : SBX_ADDRESS_PLAIN,
+                        .sees_address = TRUE};
+    if (redirect)
         return TRUE;
     if (sbx_endpoint_is_host_alias(destination))
-        return sbx_endpoint_init(&way->target, "localhost", destination->port, error);
+        return sbx_endpoint_init(&route->target, "localhost", destination->port, error);
     const char *url =
-        sbx_parent_choose(sbx_settings_get(settings, SBX_SETTING_PROXY),
-                          sbx_settings_get(settings, SBX_SETTING_NO_PROXY), destination);
-    way->parent = url ? sbx_parent_parse(url, error) : NULL;
-    way->sees_address =
-        !way->parent || destination->is_address || way->parent->kind == SBX_PARENT_SOCKS;
-    return !url || way->parent;
+        sbx_upstream_proxy_choose(sbx_settings_get(settings, SBX_SETTING_PROXY),
+                                  sbx_settings_get(settings, SBX_SETTING_NO_PROXY), destination);
+    route->upstream = url ? sbx_upstream_proxy_parse(url, error) : NULL;
+    route->sees_address =
+        !route->upstream || destination->is_address || route->upstream->kind == SBX_UPSTREAM_SOCKS;
+    return !url || route->upstream;
 }

@@ -8,10 +8,10 @@
 typedef struct {
     SbxEndpoint target; /* what is looked up or dialled */
     SbxAddressRole role;
-    SbxParent *parent;     /* or NULL */
-    gboolean sees_address; /* otherwise the upstream proxy looks the name up */
-} SbxWay;
+    SbxUpstreamProxy *upstream; /* or NULL */
+    gboolean sees_address;      /* otherwise the upstream proxy looks the name up */
+} SbxRoute;
 
 /* The caller frees the parent. */
-gboolean sbx_way_choose(SbxWay *way, const SbxSettings *settings, const GArray *routes,
-                        const SbxEndpoint *destination, GError **error);
+gboolean sbx_route_choose(SbxRoute *route, const SbxSettings *settings, const GArray *connect_to,
+                          const SbxEndpoint *destination, GError **error);

@@ -52,7 +52,7 @@ void sbx_image_draft_add_layers(SbxImageDraft *draft, const SbxImage *image, gui
                   sbx_image_get_diff_id(image, i));
 }
 
-gboolean sbx_image_draft_add_tar(SbxImageDraft *draft, const char *tar, const SbxJob *job,
+gboolean sbx_image_draft_add_tar(SbxImageDraft *draft, const char *tar, const SbxStoreTask *job,
                                  GError **error)
 {
     g_autofree char *blob = g_strconcat(tar, ".blob", NULL);

@@ -34,7 +34,7 @@ static gboolean write_layout(const SbxImage *image, const char *name, SbxTarWrit
 }
 
 gboolean sbx_image_export(const SbxImage *image, const char *name, const char *path,
-                          const SbxJob *job, GError **error)
+                          const SbxStoreTask *job, GError **error)
 {
     g_autofree char *draft = g_strdup_printf("%s.%08x", path, g_random_int());
     g_autofree char *folder = g_path_get_dirname(path);

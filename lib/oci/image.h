@@ -59,6 +59,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxImageDraft, sbx_image_draft_free)
 
 void sbx_image_draft_add_layers(SbxImageDraft *draft, const SbxImage *image, guint first);
 /* Compresses beside `tar`, which is on the store's file system. */
-gboolean sbx_image_draft_add_tar(SbxImageDraft *draft, const char *tar, const SbxJob *job,
+gboolean sbx_image_draft_add_tar(SbxImageDraft *draft, const char *tar, const SbxStoreTask *job,
                                  GError **error);
 SbxImage *sbx_image_draft_store(SbxImageDraft *draft, const char *store, GError **error);

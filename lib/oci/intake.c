@@ -27,7 +27,7 @@ static gboolean check_layer(const SbxImage *image, guint index, const char *path
 }
 
 gboolean sbx_image_take_in(const SbxImage *image, SbxFetchLayerFunc fetch, void *data,
-                           const SbxJob *job, GError **error)
+                           const SbxStoreTask *job, GError **error)
 {
     g_autoptr(SbxScratch) scratch = sbx_scratch_new(job->store, error);
     guint count = sbx_image_count_layers(image);

@@ -21,7 +21,7 @@ typedef struct {
     SbxScratch *scratch;
     GHashTable *members;
     GHashTable *layers; /* of `docker save`: from a digest to its member */
-    const SbxJob *job;
+    const SbxStoreTask *job;
 } Source;
 
 static gboolean save_member(const SbxTarEntry *entry, void *data, GError **error)
@@ -225,7 +225,7 @@ static gboolean read_source(Source *source, GPtrArray *images, GPtrArray *names,
                                        "it holds no image, as an OCI layout or from docker save");
 }
 
-GPtrArray *sbx_images_read_archive(const char *path, GPtrArray *names, const SbxJob *job,
+GPtrArray *sbx_images_read_archive(const char *path, GPtrArray *names, const SbxStoreTask *job,
                                    GError **error)
 {
     g_autoptr(SbxScratch) scratch = sbx_scratch_new(job->store, error);

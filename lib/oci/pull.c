@@ -13,7 +13,7 @@
 
 typedef struct {
     SbxRegistry *registry;
-    const SbxJob *job;
+    const SbxStoreTask *job;
     SbxMeter meter;
     /* Of the current layer: */
     int fd;
@@ -89,8 +89,8 @@ static gboolean download(const char *digest, guint64 size, const char *path, voi
     return TRUE;
 }
 
-static SbxImage *fetch_image(const SbxReference *reference, gboolean stores, const SbxJob *job,
-                             GError **error)
+static SbxImage *fetch_image(const SbxReference *reference, gboolean stores,
+                             const SbxStoreTask *job, GError **error)
 {
     g_autoptr(SbxRegistry) registry = sbx_registry_new(reference, FALSE, job, error);
     g_autofree char *task = g_strconcat("Pulling ", reference->name, NULL);
@@ -130,7 +130,7 @@ static SbxImage *find_stored(const SbxReference *reference, const char *store)
 }
 
 static SbxImage *obtain(const SbxReference *reference, SbxPull pull, gboolean stores,
-                        const SbxJob *job, GError **error)
+                        const SbxStoreTask *job, GError **error)
 {
     SbxImage *image = pull == SBX_PULL_ALWAYS ? NULL : find_stored(reference, job->store);
     if (image)
@@ -147,13 +147,13 @@ static SbxImage *obtain(const SbxReference *reference, SbxPull pull, gboolean st
     return image ? image : fetch_image(reference, stores, job, error);
 }
 
-SbxImage *sbx_image_obtain(const SbxReference *reference, SbxPull pull, const SbxJob *job,
+SbxImage *sbx_image_obtain(const SbxReference *reference, SbxPull pull, const SbxStoreTask *job,
                            GError **error)
 {
     return obtain(reference, pull, TRUE, job, error);
 }
 
-SbxImage *sbx_image_peek(const SbxReference *reference, SbxPull pull, const SbxJob *job,
+SbxImage *sbx_image_peek(const SbxReference *reference, SbxPull pull, const SbxStoreTask *job,
                          GError **error)
 {
     return obtain(reference, pull, FALSE, job, error);

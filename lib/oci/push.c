@@ -53,8 +53,8 @@ static gboolean upload_layers(SbxRegistry *registry, const SbxImage *image, cons
     return TRUE;
 }
 
-gboolean sbx_image_push(const SbxImage *image, const SbxReference *destination, const SbxJob *job,
-                        GError **error)
+gboolean sbx_image_push(const SbxImage *image, const SbxReference *destination,
+                        const SbxStoreTask *job, GError **error)
 {
     g_autoptr(SbxRegistry) registry = sbx_registry_new(destination, TRUE, job, error);
     g_autofree char *task = g_strconcat("Pushing ", destination->name, NULL);

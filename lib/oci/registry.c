@@ -14,7 +14,7 @@ enum {
 
 struct SbxRegistry {
     const SbxReference *reference;
-    const SbxJob *job;
+    const SbxStoreTask *job;
     gboolean pushes;
     SbxFetcher *fetcher;
     char *origin; /* SCHEME://HOST[:PORT]/ */
@@ -45,8 +45,8 @@ static void set_origin(SbxRegistry *registry, const char *scheme)
                     host, "/", NULL);
 }
 
-SbxRegistry *sbx_registry_new(const SbxReference *reference, gboolean pushes, const SbxJob *job,
-                              GError **error)
+SbxRegistry *sbx_registry_new(const SbxReference *reference, gboolean pushes,
+                              const SbxStoreTask *job, GError **error)
 {
     SbxRegistry registry = {reference, job, pushes, sbx_fetcher_new(job->settings, error),
                             .may_be_plain = may_be_plain(reference->registry, job->settings)};

@@ -8,8 +8,8 @@
 typedef struct SbxRegistry SbxRegistry;
 
 /* Borrows both. */
-SbxRegistry *sbx_registry_new(const SbxReference *reference, gboolean pushes, const SbxJob *job,
-                              GError **error);
+SbxRegistry *sbx_registry_new(const SbxReference *reference, gboolean pushes,
+                              const SbxStoreTask *job, GError **error);
 void sbx_registry_free(SbxRegistry *registry);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxRegistry, sbx_registry_free)
 

@@ -1,15 +1,13 @@
 #include "oci/root.h"
-
-#include <fcntl.h>
-#include <string.h>
-
 #include "base/error.h"
 #include "base/fd.h"
-#include "base/file.h"
 #include "base/scratch.h"
 #include "base/text.h"
 #include "ipc/child.h"
 #include "oci/rootfs.h"
+
+#include <fcntl.h>
+#include <string.h>
 
 #define LARGE_LAYER ((guint64)16 << 20)
 
@@ -91,7 +89,7 @@ static gboolean read_notes(SbxRoot *root, const char *store)
 }
 
 static gboolean write_notes(const SbxRoot *root, const SbxRootfs *rootfs, const SbxScratch *scratch,
-                            const SbxJob *job, GError **error)
+                            const SbxStoreTask *job, GError **error)
 {
     static const char *const names[] = {"passwd", "group"};
     g_autoptr(GPtrArray) nodes = g_ptr_array_new();
@@ -111,7 +109,7 @@ static gboolean write_notes(const SbxRoot *root, const SbxRootfs *rootfs, const 
 }
 
 static gboolean ensure_disk(const SbxRootfs *rootfs, const char *digest, const SbxScratch *scratch,
-                            const SbxJob *job, GError **error)
+                            const SbxStoreTask *job, GError **error)
 {
     g_autofree char *tar = sbx_scratch_path(scratch, "root.tar");
     g_autofree char *draft = sbx_scratch_path(scratch, "root.squashfs");
@@ -122,7 +120,7 @@ static gboolean ensure_disk(const SbxRootfs *rootfs, const char *digest, const S
 }
 
 static gboolean add_layers(SbxRootfs *rootfs, const SbxRootPart *part, guint first, guint end,
-                           const SbxJob *job, GError **error)
+                           const SbxStoreTask *job, GError **error)
 {
     for (guint i = first; i < end; i++) {
         g_autofree char *file =
@@ -133,8 +131,8 @@ static gboolean add_layers(SbxRootfs *rootfs, const SbxRootPart *part, guint fir
     return TRUE;
 }
 
-static gboolean make(const SbxRoot *root, const SbxRootPart *parts, guint count, const SbxJob *job,
-                     GError **error)
+static gboolean make(const SbxRoot *root, const SbxRootPart *parts, guint count,
+                     const SbxStoreTask *job, GError **error)
 {
     g_autofree char *task = g_strdup_printf("Making a disk of %s", parts->name);
     sbx_report_progress(job->reporter, task, "reading the layers");
@@ -153,7 +151,8 @@ static gboolean make(const SbxRoot *root, const SbxRootPart *parts, guint count,
            write_notes(root, rootfs, scratch, job, error);
 }
 
-SbxRoot *sbx_root_ensure(const SbxRootPart *parts, guint count, const SbxJob *job, GError **error)
+SbxRoot *sbx_root_ensure(const SbxRootPart *parts, guint count, const SbxStoreTask *job,
+                         GError **error)
 {
     g_autoptr(SbxRoot) root = plan(parts, count);
     if (read_notes(root, job->store))

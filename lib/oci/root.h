@@ -17,7 +17,8 @@ typedef struct {
 } SbxRoot;
 
 /* The later parts lie over the first, and may share only folders with any other. */
-SbxRoot *sbx_root_ensure(const SbxRootPart *parts, guint count, const SbxJob *job, GError **error);
+SbxRoot *sbx_root_ensure(const SbxRootPart *parts, guint count, const SbxStoreTask *job,
+                         GError **error);
 /* The digests of all that the store keeps for it, whether or not it has been made. */
 GPtrArray *sbx_root_list_keys(const SbxImage *image);
 void sbx_root_free(SbxRoot *root);

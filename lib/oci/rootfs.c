@@ -218,7 +218,7 @@ gboolean sbx_rootfs_add_layer(SbxRootfs *rootfs, const char *file, const char *o
     return sbx_tar_read(file, add_entry, rootfs, NULL, rootfs->wait, error);
 }
 
-SbxRootfs *sbx_rootfs_read(const SbxImage *image, const SbxJob *job, GError **error)
+SbxRootfs *sbx_rootfs_read(const SbxImage *image, const SbxStoreTask *job, GError **error)
 {
     g_autoptr(SbxRootfs) rootfs = sbx_rootfs_new(job->wait);
     for (guint i = 0; i < sbx_image_count_layers(image); i++) {

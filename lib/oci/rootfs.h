@@ -34,7 +34,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxRootfs, sbx_rootfs_free)
 /* Layers with different owners, which are borrowed, may share folders and nothing else. */
 gboolean sbx_rootfs_add_layer(SbxRootfs *rootfs, const char *file, const char *owner,
                               GError **error);
-SbxRootfs *sbx_rootfs_read(const SbxImage *image, const SbxJob *job, GError **error);
+SbxRootfs *sbx_rootfs_read(const SbxImage *image, const SbxStoreTask *job, GError **error);
 
 /* As the guest would resolve it. The last symlink is followed only with `follows`. */
 SbxFileNode *sbx_rootfs_find(const SbxRootfs *rootfs, const char *path, gboolean follows);

@@ -21,7 +21,7 @@ typedef struct {
     const SbxSettings *settings;
     const SbxReporter *reporter;
     SbxWait wait;
-} SbxJob;
+} SbxStoreTask;
 
 /* The path of what `folder` holds for `digest`. */
 char *sbx_store_path(const char *store, const char *folder, const char *digest);

@@ -8,7 +8,7 @@ enum {
     PATH_SHOWN_MAX = 300,
 };
 
-char *sbx_decision_explain(const SbxNetworkPolicy *policy, const SbxQuestion *question,
+char *sbx_decision_explain(const SbxNetworkPolicy *policy, const SbxPolicyQuery *query,
                            SbxDecision decision)
 {
     const SbxScopedRule *rule = decision.rule;
@@ -29,7 +29,7 @@ char *sbx_decision_explain(const SbxNetworkPolicy *policy, const SbxQuestion *qu
                            " needs", NULL);
     case SBX_VERDICT_AMBIGUOUS:
         return g_strdup_printf("its path has %s, so it cannot be checked against %s",
-                               question->path->ambiguity, named);
+                               query->path->ambiguity, named);
     default:
         if (policy->failure)
             return g_strconcat("the rules cannot be read: ", policy->failure, NULL);
@@ -40,33 +40,33 @@ char *sbx_decision_explain(const SbxNetworkPolicy *policy, const SbxQuestion *qu
 }
 
 /* The parts of the rule that would allow it: a host, or a method, a host and a path. */
-static char **find_needed(const SbxQuestion *question, SbxDecision decision)
+static char **find_needed(const SbxPolicyQuery *query, SbxDecision decision)
 {
     SbxEndpoint needed =
-        decision.verdict == SBX_VERDICT_INTERNAL ? *question->address : *question->destination;
+        decision.verdict == SBX_VERDICT_INTERNAL ? *query->address : *query->destination;
     if (sbx_endpoint_is_host_alias(&needed))
         g_strlcpy(needed.host, "localhost", sizeof needed.host);
     /* While the SSH agent is forwarded, a rule on that port alone lets only HTTP and TLS pass. */
     if (decision.verdict == SBX_VERDICT_OPAQUE && needed.port == 443)
         needed.port = 0;
     g_autofree char *host = sbx_endpoint_print(&needed);
-    if (!decision.inspect || !question->method || question->path->ambiguity)
+    if (!decision.inspect || !query->method || query->path->ambiguity)
         return g_strdupv((char *[]){host, NULL});
     /* Both come from the sandbox, and the advice may be pasted into a shell. */
-    g_autofree char *method = g_uri_escape_string(question->method, NULL, FALSE);
-    g_autofree char *path = g_uri_escape_string(question->path->decoded, "/@:,+=", FALSE);
+    g_autofree char *method = g_uri_escape_string(query->method, NULL, FALSE);
+    g_autofree char *path = g_uri_escape_string(query->path->decoded, "/@:,+=", FALSE);
     method[strnlen(method, METHOD_SHOWN_MAX)] = '\0';
     path[strnlen(path, PATH_SHOWN_MAX)] = '\0';
     return g_strdupv((char *[]){method, host, path, NULL});
 }
 
-char *sbx_decision_dup_needed_rule(const SbxQuestion *question, SbxDecision decision)
+char *sbx_decision_dup_needed_rule(const SbxPolicyQuery *query, SbxDecision decision)
 {
-    g_auto(GStrv) needed = find_needed(question, decision);
+    g_auto(GStrv) needed = find_needed(query, decision);
     return g_strjoinv(" ", needed);
 }
 
-char *sbx_decision_advise(const SbxNetworkPolicy *policy, const SbxQuestion *question,
+char *sbx_decision_advise(const SbxNetworkPolicy *policy, const SbxPolicyQuery *query,
                           SbxDecision decision, const char *sandbox)
 {
     const SbxScopedRule *rule = decision.rule;
@@ -82,7 +82,7 @@ char *sbx_decision_advise(const SbxNetworkPolicy *policy, const SbxQuestion *que
     }
     if (policy->admin_only)
         return NULL;
-    g_auto(GStrv) needed = find_needed(question, decision);
+    g_auto(GStrv) needed = find_needed(query, decision);
     return needed[1] ? g_strdup_printf("policy allow network%s '%s' --method %s --path '%s'", scope,
                                        needed[1], needed[0], needed[2])
                      : g_strdup_printf("policy allow network%s '%s'", scope, needed[0]);

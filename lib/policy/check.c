@@ -43,7 +43,7 @@ gboolean sbx_check_init(SbxCheck *check, const char *method, const char *target,
     if (!read_target(check, target, error))
         return FALSE;
     check->method = method ? g_ascii_strup(method, -1) : NULL;
-    check->question = (SbxQuestion){&check->destination, .method = check->method,
+    check->query = (SbxPolicyQuery){&check->destination, .method = check->method,
                                     .path = method ? &check->path : NULL};
     return TRUE;
 }
@@ -57,26 +57,26 @@ void sbx_check_clear(SbxCheck *check)
 void sbx_check_set_address(SbxCheck *check, const SbxAddress *address, SbxAddressRole role)
 {
     sbx_endpoint_init_address(&check->address, address, check->destination.port);
-    check->question.address = &check->address;
-    check->question.role = role;
+    check->query.address = &check->address;
+    check->query.role = role;
 }
 
 gboolean sbx_check_passes(const SbxCheck *check, const SbxNetworkPolicy *policy)
 {
-    return sbx_network_policy_decide(policy, &check->question).verdict == SBX_VERDICT_ALLOWED;
+    return sbx_network_policy_decide(policy, &check->query).verdict == SBX_VERDICT_ALLOWED;
 }
 
 JsonObject *sbx_check_describe(const SbxCheck *check, const SbxNetworkPolicy *policy, gboolean asks,
                                const char *sandbox)
 {
-    const SbxQuestion *question = &check->question;
-    SbxDecision decision = sbx_network_policy_decide(policy, question);
+    const SbxPolicyQuery *query = &check->query;
+    SbxDecision decision = sbx_network_policy_decide(policy, query);
     gboolean allowed = decision.verdict == SBX_VERDICT_ALLOWED;
     const SbxScopedRule *rule = decision.rule;
     g_autofree char *host = sbx_endpoint_print(&check->destination);
-    g_autofree char *reason = sbx_decision_explain(policy, question, decision);
+    g_autofree char *reason = sbx_decision_explain(policy, query, decision);
     g_autofree char *id = rule ? sbx_scoped_rule_dup_id(rule) : NULL;
-    g_autofree char *advice = sbx_decision_advise(policy, question, decision, sandbox);
+    g_autofree char *advice = sbx_decision_advise(policy, query, decision, sandbox);
     g_autofree char *fix = advice ? g_strconcat("sbx ", advice, NULL) : NULL;
     g_autofree char *path = check->method ? g_utf8_make_valid(check->path.decoded, -1) : NULL;
     JsonObject *object = json_object_new();
@@ -86,8 +86,7 @@ JsonObject *sbx_check_describe(const SbxCheck *check, const SbxNetworkPolicy *po
                                                                                    : "deny");
     json_object_set_boolean_member(object, "allowed", allowed);
     json_object_set_string_member(object, "host", host);
-    json_object_set_string_member(object, "address",
-                                  question->address ? check->address.host : NULL);
+    json_object_set_string_member(object, "address", query->address ? check->address.host : NULL);
     json_object_set_string_member(object, "method", check->method);
     json_object_set_string_member(object, "path", path);
     json_object_set_string_member(object, "reason", reason);

@@ -1,15 +1,15 @@
 /* `policy check` without its lookups: reads what is asked, and describes the answer. */
 #pragma once
 
-#include "config/json.h"
 #include "policy/network.h"
+#include <json-glib/json-glib.h>
 
 typedef struct {
     SbxEndpoint destination;
     SbxEndpoint address;
     char *method;
     SbxUrlPath path;
-    SbxQuestion question; /* points into the rest, so a check cannot be moved */
+    SbxPolicyQuery query; /* points into the rest, so a check cannot be moved */
 } SbxCheck;
 
 /* `target` is HOST[:PORT] or a URL, and `method` may be NULL. */

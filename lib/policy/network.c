@@ -137,21 +137,21 @@ static gboolean has_method(const SbxScopedRule *rule, const char *method)
     return FALSE;
 }
 
-static void consider_http(Found *found, const SbxScopedRule *rule, const SbxQuestion *question)
+static void consider_http(Found *found, const SbxScopedRule *rule, const SbxPolicyQuery *query)
 {
     gboolean denies = rule->effect == SBX_RULE_DENY;
     keep_best(denies ? &found->http_deny : &found->http_allow, rule);
-    if (!question->method || !has_method(rule, question->method))
+    if (!query->method || !has_method(rule, query->method))
         return;
     gboolean any_path = g_str_equal(rule->match.path, SBX_ANY_PATH);
     if (!any_path)
         keep_best(denies ? &found->deny_by_path : &found->allow_by_path, rule);
-    if (any_path || ((denies || !question->path->ambiguity) &&
-                     sbx_url_path_matches(rule->match.path, question->path->decoded, denies)))
+    if (any_path || ((denies || !query->path->ambiguity) &&
+                     sbx_url_path_matches(rule->match.path, query->path->decoded, denies)))
         keep_best(denies ? &found->deny : &found->request_allow, rule);
 }
 
-static void consider(Found *found, const SbxScopedRule *rule, const SbxQuestion *question,
+static void consider(Found *found, const SbxScopedRule *rule, const SbxPolicyQuery *query,
                      const SbxEndpoint *destination, gboolean is_alias)
 {
     const SbxPattern *pattern = &rule->match.pattern;
@@ -160,30 +160,29 @@ static void consider(Found *found, const SbxScopedRule *rule, const SbxQuestion 
     gboolean is_kits_wish = !denies && rule->origin == SBX_ORIGIN_KIT;
     if (is_kits_wish && is_alias)
         return;
-    if (!is_kits_wish && question->address && pattern->kind == SBX_MATCH_NETWORK &&
-        sbx_pattern_matches(pattern, question->address))
+    if (!is_kits_wish && query->address && pattern->kind == SBX_MATCH_NETWORK &&
+        sbx_pattern_matches(pattern, query->address))
         keep_best(denies ? &found->deny : &found->allow_address, rule);
     /* No wildcard opens the host's own ports. */
     if (!sbx_pattern_matches(pattern, destination) ||
         (is_alias && !denies && pattern->kind != SBX_MATCH_NAME))
         return;
     if (rule->match.methods)
-        consider_http(found, rule, question);
+        consider_http(found, rule, query);
     else
         keep_best(denies ? &found->deny : &found->allow, rule);
 }
 
-static gboolean is_internal(const SbxQuestion *question, gboolean is_alias)
+static gboolean is_internal(const SbxPolicyQuery *query, gboolean is_alias)
 {
-    if (!question->address || question->role == SBX_ADDRESS_ROUTED || is_alias)
+    if (!query->address || query->role == SBX_ADDRESS_ROUTED || is_alias)
         return FALSE;
-    return question->role == SBX_ADDRESS_OF_HOST ||
-           !sbx_address_is_public(&question->address->address);
+    return query->role == SBX_ADDRESS_OF_HOST || !sbx_address_is_public(&query->address->address);
 }
 
-SbxDecision sbx_network_policy_decide(const SbxNetworkPolicy *policy, const SbxQuestion *question)
+SbxDecision sbx_network_policy_decide(const SbxNetworkPolicy *policy, const SbxPolicyQuery *query)
 {
-    SbxEndpoint destination = *question->destination;
+    SbxEndpoint destination = *query->destination;
     gboolean is_alias = sbx_endpoint_is_host_alias(&destination);
     if (is_alias)
         g_strlcpy(destination.host, "localhost", sizeof destination.host);
@@ -192,15 +191,15 @@ SbxDecision sbx_network_policy_decide(const SbxNetworkPolicy *policy, const SbxQ
         const SbxScopedRule *rule = &g_array_index(policy->rules, SbxScopedRule, i);
         if (!rule->inactive && !(policy->admin_only && rule->effect == SBX_RULE_ALLOW &&
                                  rule->origin != SBX_ORIGIN_ADMINISTRATOR))
-            consider(&found, rule, question, &destination, is_alias);
+            consider(&found, rule, query, &destination, is_alias);
     }
-    gboolean approved = question->approved && !policy->admin_only;
+    gboolean approved = query->approved && !policy->admin_only;
     gboolean whole_host = found.allow || approved;
     if (found.deny)
         return (SbxDecision){SBX_VERDICT_DENIED, found.deny};
     if (policy->failure || (!whole_host && !found.http_allow))
         return (SbxDecision){SBX_VERDICT_UNLISTED};
-    if (is_internal(question, is_alias) && !found.allow_address)
+    if (is_internal(query, is_alias) && !found.allow_address)
         return (SbxDecision){SBX_VERDICT_INTERNAL};
 
     const SbxScopedRule *path_rule = found.deny_by_path ? found.deny_by_path
@@ -213,12 +212,12 @@ SbxDecision sbx_network_policy_decide(const SbxNetworkPolicy *policy, const SbxQ
         (found.allow && !found.allow->web_only) ||
         (approved && !(policy->shields_agent && destination.port == HTTPS_PORT));
     decision.web_only = decision.inspect || !opens_any_tcp;
-    if (question->is_opaque && decision.web_only)
+    if (query->is_opaque && decision.web_only)
         return (SbxDecision){SBX_VERDICT_OPAQUE, found.http_deny ? found.http_deny : decision.rule};
-    if (path_rule && question->path && question->path->ambiguity &&
+    if (path_rule && query->path && query->path->ambiguity &&
         (found.deny_by_path || !found.request_allow))
         return (SbxDecision){SBX_VERDICT_AMBIGUOUS, path_rule};
-    if (question->method && !whole_host) {
+    if (query->method && !whole_host) {
         decision.verdict = found.request_allow ? SBX_VERDICT_ALLOWED : SBX_VERDICT_UNLISTED;
         decision.rule = found.request_allow;
     }
@@ -237,8 +236,8 @@ gboolean sbx_network_policy_closes_host_port(const SbxNetworkPolicy *policy, gui
     SbxEndpoint address;
     sbx_endpoint_init(&name, "host.sbx.internal", port, NULL);
     sbx_endpoint_init(&address, "127.0.0.1", port, NULL);
-    SbxQuestion question = {&name, &address, .approved = TRUE, .is_opaque = TRUE};
-    SbxDecision decision = sbx_network_policy_decide(policy, &question);
+    SbxPolicyQuery query = {&name, &address, .approved = TRUE, .is_opaque = TRUE};
+    SbxDecision decision = sbx_network_policy_decide(policy, &query);
     return decision.verdict != SBX_VERDICT_ALLOWED &&
            (decision.verdict != SBX_VERDICT_OPAQUE || decision.rule);
 }

@@ -67,7 +67,7 @@ typedef struct {
     gboolean is_opaque;     /* it has turned out to be neither HTTP nor TLS */
     const char *method;     /* or NULL */
     const SbxUrlPath *path; /* with a method */
-} SbxQuestion;
+} SbxPolicyQuery;
 
 typedef enum {
     SBX_VERDICT_ALLOWED,
@@ -86,7 +86,7 @@ typedef struct {
     gboolean by_path; /* the answer depends on the path, so the clean one must be sent on */
 } SbxDecision;
 
-SbxDecision sbx_network_policy_decide(const SbxNetworkPolicy *policy, const SbxQuestion *question);
+SbxDecision sbx_network_policy_decide(const SbxNetworkPolicy *policy, const SbxPolicyQuery *query);
 
 /* Whether a kit's relay to that port of the host is overruled. */
 gboolean sbx_network_policy_closes_host_port(const SbxNetworkPolicy *policy, guint16 port);
@@ -95,15 +95,15 @@ gboolean sbx_network_policy_closes_host_port(const SbxNetworkPolicy *policy, gui
 gboolean sbx_decision_is_open(const SbxNetworkPolicy *policy, SbxDecision decision);
 
 /* A phrase such as "no rule allows it". */
-char *sbx_decision_explain(const SbxNetworkPolicy *policy, const SbxQuestion *question,
+char *sbx_decision_explain(const SbxNetworkPolicy *policy, const SbxPolicyQuery *query,
                            SbxDecision decision);
 
 /* The sbx arguments, from "policy" on, that would lift a refusal; NULL if nothing would. `sandbox`
  * is NULL for the global scope. */
-char *sbx_decision_advise(const SbxNetworkPolicy *policy, const SbxQuestion *question,
+char *sbx_decision_advise(const SbxNetworkPolicy *policy, const SbxPolicyQuery *query,
                           SbxDecision decision, const char *sandbox);
 
 /* The rule that such advice would add, as one text. */
-char *sbx_decision_dup_needed_rule(const SbxQuestion *question, SbxDecision decision);
+char *sbx_decision_dup_needed_rule(const SbxPolicyQuery *query, SbxDecision decision);
 
 gboolean sbx_address_is_public(const SbxAddress *address);

@@ -156,7 +156,7 @@ static gboolean copy_entry(const SbxTarEntry *entry, void *data, GError **error)
 static SbxImage *convert(Install *install, const char *file, const char *command,
                          const char *version, GError **error)
 {
-    const SbxJob *job = &install->loader->job;
+    const SbxStoreTask *job = &install->loader->job;
     g_autofree char *tar = sbx_scratch_path(install->scratch, "layer.tar");
     g_autofree char *program = expand(install, "program", version);
     g_autoptr(SbxTarWriter) writer = sbx_tar_writer_new(tar, job->wait, error);
@@ -183,7 +183,7 @@ static SbxImage *convert(Install *install, const char *file, const char *command
 static SbxImage *install_version(Install *install, JsonObject *entry, const char *given,
                                  GError **error)
 {
-    const SbxJob *job = &install->loader->job;
+    const SbxStoreTask *job = &install->loader->job;
     sbx_report_progress(job->reporter, install->task, "asking for its version");
     g_autofree char *version = given ? g_strdup(given) : find_latest(install, error);
     if (!version || (!sbx_text_matches(version, VERSION_FORM) &&
@@ -205,7 +205,7 @@ static SbxImage *install_version(Install *install, JsonObject *entry, const char
 SbxImage *sbx_agent_get_package(const SbxLoader *loader, const char *agent, const char *version,
                                 gboolean refreshes, GError **error)
 {
-    const SbxJob *job = &loader->job;
+    const SbxStoreTask *job = &loader->job;
     g_autoptr(JsonObject) entry = sbx_data_find("agents.json", agent, "agent", error);
     if (!entry || (!sbx_json_get(entry, "package") &&
                    !sbx_fail(error, SBX_ERROR_INVALID, "%s comes with the image", agent)))

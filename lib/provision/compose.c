@@ -245,7 +245,7 @@ static void complete_plan(SbxRecord *record, const SbxResolution *resolution, gu
                   "true") == 0)
         plan->docker = SBX_DOCKER_ON_USE;
     for (guint i = 0; i < resolution->requests->len; i++) {
-        const SbxRequest *request = resolution->requests->pdata[i];
+        const SbxCapabilityRequest *request = resolution->requests->pdata[i];
         if (sbx_request_is(request, "credential@") &&
             g_strcmp0(request->refusal, SBX_TYPE_REJECTED) == 0)
             sbx_strings_add_sorted(plan->withheld, sbx_json_get_string(request->config, "service"));

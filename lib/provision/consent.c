@@ -1,4 +1,4 @@
-/* The gate. Each kit's approved surface is a file, named for its identity. */
+/* The proxy. Each kit's approved surface is a file, named for its identity. */
 #include "base/error.h"
 #include "base/file.h"
 #include "provision/loader.h"

@@ -29,12 +29,12 @@ static gboolean is_mentioned(const GPtrArray *kits, const char *word)
 static JsonObject *describe_secret(const SbxLoader *loader, const SbxSecret *secret,
                                    gboolean in_detail)
 {
-    g_autofree char *shelf = g_path_get_dirname(secret->path);
+    g_autofree char *store = g_path_get_dirname(secret->path);
     g_autoptr(SbxMessage) done =
         in_detail && secret->kind == SBX_SECRET_SIGN_IN
-            ? sbx_keeper_ask(loader->client->paths,
-                             sbx_keeper_new_request("describe", shelf, secret->name), NULL,
-                             loader->job.wait.cancel, NULL)
+            ? sbx_secret_helper_ask(loader->client->paths,
+                                    sbx_secret_helper_new_request("describe", store, secret->name),
+                                    NULL, loader->job.wait.cancel, NULL)
             : NULL;
     JsonObject *answer = done ? sbx_json_parse(sbx_message_get_text(done, "answer"), NULL) : NULL;
     return answer ? answer : json_object_new();
@@ -44,7 +44,7 @@ static gboolean list_secrets(SbxKitHost *host, const SbxLoader *loader, const Sb
                              const GPtrArray *kits, GError **error)
 {
     g_autofree char *folder = sbx_folder_path(loader->client->paths, options->name);
-    g_autoptr(GPtrArray) secrets = sbx_shelves_list(loader->client->paths, folder, error);
+    g_autoptr(GPtrArray) secrets = sbx_secret_stores_list(loader->client->paths, folder, error);
     gboolean in_detail = is_mentioned(kits, "credentialFile");
     for (guint i = 0; secrets && i < secrets->len; i++) {
         const SbxSecret *secret = secrets->pdata[i];

@@ -22,8 +22,9 @@ static SbxLoader *new_loader(SbxClient *client, const SbxKits *kits, SbxCancel *
     loader->settings = sbx_settings_load(client->paths, error);
     if (!loader->settings)
         return NULL;
-    loader->job = (SbxJob){client->paths->store, loader->settings, &client->reporter,
-                           sbx_settings_wait(loader->settings, SBX_SETTING_TIMEOUT_BUILD, cancel)};
+    loader->job =
+        (SbxStoreTask){client->paths->store, loader->settings, &client->reporter,
+                       sbx_settings_wait(loader->settings, SBX_SETTING_TIMEOUT_BUILD, cancel)};
     return g_steal_pointer(&loader);
 }
 
@@ -73,7 +74,7 @@ static SbxImage *get_remote(const SbxLoader *loader, const SbxReference *referen
 
 SbxImage *sbx_loader_get_image(const SbxLoader *loader, const char *name, GError **error)
 {
-    const SbxJob *job = &loader->job;
+    const SbxStoreTask *job = &loader->job;
     if (sbx_boot_image_get_name(name)) {
         g_autoptr(SbxBootImage) image = sbx_boot_image_ensure(
             loader->client->paths, job->settings, sbx_boot_image_get_name(name), job->reporter,

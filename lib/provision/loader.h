@@ -18,7 +18,7 @@ typedef SbxImage *(*SbxRecipeFunc)(const SbxLoader *loader, const SbxKit *kit, c
 struct SbxLoader {
     SbxClient *client; /* NULL if there are only files to read */
     SbxSettings *settings;
-    SbxJob job;
+    SbxStoreTask job;
     int hold;
     SbxPull pull;
     const SbxKits *kits; /* may be NULL */

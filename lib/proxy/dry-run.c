@@ -4,81 +4,83 @@
 
 #include "ipc/guest.h"
 #include "ipc/probe.h"
+#include "proxy/io/connection.h"
 #include "proxy/proxy-private.h"
 
 enum {
     LINE_SIZE_MAX = 16384,
     /* A further probe displaces the oldest. */
-    REHEARSALS_MAX = 64,
+    DRY_RUNS_MAX = 64,
 };
 
 typedef struct {
-    SbxGate *gate;
-    SbxWire *wire;
+    SbxProxyServer *proxy;
+    SbxConnection *connection;
     SbxEndpoint destination;
-} Rehearsal;
+} DryRun;
 
-static void free_rehearsal(void *rehearsal)
+static void free_dry_run(void *dry_run)
 {
-    sbx_wire_clear(&((Rehearsal *)rehearsal)->wire);
-    g_free(rehearsal);
+    sbx_connection_clear(&((DryRun *)dry_run)->connection);
+    g_free(dry_run);
 }
 
-void sbx_gate_set_rehearsing(SbxGate *gate, gboolean rehearsing)
+void sbx_proxy_server_set_dry_run(SbxProxyServer *proxy, gboolean is_dry_run)
 {
-    if (!rehearsing)
-        g_clear_pointer(&gate->rehearsals, g_ptr_array_unref);
-    else if (!gate->rehearsals)
-        gate->rehearsals = g_ptr_array_new_with_free_func(free_rehearsal);
+    if (!is_dry_run)
+        g_clear_pointer(&proxy->dry_runs, g_ptr_array_unref);
+    else if (!proxy->dry_runs)
+        proxy->dry_runs = g_ptr_array_new_with_free_func(free_dry_run);
 }
 
-gboolean sbx_gate_is_rehearsal(const SbxGate *gate, int client)
+gboolean sbx_proxy_server_is_dry_run(const SbxProxyServer *proxy, int client)
 {
     struct sockaddr_in peer = {0};
-    return gate->rehearsals &&
+    return proxy->dry_runs &&
            getpeername(client, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0 &&
-           ntohs(peer.sin_port) >= SBX_REHEARSAL_PORT_FIRST &&
-           ntohs(peer.sin_port) <= SBX_REHEARSAL_PORT_LAST;
+           ntohs(peer.sin_port) >= SBX_DRY_RUN_PORT_FIRST &&
+           ntohs(peer.sin_port) <= SBX_DRY_RUN_PORT_LAST;
 }
 
-static gboolean allows(const Rehearsal *rehearsal, char *line)
+static gboolean allows(const DryRun *dry_run, char *line)
 {
-    const SbxEndpoint *destination = &rehearsal->destination;
+    const SbxEndpoint *destination = &dry_run->destination;
     g_auto(GStrv) words = g_strsplit(g_strstrip(line), " ", 2);
     g_auto(SbxUrlPath) path = {0};
-    SbxQuestion question = {destination, destination->is_address ? destination : NULL};
+    SbxPolicyQuery query = {destination, destination->is_address ? destination : NULL};
     if (words[0] && words[1]) {
         sbx_url_path_init(&path, words[1]);
-        question.method = words[0];
-        question.path = &path;
+        query.method = words[0];
+        query.path = &path;
     }
-    return sbx_network_policy_decide(rehearsal->gate->policy, &question).verdict ==
+    return sbx_network_policy_decide(dry_run->proxy->policy, &query).verdict ==
                SBX_VERDICT_ALLOWED ||
            g_str_equal(destination->host, SBX_PROBE_CONTROL_HOST);
 }
 
 static void answer(void *data)
 {
-    Rehearsal *rehearsal = data;
+    DryRun *dry_run = data;
     const guint8 *text = NULL;
     gssize size = 0;
     do
-        size = sbx_wire_peek(rehearsal->wire, (gsize)size, &text);
+        size = sbx_connection_peek(dry_run->connection, (gsize)size, &text);
     while (size > 0 && size < LINE_SIZE_MAX && text[size - 1] != '\n');
-    if (size == SBX_WIRE_WAIT)
+    if (size == SBX_CONNECTION_WAIT)
         return;
     g_autofree char *line = size > 0 ? g_strndup((const char *)text, (gsize)size) : NULL;
     if (line)
-        sbx_wire_write(rehearsal->wire, allows(rehearsal, line) ? "y" : "n", 1);
-    g_ptr_array_remove(rehearsal->gate->rehearsals, rehearsal);
+        sbx_connection_write(dry_run->connection, allows(dry_run, line) ? "y" : "n", 1);
+    g_ptr_array_remove(dry_run->proxy->dry_runs, dry_run);
 }
 
-void sbx_gate_rehearse(SbxGate *gate, int client, const SbxEndpoint *destination)
+void sbx_proxy_server_answer_dry_run(SbxProxyServer *proxy, int client,
+                                     const SbxEndpoint *destination)
 {
-    if (gate->rehearsals->len == REHEARSALS_MAX)
-        g_ptr_array_remove_index(gate->rehearsals, 0);
-    Rehearsal *rehearsal = g_new(Rehearsal, 1);
-    *rehearsal = (Rehearsal){gate, sbx_wire_new(client), *destination};
-    g_ptr_array_add(gate->rehearsals, rehearsal);
-    sbx_wire_set_handler(rehearsal->wire, answer, rehearsal);
+    if (proxy->dry_runs->len == DRY_RUNS_MAX)
+        g_ptr_array_remove_index(proxy->dry_runs, 0);
+    DryRun *dry_run = g_new(DryRun, 1);
+    *dry_run = (DryRun){proxy, sbx_connection_new(client), *destination};
+    g_ptr_array_add(proxy->dry_runs, dry_run);
+    sbx_connection_set_handler(dry_run->connection, answer, dry_run);
 }

@@ -10,7 +10,7 @@ static void reply_socks(SbxTunnel *tunnel, guint8 code)
     SbxEndpoint nowhere;
     sbx_endpoint_init(&nowhere, "0.0.0.0", 0, NULL);
     g_autoptr(GByteArray) reply = sbx_socks_write(code, &nowhere);
-    sbx_wire_write(tunnel->wire, reply->data, reply->len);
+    sbx_connection_write(tunnel->connection, reply->data, reply->len);
 }
 
 static void reply_connect(SbxTunnel *tunnel, guint status, const char *body)
@@ -20,7 +20,7 @@ static void reply_connect(SbxTunnel *tunnel, guint status, const char *body)
                                "Content-Length: %zu\r\nConnection: close\r\n\r\n%s",
                                status, sbx_status_get_reason(status), strlen(body), body)
              : g_strdup("HTTP/1.1 200 Connection established\r\n\r\n");
-    sbx_wire_write(tunnel->wire, reply, strlen(reply));
+    sbx_connection_write(tunnel->connection, reply, strlen(reply));
 }
 
 gboolean sbx_entry_reply(SbxTunnel *tunnel)
@@ -44,20 +44,20 @@ gboolean sbx_entry_reply(SbxTunnel *tunnel)
 
 static gboolean read_socks_request(SbxTunnel *tunnel)
 {
-    SbxEndpoint *destination = &tunnel->pass.destination;
+    SbxEndpoint *destination = &tunnel->target.destination;
     const guint8 *data = NULL;
     gssize size = 0;
     for (gssize have = 0; size == 0; size = sbx_socks_read(data, (gsize)have, destination))
-        if ((have = sbx_wire_peek(tunnel->wire, (gsize)have, &data)) <= 0)
+        if ((have = sbx_connection_peek(tunnel->connection, (gsize)have, &data)) <= 0)
             return sbx_tunnel_wait(tunnel, have);
     if (size < 0 || data[1] != SBX_SOCKS_CONNECT || !*destination->host || !destination->port) {
         reply_socks(tunnel, size > 0 && data[1] != SBX_SOCKS_CONNECT ? SBX_SOCKS_UNSUPPORTED
                                                                      : SBX_SOCKS_FAILED);
         return sbx_tunnel_say_goodbye(tunnel);
     }
-    sbx_wire_consume(tunnel->wire, (gsize)size);
-    sbx_gate_restore_name(tunnel->gate, &tunnel->pass.destination);
-    tunnel->pass.entry = "socks5";
+    sbx_connection_consume(tunnel->connection, (gsize)size);
+    sbx_proxy_server_restore_name(tunnel->proxy, &tunnel->target.destination);
+    tunnel->target.entry = "socks5";
     tunnel->owes = SBX_OWES_SOCKS_REPLY;
     tunnel->stage = sbx_tunnel_admit;
     return TRUE;
@@ -65,7 +65,7 @@ static gboolean read_socks_request(SbxTunnel *tunnel)
 
 static gboolean turn_away(SbxTunnel *tunnel)
 {
-    sbx_audit_add(tunnel->gate->owner.audit, "failure", "reason",
+    sbx_audit_add(tunnel->proxy->owner.audit, "failure", "reason",
                   "a client that is not the proxy's owner did not present its token", NULL);
     return sbx_tunnel_say_goodbye(tunnel);
 }
@@ -76,15 +76,17 @@ static gboolean read_socks_password(SbxTunnel *tunnel)
     const guint8 *data = NULL;
     gsize size = 1;
     gssize have = 0;
-    for (int field = 0; field < 2 && (have = sbx_wire_peek(tunnel->wire, size, &data)) > 0; field++)
+    for (int field = 0;
+         field < 2 && (have = sbx_connection_peek(tunnel->connection, size, &data)) > 0; field++)
         size += 1 + (gsize)data[size];
-    if (have <= 0 || (have = sbx_wire_peek(tunnel->wire, size - 1, &data)) <= 0)
+    if (have <= 0 || (have = sbx_connection_peek(tunnel->connection, size - 1, &data)) <= 0)
         return sbx_tunnel_wait(tunnel, have);
     const guint8 *password = data + 2 + data[1];
     gboolean agrees =
-        !tunnel->needs_token || sbx_token_matches(tunnel->gate->token, password + 1, *password);
-    sbx_wire_consume(tunnel->wire, size);
-    sbx_wire_write(tunnel->wire, (const guint8[]){SBX_SOCKS_PASSWORD_VERSION, !agrees}, 2);
+        !tunnel->needs_token || sbx_token_matches(tunnel->proxy->token, password + 1, *password);
+    sbx_connection_consume(tunnel->connection, size);
+    sbx_connection_write(tunnel->connection, (const guint8[]){SBX_SOCKS_PASSWORD_VERSION, !agrees},
+                         2);
     tunnel->stage = read_socks_request;
     return agrees || turn_away(tunnel);
 }
@@ -92,17 +94,17 @@ static gboolean read_socks_password(SbxTunnel *tunnel)
 static gboolean read_socks_greeting(SbxTunnel *tunnel)
 {
     const guint8 *data = NULL;
-    gssize have = sbx_wire_peek(tunnel->wire, 1, &data);
+    gssize have = sbx_connection_peek(tunnel->connection, 1, &data);
     gsize size = have > 0 ? 2 + (gsize)data[1] : 0;
-    if (have <= 0 || (have = sbx_wire_peek(tunnel->wire, size - 1, &data)) <= 0)
+    if (have <= 0 || (have = sbx_connection_peek(tunnel->connection, size - 1, &data)) <= 0)
         return sbx_tunnel_wait(tunnel, have);
     guint8 method = !tunnel->needs_token && memchr(data + 2, SBX_SOCKS_NO_AUTHENTICATION, size - 2)
                         ? SBX_SOCKS_NO_AUTHENTICATION
-                    : tunnel->gate->token && memchr(data + 2, SBX_SOCKS_PASSWORD, size - 2)
+                    : tunnel->proxy->token && memchr(data + 2, SBX_SOCKS_PASSWORD, size - 2)
                         ? SBX_SOCKS_PASSWORD
                         : SBX_SOCKS_NO_METHOD;
-    sbx_wire_consume(tunnel->wire, size);
-    sbx_wire_write(tunnel->wire, (const guint8[]){SBX_SOCKS_VERSION, method}, 2);
+    sbx_connection_consume(tunnel->connection, size);
+    sbx_connection_write(tunnel->connection, (const guint8[]){SBX_SOCKS_VERSION, method}, 2);
     tunnel->stage = method == SBX_SOCKS_PASSWORD ? read_socks_password : read_socks_request;
     return method != SBX_SOCKS_NO_METHOD ||
            (tunnel->needs_token ? turn_away(tunnel) : sbx_tunnel_say_goodbye(tunnel));
@@ -118,7 +120,7 @@ static gboolean ask_for_token(SbxTunnel *tunnel)
         "Content-Type: text/plain; charset=utf-8\r\nContent-Length: %zu\r\nConnection: "
         "close\r\n\r\n%s",
         strlen(body), body);
-    sbx_wire_write(tunnel->wire, reply, strlen(reply));
+    sbx_connection_write(tunnel->connection, reply, strlen(reply));
     return turn_away(tunnel);
 }
 
@@ -126,27 +128,28 @@ static gboolean read_connect(SbxTunnel *tunnel)
 {
     g_autoptr(SbxHead) head = NULL;
     gsize size = 0;
-    SbxHttp1Result result = sbx_http1_peek_head(&tunnel->reader, tunnel->wire, TRUE, &head, &size);
+    SbxHttp1Result result =
+        sbx_http1_peek_head(&tunnel->reader, tunnel->connection, TRUE, &head, &size);
     if (result == SBX_HTTP1_WAIT && !tunnel->is_late)
         return FALSE;
     if (tunnel->needs_token &&
-        !(head && sbx_token_is_presented(tunnel->gate->token, head->proxy_authorization)))
+        !(head && sbx_token_is_presented(tunnel->proxy->token, head->proxy_authorization)))
         return ask_for_token(tunnel);
     /* The session refuses whatever is malformed or late. */
     if (!head || !g_str_equal(head->method, "CONNECT")) {
-        tunnel->pass.entry = "http";
+        tunnel->target.entry = "http";
         return sbx_tunnel_open_session(tunnel, FALSE, FALSE);
     }
-    if (head->has_body || !sbx_endpoint_parse(&tunnel->pass.destination, head->target, NULL) ||
-        !tunnel->pass.destination.port) {
+    if (head->has_body || !sbx_endpoint_parse(&tunnel->target.destination, head->target, NULL) ||
+        !tunnel->target.destination.port) {
         reply_connect(tunnel, 400,
                       "CONNECT takes HOST:PORT, with an IPv6 address in brackets, and no body\n");
         return sbx_tunnel_say_goodbye(tunnel);
     }
-    sbx_wire_consume(tunnel->wire, size);
+    sbx_connection_consume(tunnel->connection, size);
     tunnel->has_web_client = sbx_fields_find(head->fields, "user-agent") != NULL;
-    sbx_gate_restore_name(tunnel->gate, &tunnel->pass.destination);
-    tunnel->pass.entry = "connect";
+    sbx_proxy_server_restore_name(tunnel->proxy, &tunnel->target.destination);
+    tunnel->target.entry = "connect";
     tunnel->owes = SBX_OWES_CONNECT_REPLY;
     tunnel->stage = sbx_tunnel_admit;
     return TRUE;
@@ -155,11 +158,11 @@ static gboolean read_connect(SbxTunnel *tunnel)
 gboolean sbx_entry_read(SbxTunnel *tunnel)
 {
     const guint8 *data = NULL;
-    gssize have = sbx_wire_peek(tunnel->wire, 0, &data);
+    gssize have = sbx_connection_peek(tunnel->connection, 0, &data);
     if (have <= 0)
         return sbx_tunnel_wait(tunnel, have);
     if (*data < '\n' && *data != SBX_SOCKS_VERSION)
-        return sbx_tunnel_wait(tunnel, SBX_WIRE_FAILED);
+        return sbx_tunnel_wait(tunnel, SBX_CONNECTION_FAILED);
     tunnel->stage = *data == SBX_SOCKS_VERSION ? read_socks_greeting : read_connect;
     return TRUE;
 }

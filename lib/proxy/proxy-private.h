@@ -3,17 +3,16 @@
 
 #include "base/watch.h"
 #include "proxy/dns/resolver.h"
-#include "proxy/io/tls.h"
 #include "proxy/proxy.h"
 
-struct SbxGate {
-    SbxGateOwner owner;
+struct SbxProxyServer {
+    SbxProxyOwner owner;
     SbxNetworkPolicy *policy;
     SbxSettings *settings;
     gboolean asks;
-    GPtrArray *rehearsals; /* NULL unless `verify` runs */
-    GArray *routes;
-    GPtrArray *trusts; /* the last is in force; wires may still use the others */
+    GPtrArray *dry_runs; /* NULL unless `verify` runs */
+    GArray *connect_to;
+    GPtrArray *trusts; /* the last is in force; connections may still use the others */
     SbxNames *names;   /* NULL without a gateway */
     SbxResolver *resolver;
     SbxListener *listener;
@@ -33,35 +32,38 @@ typedef struct {
     gboolean has_address;
     SbxEndpoint address; /* the one last vetted, or the one connected to */
     SbxAddressRole role;
-} SbxPass;
+} SbxTarget;
 
 /* Borrows from the pass. */
-SbxQuestion sbx_pass_get_question(const SbxPass *pass);
-SbxDecision sbx_gate_decide(const SbxGate *gate, const SbxPass *pass);
+SbxPolicyQuery sbx_target_get_query(const SbxTarget *target);
+SbxDecision sbx_proxy_server_decide(const SbxProxyServer *proxy, const SbxTarget *target);
 
-gint64 sbx_gate_get_timeout_us(const SbxGate *gate, SbxSetting timeout);
+gint64 sbx_proxy_server_get_timeout_us(const SbxProxyServer *proxy, SbxSetting timeout);
 /* Turns an address that our resolver gave out back into its name. */
-void sbx_gate_restore_name(const SbxGate *gate, SbxEndpoint *destination);
+void sbx_proxy_server_restore_name(const SbxProxyServer *proxy, SbxEndpoint *destination);
 
 /* In record.c. Each writes an audit record: a request's if the question has a method. `handling` is
  * how an allowed connection is passed on. A refusal returns the body for the client. */
-void sbx_gate_record_allowed(SbxGate *gate, const SbxPass *pass, const SbxQuestion *question,
-                             SbxDecision decision, const char *handling);
-char *sbx_gate_record_denied(SbxGate *gate, const SbxPass *pass, const SbxQuestion *question,
-                             SbxDecision decision);
+void sbx_proxy_server_record_allowed(SbxProxyServer *proxy, const SbxTarget *target,
+                                     const SbxPolicyQuery *query, SbxDecision decision,
+                                     const char *handling);
+char *sbx_proxy_server_record_denied(SbxProxyServer *proxy, const SbxTarget *target,
+                                     const SbxPolicyQuery *query, SbxDecision decision);
 /* For a refusal that is no rule's. */
-char *sbx_gate_record_refused(SbxGate *gate, const SbxPass *pass, const SbxQuestion *question,
-                              const char *reason);
-char *sbx_gate_record_failure(SbxGate *gate, const SbxPass *pass, const char *problem);
+char *sbx_proxy_server_record_refused(SbxProxyServer *proxy, const SbxTarget *target,
+                                      const SbxPolicyQuery *query, const char *reason);
+char *sbx_proxy_server_record_failure(SbxProxyServer *proxy, const SbxTarget *target,
+                                      const char *problem);
 
 /* In questions.c. Holds an unlisted destination for the user's answer, unless it returns FALSE. The
  * pass is then updated, and `released` is called once, from the loop. */
-gboolean sbx_gate_hold(SbxGate *gate, SbxPass *pass, SbxDecision decision, GSourceOnceFunc released,
-                       void *data);
-void sbx_gate_unhold(SbxGate *gate, const SbxPass *pass);
-void sbx_gate_review_questions(SbxGate *gate);
-void sbx_gate_drop_questions(SbxGate *gate);
+gboolean sbx_proxy_server_hold(SbxProxyServer *proxy, SbxTarget *target, SbxDecision decision,
+                               GSourceOnceFunc released, void *data);
+void sbx_proxy_server_unhold(SbxProxyServer *proxy, const SbxTarget *target);
+void sbx_proxy_server_review_questions(SbxProxyServer *proxy);
+void sbx_proxy_server_drop_questions(SbxProxyServer *proxy);
 
-/* In rehearsal.c. The second takes the connection. */
-gboolean sbx_gate_is_rehearsal(const SbxGate *gate, int client);
-void sbx_gate_rehearse(SbxGate *gate, int client, const SbxEndpoint *destination);
+/* In dry run.c. The second takes the connection. */
+gboolean sbx_proxy_server_is_dry_run(const SbxProxyServer *proxy, int client);
+void sbx_proxy_server_answer_dry_run(SbxProxyServer *proxy, int client,
+                                     const SbxEndpoint *destination);

@@ -9,7 +9,7 @@
 #include "policy/network.h"
 #include "proxy/credentials/cache.h"
 
-typedef struct SbxGate SbxGate;
+typedef struct SbxProxyServer SbxProxyServer;
 
 /* All borrowed. */
 typedef struct {
@@ -18,44 +18,44 @@ typedef struct {
     const char *made_by;      /* of a throwaway sandbox: the command to give options to; or NULL */
     SbxAuthority *authority;
     SbxAudit *audit;
-    /* Called before each connection, to give the gate new rules or settings if there are any. */
+    /* Called before each connection, to give the proxy new rules or settings if there are any. */
     void (*refresh)(void);
     /* Each text is one line, with the command that would allow it. */
     void (*denied)(const char *destination, const char *text);
     void (*asked)(const char *id, const char *destination, const char *text);
-    SbxWallet *wallet;
-    /* Brings the wallet up to date, and cuts nothing. */
+    SbxCredentialCache *cache;
+    /* Brings the credential cache up to date, and cuts nothing. */
     void (*refresh_secrets)(void);
     /* One line for the user, who is told each once. */
     void (*notify)(const char *text);
-} SbxGateOwner;
+} SbxProxyOwner;
 
 /* Configure it before it serves. */
-SbxGate *sbx_gate_new(const SbxGateOwner *owner);
-void sbx_gate_free(SbxGate *gate);
+SbxProxyServer *sbx_proxy_server_new(const SbxProxyOwner *owner);
+void sbx_proxy_server_free(SbxProxyServer *proxy);
 
 /* Takes the policy and the settings. Cuts what they no longer allow, and releases what they now
  * decide. With `asks`, a connection to an unlisted host is held for an answer. */
-void sbx_gate_configure(SbxGate *gate, SbxNetworkPolicy *policy, SbxSettings *settings,
-                        gboolean asks);
+void sbx_proxy_server_configure(SbxProxyServer *proxy, SbxNetworkPolicy *policy,
+                                SbxSettings *settings, gboolean asks);
 
 /* Cuts the spliced connections to hosts that now have a secret. */
-void sbx_gate_review(SbxGate *gate);
+void sbx_proxy_server_review(SbxProxyServer *proxy);
 
 /* Each takes the sockets: a sandbox's gateway, or a listener for clients that know of the proxy. Of
  * those, another user's must present the token. */
-void sbx_gate_serve_gateway(SbxGate *gate, SbxGateway *gateway);
-void sbx_gate_serve_listener(SbxGate *gate, int fd, const char *token);
+void sbx_proxy_server_serve_netns(SbxProxyServer *proxy, SbxNetnsSockets *netns);
+void sbx_proxy_server_serve_listener(SbxProxyServer *proxy, int fd, const char *token);
 
 /* The servers, as HOST:PORT, at which the rules let SSH pass: those that the sandbox is connected
  * to, or without a sandbox, also those that the rules name. */
-GPtrArray *sbx_gate_list_ssh_servers(const SbxGate *gate);
+GPtrArray *sbx_proxy_server_list_ssh_servers(const SbxProxyServer *proxy);
 
-/* While it is set, a connection from a rehearsal port is told 'y' or 'n', and goes no further. */
-void sbx_gate_set_rehearsing(SbxGate *gate, gboolean rehearsing);
+/* While it is set, a connection from a dry run port is told 'y' or 'n', and goes no further. */
+void sbx_proxy_server_set_dry_run(SbxProxyServer *proxy, gboolean is_dry_run);
 
 /* Adds an object for each question that waits. */
-void sbx_gate_list_questions(const SbxGate *gate, JsonArray *rows);
+void sbx_proxy_server_list_questions(const SbxProxyServer *proxy, JsonArray *rows);
 
 /* FALSE if no such question waits. */
-gboolean sbx_gate_answer(SbxGate *gate, const char *id, gboolean approved);
+gboolean sbx_proxy_server_answer(SbxProxyServer *proxy, const char *id, gboolean approved);

@@ -4,30 +4,30 @@
 
 #include "proxy/proxy-private.h"
 
-SbxQuestion sbx_pass_get_question(const SbxPass *pass)
+SbxPolicyQuery sbx_target_get_query(const SbxTarget *target)
 {
-    return (SbxQuestion){&pass->destination, pass->has_address ? &pass->address : NULL, pass->role,
-                         pass->approved};
+    return (SbxPolicyQuery){&target->destination, target->has_address ? &target->address : NULL,
+                            target->role, target->approved};
 }
 
-SbxDecision sbx_gate_decide(const SbxGate *gate, const SbxPass *pass)
+SbxDecision sbx_proxy_server_decide(const SbxProxyServer *proxy, const SbxTarget *target)
 {
-    SbxQuestion question = sbx_pass_get_question(pass);
-    return sbx_network_policy_decide(gate->policy, &question);
+    SbxPolicyQuery query = sbx_target_get_query(target);
+    return sbx_network_policy_decide(proxy->policy, &query);
 }
 
-gint64 sbx_gate_get_timeout_us(const SbxGate *gate, SbxSetting timeout)
+gint64 sbx_proxy_server_get_timeout_us(const SbxProxyServer *proxy, SbxSetting timeout)
 {
-    return (gint64)sbx_settings_get_number(gate->settings, timeout) * 1000;
+    return (gint64)sbx_settings_get_number(proxy->settings, timeout) * 1000;
 }
 
-void sbx_gate_restore_name(const SbxGate *gate, SbxEndpoint *destination)
+void sbx_proxy_server_restore_name(const SbxProxyServer *proxy, SbxEndpoint *destination)
 {
     guint32 ipv4 = 0;
     memcpy(&ipv4, destination->address.bytes + sizeof(SbxAddress) - sizeof ipv4, sizeof ipv4);
     const char *name =
-        gate->names && destination->is_address && sbx_address_is_ipv4(&destination->address)
-            ? sbx_names_find(gate->names, ntohl(ipv4))
+        proxy->names && destination->is_address && sbx_address_is_ipv4(&destination->address)
+            ? sbx_names_find(proxy->names, ntohl(ipv4))
             : NULL;
     if (name)
         sbx_endpoint_init(destination, name, destination->port, NULL);

@@ -16,9 +16,9 @@ typedef enum {
 } SbxOwed;
 
 struct SbxTunnel {
-    SbxGate *gate;
-    SbxWire *wire;
-    SbxPass pass;
+    SbxProxyServer *proxy;
+    SbxConnection *connection;
+    SbxTarget target;
     SbxOwed owes;
     SbxTunnelStage stage;
     gint64 deadline;         /* of the stage, or 0 */
@@ -38,8 +38,8 @@ struct SbxTunnel {
 };
 
 /* Takes `fd`. Without a destination the client names one, as to any proxy. A tunnel that has ended
- * removes itself from the gate. */
-SbxTunnel *sbx_tunnel_new(SbxGate *gate, int fd, const SbxEndpoint *destination,
+ * removes itself from the proxy. */
+SbxTunnel *sbx_tunnel_new(SbxProxyServer *proxy, int fd, const SbxEndpoint *destination,
                           gboolean is_too_many);
 void sbx_tunnel_free(SbxTunnel *tunnel);
 

@@ -1,6 +1,6 @@
 #include "proxy/uplink.h"
-
 #include "net/route.h"
+#include "proxy/io/tls.h"
 
 enum {
     HANDSHAKES_TIMEOUT_MS = 30000
@@ -24,10 +24,10 @@ static void finish(void *data)
     uplink->is_done = TRUE;
     /* Asked again, as the rules may have changed meanwhile. */
     if (uplink->problem ||
-        sbx_gate_decide(uplink->gate, &uplink->pass).verdict != SBX_VERDICT_ALLOWED)
-        sbx_wire_clear(&uplink->wire);
-    if (uplink->wire)
-        sbx_wire_set_handler(uplink->wire, NULL, NULL);
+        sbx_proxy_server_decide(uplink->proxy, &uplink->target).verdict != SBX_VERDICT_ALLOWED)
+        sbx_connection_clear(&uplink->connection);
+    if (uplink->connection)
+        sbx_connection_set_handler(uplink->connection, NULL, NULL);
     uplink->done(uplink->data);
 }
 
@@ -40,7 +40,7 @@ static void time_out(void *uplink)
 static gboolean shake_hands(SbxUplink *uplink, const char *peer)
 {
     g_autoptr(GError) error = NULL;
-    return sbx_tls_handshake(uplink->wire, &error) ||
+    return sbx_tls_handshake(uplink->connection, &error) ||
            (error && sbx_uplink_fail(uplink, "%s%s", peer, error->message));
 }
 
@@ -51,11 +51,11 @@ static gboolean await_server(SbxUplink *uplink)
     return FALSE;
 }
 
-static gboolean await_parent(SbxUplink *uplink)
+static gboolean await_upstream_proxy(SbxUplink *uplink)
 {
     if (!shake_hands(uplink, "the upstream proxy: "))
         return FALSE;
-    uplink->step = sbx_uplink_greet_parent;
+    uplink->step = sbx_uplink_greet_upstream_proxy;
     return TRUE;
 }
 
@@ -63,9 +63,9 @@ static gboolean begin_tls(SbxUplink *uplink, const SbxEndpoint *host, gboolean o
                           SbxUplinkStep next)
 {
     g_autoptr(GError) error = NULL;
-    const GPtrArray *trusts = uplink->gate->trusts;
+    const GPtrArray *trusts = uplink->proxy->trusts;
     uplink->step = next;
-    return sbx_tls_connect(uplink->wire, trusts->pdata[trusts->len - 1], host, offers_http2,
+    return sbx_tls_connect(uplink->connection, trusts->pdata[trusts->len - 1], host, offers_http2,
                            &error) ||
            sbx_uplink_fail(uplink, "%s", error->message);
 }
@@ -73,13 +73,13 @@ static gboolean begin_tls(SbxUplink *uplink, const SbxEndpoint *host, gboolean o
 gboolean sbx_uplink_reach_server(SbxUplink *uplink)
 {
     uplink->is_done = uplink->use < SBX_UPLINK_TLS_HTTP1;
-    return !uplink->is_done && begin_tls(uplink, &uplink->pass.destination,
+    return !uplink->is_done && begin_tls(uplink, &uplink->target.destination,
                                          uplink->use == SBX_UPLINK_TLS, await_server);
 }
 
-static gboolean secure_parent(SbxUplink *uplink)
+static gboolean secure_upstream_proxy(SbxUplink *uplink)
 {
-    return begin_tls(uplink, &uplink->parent->server, FALSE, await_parent);
+    return begin_tls(uplink, &uplink->upstream_proxy->server, FALSE, await_upstream_proxy);
 }
 
 static void advance(void *data)
@@ -94,11 +94,11 @@ static void advance(void *data)
 static gboolean vet(const SbxEndpoint *address, void *data)
 {
     SbxUplink *uplink = data;
-    SbxPass *pass = &uplink->pass;
-    pass->has_address = TRUE;
-    pass->address = *address;
-    pass->role = sbx_address_get_role(&address->address, pass->role);
-    return sbx_gate_decide(uplink->gate, pass).verdict == SBX_VERDICT_ALLOWED;
+    SbxTarget *target = &uplink->target;
+    target->has_address = TRUE;
+    target->address = *address;
+    target->role = sbx_address_get_role(&address->address, target->role);
+    return sbx_proxy_server_decide(uplink->proxy, target).verdict == SBX_VERDICT_ALLOWED;
 }
 
 static void on_dialled(int fd, const SbxEndpoint *address, const char *problem, void *data)
@@ -106,19 +106,21 @@ static void on_dialled(int fd, const SbxEndpoint *address, const char *problem, 
     SbxUplink *uplink = data;
     g_clear_pointer(&uplink->dial, sbx_dial_free);
     if (problem)
-        sbx_uplink_fail(uplink, "%s%s", uplink->parent ? "the upstream proxy: " : "", problem);
+        sbx_uplink_fail(uplink, "%s%s", uplink->upstream_proxy ? "the upstream proxy: " : "",
+                        problem);
     if (fd < 0) {
         finish(uplink);
         return;
     }
-    if (!uplink->parent)
+    if (!uplink->upstream_proxy)
         vet(address, uplink);
-    uplink->step = !uplink->parent                            ? sbx_uplink_reach_server
-                   : uplink->parent->kind == SBX_PARENT_HTTPS ? secure_parent
-                                                              : sbx_uplink_greet_parent;
-    uplink->wire = sbx_wire_new(fd);
+    uplink->step = !uplink->upstream_proxy ? sbx_uplink_reach_server
+                   : uplink->upstream_proxy->kind == SBX_UPSTREAM_HTTPS
+                       ? secure_upstream_proxy
+                       : sbx_uplink_greet_upstream_proxy;
+    uplink->connection = sbx_connection_new(fd);
     uplink->timer = g_timeout_add_once(HANDSHAKES_TIMEOUT_MS, time_out, uplink);
-    sbx_wire_set_handler(uplink->wire, advance, uplink);
+    sbx_connection_set_handler(uplink->connection, advance, uplink);
 }
 
 /* The user chose the upstream proxy, so its address needs no rule. */
@@ -127,16 +129,16 @@ static gboolean accept_any(const SbxEndpoint *address, void *data)
     return TRUE;
 }
 
-static void dial_parent(SbxUplink *uplink)
+static void dial_upstream_proxy(SbxUplink *uplink)
 {
     static const SbxDialHandlers handlers = {accept_any, on_dialled};
-    uplink->dial = sbx_dial_new(&uplink->parent->server, &handlers, uplink);
+    uplink->dial = sbx_dial_new(&uplink->upstream_proxy->server, &handlers, uplink);
 }
 
 static gboolean is_vetted(const SbxUplink *uplink)
 {
-    return uplink->pass.has_address &&
-           sbx_gate_decide(uplink->gate, &uplink->pass).verdict == SBX_VERDICT_ALLOWED;
+    return uplink->target.has_address &&
+           sbx_proxy_server_decide(uplink->proxy, &uplink->target).verdict == SBX_VERDICT_ALLOWED;
 }
 
 /* Keeps the first address that passes, and has none dialled. */
@@ -154,7 +156,7 @@ static void on_looked_up(int fd, const SbxEndpoint *address, const char *problem
     if (problem)
         sbx_uplink_fail(uplink, "%s", problem);
     if (is_vetted(uplink))
-        dial_parent(uplink);
+        dial_upstream_proxy(uplink);
     else
         finish(uplink);
 }
@@ -163,29 +165,29 @@ static void begin(SbxUplink *uplink)
 {
     static const SbxDialHandlers direct = {vet, on_dialled};
     static const SbxDialHandlers looking_up = {vet_only, on_looked_up};
-    const SbxGate *gate = uplink->gate;
+    const SbxProxyServer *proxy = uplink->proxy;
     g_autoptr(GError) error = NULL;
-    SbxWay way;
-    gboolean known =
-        sbx_way_choose(&way, gate->settings, gate->routes, &uplink->pass.destination, &error);
-    uplink->pass.role = way.role;
-    uplink->parent = way.parent;
+    SbxRoute route;
+    gboolean known = sbx_route_choose(&route, proxy->settings, proxy->connect_to,
+                                      &uplink->target.destination, &error);
+    uplink->target.role = route.role;
+    uplink->upstream_proxy = route.upstream;
     if (!known) {
         sbx_uplink_fail(uplink, "%s", error->message);
         uplink->timer = g_timeout_add_once(0, finish, uplink);
-    } else if (way.sees_address) {
-        uplink->dial = sbx_dial_new(&way.target, way.parent ? &looking_up : &direct, uplink);
+    } else if (route.sees_address) {
+        uplink->dial = sbx_dial_new(&route.target, route.upstream ? &looking_up : &direct, uplink);
     } else {
-        dial_parent(uplink);
+        dial_upstream_proxy(uplink);
     }
 }
 
-SbxUplink *sbx_uplink_new(SbxGate *gate, const SbxPass *pass, SbxUplinkUse use,
+SbxUplink *sbx_uplink_new(SbxProxyServer *proxy, const SbxTarget *target, SbxUplinkUse use,
                           GSourceOnceFunc done, void *data)
 {
     SbxUplink *uplink = g_new(SbxUplink, 1);
-    *uplink = (SbxUplink){gate, *pass, use, .done = done, .data = data};
-    uplink->pass.has_address = FALSE;
+    *uplink = (SbxUplink){proxy, *target, use, .done = done, .data = data};
+    uplink->target.has_address = FALSE;
     begin(uplink);
     /* Its owner learns of the end only through `done`. */
     uplink->is_done = FALSE;
@@ -196,19 +198,20 @@ void sbx_uplink_free(SbxUplink *uplink)
 {
     sbx_timer_clear(&uplink->timer);
     g_clear_pointer(&uplink->dial, sbx_dial_free);
-    g_clear_pointer(&uplink->parent, sbx_parent_free);
-    sbx_wire_clear(&uplink->wire);
+    g_clear_pointer(&uplink->upstream_proxy, sbx_upstream_proxy_free);
+    sbx_connection_clear(&uplink->connection);
     g_free(uplink->problem);
     g_free(uplink);
 }
 
 char *sbx_uplink_explain(SbxUplink *uplink, guint *status)
 {
-    SbxQuestion question = sbx_pass_get_question(&uplink->pass);
-    SbxDecision decision = sbx_network_policy_decide(uplink->gate->policy, &question);
+    SbxPolicyQuery query = sbx_target_get_query(&uplink->target);
+    SbxDecision decision = sbx_network_policy_decide(uplink->proxy->policy, &query);
     gboolean denied = !uplink->problem && decision.verdict != SBX_VERDICT_ALLOWED;
     *status = denied ? 403 : 502;
-    return denied ? sbx_gate_record_denied(uplink->gate, &uplink->pass, &question, decision)
-                  : sbx_gate_record_failure(uplink->gate, &uplink->pass,
-                                            uplink->problem ? uplink->problem : "try again");
+    return denied
+               ? sbx_proxy_server_record_denied(uplink->proxy, &uplink->target, &query, decision)
+               : sbx_proxy_server_record_failure(uplink->proxy, &uplink->target,
+                                                 uplink->problem ? uplink->problem : "try again");
 }

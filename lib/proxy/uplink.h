@@ -17,17 +17,18 @@ typedef struct SbxUplink SbxUplink;
 typedef gboolean (*SbxUplinkStep)(SbxUplink *uplink);
 
 struct SbxUplink {
-    SbxGate *gate;
-    SbxPass pass;
+    SbxProxyServer *proxy;
+    SbxTarget target;
     SbxUplinkUse use;
-    /* Once it is done, there is a wire, or a problem, or neither if the rules refuse the address.
+    /* Once it is done, there is a connection, or a problem, or neither if the rules refuse the
+     * address.
      */
     gboolean is_done;
-    SbxWire *wire;
+    SbxConnection *connection;
     char *problem;
-    gboolean ends_at_parent; /* requests need their whole URL, and sbx_uplink_authorize() */
+    gboolean ends_at_upstream_proxy; /* requests need their whole URL, and sbx_uplink_authorize() */
 
-    SbxParent *parent;
+    SbxUpstreamProxy *upstream_proxy;
     SbxDial *dial;
     SbxUplinkStep step;
     SbxHttp1Reader reader;
@@ -36,16 +37,17 @@ struct SbxUplink {
     void *data;
 };
 
-/* `done` is called once, from the loop. It may free the uplink, or give the wire a handler. */
-SbxUplink *sbx_uplink_new(SbxGate *gate, const SbxPass *pass, SbxUplinkUse use,
+/* `done` is called once, from the loop. It may free the uplink, or give the connection a handler.
+ */
+SbxUplink *sbx_uplink_new(SbxProxyServer *proxy, const SbxTarget *target, SbxUplinkUse use,
                           GSourceOnceFunc done, void *data);
 void sbx_uplink_free(SbxUplink *uplink);
 
-/* For one without a wire: records why, and returns the status and body to tell the client. */
+/* For one without a connection: records why, and returns the status and body to tell the client. */
 char *sbx_uplink_explain(SbxUplink *uplink, guint *status);
 
 /* In parent.c. A step returns whether to go on at once with the one that it has set. */
-gboolean sbx_uplink_greet_parent(SbxUplink *uplink);
+gboolean sbx_uplink_greet_upstream_proxy(SbxUplink *uplink);
 void sbx_uplink_authorize(const SbxUplink *uplink, GString *lines);
 
 /* For those steps. */

@@ -10,7 +10,7 @@ enum {
     WAITS_MAX = 4
 };
 
-void sbx_keeper_export_session(GPtrArray *environment)
+void sbx_secret_helper_export_session(GPtrArray *environment)
 {
     g_auto(GStrv) names = g_strsplit(SBX_SESSION_VARIABLES, " ", -1);
     for (char **name = names; *name; name++)
@@ -18,10 +18,10 @@ void sbx_keeper_export_session(GPtrArray *environment)
             sbx_strings_add_printf(environment, "%s=%s", *name, g_getenv(*name));
 }
 
-SbxMessage *sbx_keeper_new_request(const char *type, const char *shelf, const char *name)
+SbxMessage *sbx_secret_helper_new_request(const char *type, const char *store, const char *name)
 {
     SbxMessage *request = sbx_message_new(type);
-    sbx_message_set_text(request, "shelf", shelf);
+    sbx_message_set_text(request, "store", store);
     sbx_message_set_text(request, "name", name);
     return request;
 }
@@ -37,8 +37,8 @@ static gboolean give_data(SbxLaunch *launch, const void *data, gsize size, gbool
     return fd >= 0;
 }
 
-int sbx_keeper_start(const SbxPaths *paths, const SbxSettings *settings, SbxMessage *request,
-                     const char *value, SbxChild **child, GError **error)
+int sbx_secret_helper_start(const SbxPaths *paths, const SbxSettings *settings, SbxMessage *request,
+                            const char *value, SbxChild **child, GError **error)
 {
     g_autoptr(SbxMessage) owned = request;
     g_autoptr(GBytes) encoded = sbx_message_encode(owned);
@@ -51,7 +51,7 @@ int sbx_keeper_start(const SbxPaths *paths, const SbxSettings *settings, SbxMess
     sbx_launch_take_fd(launch, theirs);
     sbx_paths_to_arguments(paths, launch->argv);
     sbx_settings_export(settings, launch->environment);
-    sbx_keeper_export_session(launch->environment);
+    sbx_secret_helper_export_session(launch->environment);
     if (!give_data(launch, g_bytes_get_data(encoded, NULL), g_bytes_get_size(encoded), FALSE,
                    error) ||
         (value && !give_data(launch, value, strlen(value), TRUE, error)))
@@ -60,15 +60,15 @@ int sbx_keeper_start(const SbxPaths *paths, const SbxSettings *settings, SbxMess
     return *child ? g_steal_fd(&ours) : -1;
 }
 
-SbxMessage *sbx_keeper_ask(const SbxPaths *paths, SbxMessage *request, const char *value,
-                           SbxCancel *cancel, GError **error)
+SbxMessage *sbx_secret_helper_ask(const SbxPaths *paths, SbxMessage *request, const char *value,
+                                  SbxCancel *cancel, GError **error)
 {
     g_autoptr(SbxMessage) owned = request;
     g_autoptr(SbxSettings) settings = sbx_settings_load(paths, error);
     g_autoptr(SbxChild) child = NULL;
-    int fd = settings
-                 ? sbx_keeper_start(paths, settings, g_steal_pointer(&owned), value, &child, error)
-                 : -1;
+    int fd = settings ? sbx_secret_helper_start(paths, settings, g_steal_pointer(&owned), value,
+                                                &child, error)
+                      : -1;
     if (fd < 0)
         return NULL;
     g_autoptr(SbxChannel) channel = sbx_channel_new(fd, SBX_FRAME_MAX);
@@ -78,11 +78,12 @@ SbxMessage *sbx_keeper_ask(const SbxPaths *paths, SbxMessage *request, const cha
     return sbx_channel_receive(channel, wait, error);
 }
 
-void sbx_keeper_forget(const SbxPaths *paths, const char *sandbox_folder)
+void sbx_secret_helper_forget(const SbxPaths *paths, const char *sandbox_folder)
 {
-    g_autofree char *shelf = sbx_shelf_path(paths, sandbox_folder);
+    g_autofree char *store = sbx_secret_store_path(paths, sandbox_folder);
     g_autoptr(SbxMessage) done =
-        access(shelf, F_OK) == 0
-            ? sbx_keeper_ask(paths, sbx_keeper_new_request("forget", shelf, NULL), NULL, NULL, NULL)
+        access(store, F_OK) == 0
+            ? sbx_secret_helper_ask(paths, sbx_secret_helper_new_request("forget", store, NULL),
+                                    NULL, NULL, NULL)
             : NULL;
 }

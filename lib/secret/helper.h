@@ -1,32 +1,32 @@
 /* Asks sbx-secret-helper, which alone reads and writes values. It may wait on a keyring, a command
  * or a token endpoint, and it finishes a refresh even if its caller ends meanwhile.
  *
- * Each request has "shelf" and "name", and a value comes on standard input.
+ * Each request has "secret store" and "name", and a value comes on standard input.
  *   store    "secret" (JSON), "flags", "keeps-stand-in". Answers with "notice", if there is one
  *   remove
  *   read     "rejected": the digest of an access token to replace, if any; "client-id".
  *            Answers with "value" and "lifetime" in ms, for AWS also with "aws-secret" and
  *            "aws-token", and for OAuth with "answer"
- *   sign-in  Of tokens or a key: "own-shelf", "is-own", "is-auxiliary", "client-id",
+ *   sign-in  Of tokens or a key: "own-secret store", "is-own", "is-auxiliary", "client-id",
  *            "client-secret", "as-form". Answers as read does, and with "notice"
  *   search   "tar", a file. Answers with the "paths" in it that hold the value
- *   forget   Takes the shelf's items out of the keyring */
+ *   forget   Takes the secret store's items out of the keyring */
 #pragma once
 
 #include "config/settings.h"
 #include "ipc/channel.h"
 #include "ipc/child.h"
 
-SbxMessage *sbx_keeper_new_request(const char *type, const char *shelf, const char *name);
+SbxMessage *sbx_secret_helper_new_request(const char *type, const char *store, const char *name);
 
 /* Frees the request. Returns the descriptor that the answer comes on. `value` may be NULL. */
-int sbx_keeper_start(const SbxPaths *paths, const SbxSettings *settings, SbxMessage *request,
-                     const char *value, SbxChild **child, GError **error);
+int sbx_secret_helper_start(const SbxPaths *paths, const SbxSettings *settings, SbxMessage *request,
+                            const char *value, SbxChild **child, GError **error);
 /* The same, and waits for the answer. */
-SbxMessage *sbx_keeper_ask(const SbxPaths *paths, SbxMessage *request, const char *value,
-                           SbxCancel *cancel, GError **error);
+SbxMessage *sbx_secret_helper_ask(const SbxPaths *paths, SbxMessage *request, const char *value,
+                                  SbxCancel *cancel, GError **error);
 /* For a sandbox that is about to be removed. */
-void sbx_keeper_forget(const SbxPaths *paths, const char *sandbox_folder);
+void sbx_secret_helper_forget(const SbxPaths *paths, const char *sandbox_folder);
 
 /* The caller's variables that lead to its keyring and its password manager. */
 #define SBX_SESSION_VARIABLES                                                                      \
@@ -34,4 +34,4 @@ void sbx_keeper_forget(const SbxPaths *paths, const char *sandbox_folder);
     "DISPLAY WAYLAND_DISPLAY XAUTHORITY"
 
 /* Adds those of them that are set. */
-void sbx_keeper_export_session(GPtrArray *environment);
+void sbx_secret_helper_export_session(GPtrArray *environment);

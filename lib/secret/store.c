@@ -14,15 +14,15 @@ enum {
     FILE_MAX = 8 * SBX_SECRET_MAX,
 };
 
-char *sbx_shelf_path(const SbxPaths *paths, const char *sandbox_folder)
+char *sbx_secret_store_path(const SbxPaths *paths, const char *sandbox_folder)
 {
     /* With the state, since people copy and publish their settings. */
     return g_build_filename(sandbox_folder ? sandbox_folder : paths->state, "secrets", NULL);
 }
 
-static char *file_path(const char *shelf, const char *name)
+static char *file_path(const char *store, const char *name)
 {
-    return g_strconcat(shelf, "/", name, SUFFIX, NULL);
+    return g_strconcat(store, "/", name, SUFFIX, NULL);
 }
 
 /* `text` is the whole file, and is cut in two. No error quotes it. */
@@ -49,10 +49,10 @@ static gboolean parse(SbxSecret *secret, char *text, gsize size, char **value)
     return TRUE;
 }
 
-SbxSecret *sbx_shelf_read(const char *shelf, const char *name, char **value)
+SbxSecret *sbx_secret_store_read(const char *store, const char *name, char **value)
 {
     g_autoptr(SbxSecret) secret = sbx_secret_new_named(name);
-    secret->path = file_path(shelf, name);
+    secret->path = file_path(store, name);
     sbx_autofd int fd = open(secret->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0 && errno == ENOENT)
         return NULL;
@@ -69,9 +69,9 @@ SbxSecret *sbx_shelf_read(const char *shelf, const char *name, char **value)
     return g_steal_pointer(&secret);
 }
 
-GPtrArray *sbx_shelf_list(const char *shelf, GError **error)
+GPtrArray *sbx_secret_store_list(const char *store, GError **error)
 {
-    g_auto(GStrv) files = sbx_dir_list(shelf, error);
+    g_auto(GStrv) files = sbx_dir_list(store, error);
     if (!files)
         return NULL;
     GPtrArray *secrets = g_ptr_array_new_with_free_func((GDestroyNotify)sbx_secret_free);
@@ -80,7 +80,8 @@ GPtrArray *sbx_shelf_list(const char *shelf, GError **error)
             continue;
         *strrchr(*file, '.') = '\0';
         g_autofree char *name = sbx_secret_normalize_name(*file, NULL);
-        SbxSecret *secret = g_strcmp0(name, *file) == 0 ? sbx_shelf_read(shelf, name, NULL) : NULL;
+        SbxSecret *secret =
+            g_strcmp0(name, *file) == 0 ? sbx_secret_store_read(store, name, NULL) : NULL;
         if (secret)
             g_ptr_array_add(secrets, secret);
     }
@@ -92,14 +93,14 @@ static gboolean has_same_name(const void *one, const void *other)
     return g_str_equal(((const SbxSecret *)one)->name, ((const SbxSecret *)other)->name);
 }
 
-GPtrArray *sbx_shelves_list(const SbxPaths *paths, const char *sandbox_folder, GError **error)
+GPtrArray *sbx_secret_stores_list(const SbxPaths *paths, const char *sandbox_folder, GError **error)
 {
-    g_autofree char *global_shelf = sbx_shelf_path(paths, NULL);
-    g_autofree char *own_shelf = sbx_shelf_path(paths, sandbox_folder);
-    g_autoptr(GPtrArray) global = sbx_shelf_list(global_shelf, error);
+    g_autofree char *global_store = sbx_secret_store_path(paths, NULL);
+    g_autofree char *own_store = sbx_secret_store_path(paths, sandbox_folder);
+    g_autoptr(GPtrArray) global = sbx_secret_store_list(global_store, error);
     if (!global || !sandbox_folder)
         return g_steal_pointer(&global);
-    GPtrArray *secrets = sbx_shelf_list(own_shelf, error);
+    GPtrArray *secrets = sbx_secret_store_list(own_store, error);
     for (guint i = 0; secrets && i < secrets->len; i++)
         ((SbxSecret *)secrets->pdata[i])->is_own = TRUE;
     for (guint i = 0; secrets && i < global->len; i++)
@@ -108,14 +109,14 @@ GPtrArray *sbx_shelves_list(const SbxPaths *paths, const char *sandbox_folder, G
     return secrets;
 }
 
-gboolean sbx_shelf_write(const char *shelf, const SbxSecret *secret, const char *value,
-                         GError **error)
+gboolean sbx_secret_store_write(const char *store, const SbxSecret *secret, const char *value,
+                                GError **error)
 {
     g_autoptr(JsonObject) stored = sbx_secret_encode(secret);
     json_object_set_int_member(stored, "version", FORMAT_VERSION);
     json_object_set_int_member(stored, "size", value ? (gint64)strlen(value) : 0);
     g_autofree char *line = sbx_json_print_line(stored);
-    g_autofree char *path = file_path(shelf, secret->name);
+    g_autofree char *path = file_path(store, secret->name);
     sbx_autowipe char *text = g_strconcat(line, "\n", value, NULL);
     return sbx_file_replace(path, text, -1, 0600, error);
 }

@@ -25,7 +25,7 @@ char *sbx_folder_audit_path(const SbxPaths *paths, const char *name, gboolean is
                      : g_build_filename(paths->state, "sandboxes", name, "audit", NULL);
 }
 
-gboolean sbx_folder_furnish(const char *folder, GError **error)
+gboolean sbx_folder_ensure_layout(const char *folder, GError **error)
 {
     static const char *const folders[] = {SBX_FOLDER_RUN, SBX_FOLDER_LOGS};
     static const char *const files[] = {SBX_FILE_RUN_LOCK, SBX_FILE_USED};
@@ -60,7 +60,7 @@ static void keep_audit(const SbxPaths *paths, const char *folder)
 
 gboolean sbx_folder_discard(const SbxPaths *paths, const char *folder, GError **error)
 {
-    sbx_keeper_forget(paths, folder);
+    sbx_secret_helper_forget(paths, folder);
     keep_audit(paths, folder);
     return sbx_scratch_discard(folder, error);
 }
@@ -69,10 +69,10 @@ char *sbx_folder_set_aside(const SbxPaths *paths, const char *folder, GError **e
 {
     g_autofree char *name = g_path_get_basename(folder);
     g_autofree char *audit = sbx_folder_audit_path(paths, name, FALSE);
-    g_autofree char *shelf = sbx_shelf_path(paths, folder);
-    sbx_keeper_forget(paths, folder);
+    g_autofree char *store = sbx_secret_store_path(paths, folder);
+    sbx_secret_helper_forget(paths, folder);
     sbx_audit_archive(paths, audit, name);
-    return sbx_tree_remove(shelf, error) ? sbx_rescued_add_sandbox(paths, folder, error) : NULL;
+    return sbx_tree_remove(store, error) ? sbx_rescued_add_sandbox(paths, folder, error) : NULL;
 }
 
 static gboolean remove_if_ownerless(const SbxPaths *paths, const char *folder)

@@ -33,7 +33,7 @@ char *sbx_folder_path(const SbxPaths *paths, const char *name);
 char *sbx_folder_audit_path(const SbxPaths *paths, const char *name, gboolean is_shared);
 
 /* Makes the files that every sandbox has. */
-gboolean sbx_folder_furnish(const char *folder, GError **error);
+gboolean sbx_folder_ensure_layout(const char *folder, GError **error);
 
 /* The caller holds its lock. Its secrets leave the keyring too, and its audit record stays. */
 gboolean sbx_folder_discard(const SbxPaths *paths, const char *folder, GError **error);

@@ -63,8 +63,8 @@ JsonObject *sbx_mcp_read(const SbxPaths *paths, const char *name, GError **error
 static SbxMessage *new_request(const SbxPaths *paths, JsonObject *server, const char *type)
 {
     g_autofree char *folder = sbx_mcp_dup_folder(paths, sbx_json_get_string(server, "name"));
-    g_autofree char *shelf = sbx_shelf_path(paths, folder);
-    return sbx_keeper_new_request(type, shelf, VALUES);
+    g_autofree char *store = sbx_secret_store_path(paths, folder);
+    return sbx_secret_helper_new_request(type, store, VALUES);
 }
 
 JsonObject *sbx_mcp_read_values(const SbxPaths *paths, JsonObject *server, SbxCancel *cancel,
@@ -73,7 +73,7 @@ JsonObject *sbx_mcp_read_values(const SbxPaths *paths, JsonObject *server, SbxCa
     if (sbx_json_count(server, "header_names") + sbx_json_count(server, "env_names") == 0)
         return json_object_new();
     g_autoptr(SbxMessage) done =
-        sbx_keeper_ask(paths, new_request(paths, server, "read"), NULL, cancel, error);
+        sbx_secret_helper_ask(paths, new_request(paths, server, "read"), NULL, cancel, error);
     g_autoptr(JsonObject) kept =
         done ? sbx_json_parse(sbx_message_get_text(done, "value"), error) : NULL;
     /* A token for one server must not reach the one that it replaces. */
@@ -96,7 +96,7 @@ static gboolean write_values(const SbxPaths *paths, JsonObject *server, JsonObje
     SbxMessage *request = new_request(paths, server, "store");
     sbx_message_set_text(request, "secret", description);
     sbx_message_set_number(request, "flags", SBX_STORE_REPLACE);
-    g_autoptr(SbxMessage) done = sbx_keeper_ask(paths, request, text, cancel, error);
+    g_autoptr(SbxMessage) done = sbx_secret_helper_ask(paths, request, text, cancel, error);
     return done != NULL;
 }
 
@@ -105,7 +105,7 @@ gboolean sbx_mcp_write(const SbxPaths *paths, JsonObject *server, JsonObject *va
 {
     g_autofree char *folder = sbx_mcp_dup_folder(paths, sbx_json_get_string(server, "name"));
     g_autofree char *path = g_build_filename(folder, FILE_NAME, NULL);
-    g_autofree char *shelf = sbx_shelf_path(paths, folder);
+    g_autofree char *store = sbx_secret_store_path(paths, folder);
     g_autofree char *revision = g_uuid_string_random();
     if (!sbx_json_check_not_newer(path, FORMAT_VERSION, error))
         return FALSE;
@@ -113,10 +113,10 @@ gboolean sbx_mcp_write(const SbxPaths *paths, JsonObject *server, JsonObject *va
     json_object_set_string_member(server, "revision", revision);
     gboolean has_values = json_object_get_size(values) > 0;
     if (!has_values)
-        sbx_keeper_forget(paths, folder);
+        sbx_secret_helper_forget(paths, folder);
     return sbx_dir_make(folder, 0700, error) &&
            (has_values ? write_values(paths, server, values, cancel, error)
-                       : sbx_tree_remove(shelf, error)) &&
+                       : sbx_tree_remove(store, error)) &&
            sbx_json_write(path, server, 0600, error);
 }
 
@@ -126,7 +126,7 @@ gboolean sbx_mcp_delete(const SbxPaths *paths, const char *name, GError **error)
     g_autofree char *path = dup_file(paths, name);
     if (!sbx_json_check_not_newer(path, FORMAT_VERSION, error))
         return FALSE;
-    sbx_keeper_forget(paths, folder);
+    sbx_secret_helper_forget(paths, folder);
     return sbx_tree_remove(folder, error);
 }
 

@@ -20,10 +20,10 @@ gboolean sbx_snapshots_settle(SbxStacks *stacks, GError **error)
     return sbx_stacks_save(stacks, error);
 }
 
-gboolean sbx_snapshots_go_to(SbxStacks *stacks, JsonObject *moment, SbxWait wait, GError **error)
+gboolean sbx_snapshots_go_to(SbxStacks *stacks, JsonObject *snapshot, SbxWait wait, GError **error)
 {
-    sbx_json_copy_members(sbx_json_add_object(stacks->file, "restoring"), moment,
+    sbx_json_copy_members(sbx_json_add_object(stacks->file, "restoring"), snapshot,
                           "installed cloned");
-    return sbx_stacks_build_on(stacks, sbx_json_get_object(moment, "disks"), wait, error) &&
+    return sbx_stacks_build_on(stacks, sbx_json_get_object(snapshot, "disks"), wait, error) &&
            sbx_stacks_save(stacks, error) && sbx_snapshots_settle(stacks, error);
 }

@@ -159,7 +159,7 @@ static gboolean build(const SbxPaths *paths, const SbxSettings *settings, JsonOb
     sbx_json_copy_members(draft->config, recipe, "Labels");
     json_object_set_string_member(draft->annotations, SBX_KERNEL_ANNOTATION, kernel);
     g_autofree char *tar = sbx_scratch_path(scratch, "root.tar");
-    SbxJob job = {paths->store, settings, reporter, wait};
+    SbxStoreTask job = {paths->store, settings, reporter, wait};
     g_autoptr(SbxImage) image = sbx_image_draft_add_tar(draft, tar, &job, error)
                                     ? sbx_image_draft_store(draft, paths->store, error)
                                     : NULL;

@@ -177,7 +177,7 @@ static void put_network(GString *xml)
 {
     put(xml, "    <interface type='ethernet'>");
     put(xml, "      <mac address='52:54:00:73:62:78'/>");
-    put(xml, "      <target dev='" SBX_GATEWAY_TAP "' managed='no'/>");
+    put(xml, "      <target dev='" SBX_NETNS_TAP "' managed='no'/>");
     put(xml, "      <model type='virtio'/>");
     put(xml, "      <driver name='qemu'/>");
     put(xml, "      <rom enabled='no'/>");

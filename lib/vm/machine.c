@@ -172,7 +172,7 @@ static gboolean start_vmm(SbxLaunch *launch, SbxMachine *machine, const SbxMachi
     if (!machine->jail)
         return FALSE;
     if (!config->domain.bare &&
-        !sbx_jail_open_gateway(machine->jail, SBX_GATEWAY_TAP, &machine->gateway, wait, error))
+        !sbx_jail_open_netns(machine->jail, SBX_NETNS_TAP, &machine->netns, wait, error))
         return FALSE;
     /* sbx-vmm waits for this byte. If it has ended, its owner will hear of that and say why. */
     send(machine->vmm, "", 1, MSG_NOSIGNAL);
@@ -198,7 +198,7 @@ void sbx_machine_free(SbxMachine *machine)
 {
     g_clear_pointer(&machine->jail, sbx_jail_free);
     g_clear_pointer(&machine->share, sbx_share_free);
-    sbx_gateway_close(&machine->gateway);
+    sbx_netns_sockets_close(&machine->netns);
     sbx_fd_close(&machine->vmm);
     sbx_fd_close(&machine->control_listener);
     sbx_fd_close(&machine->console_listener);

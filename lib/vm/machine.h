@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     SbxJail *jail;
     SbxShare *share; /* NULL without mounts */
-    SbxGateway gateway;
+    SbxNetnsSockets netns;
     int vmm; /* sbx-vmm's messages: "started", "disk-full", "resumed", "switched", "error" */
     int control_listener; /* QEMU connects to each once */
     int console_listener;

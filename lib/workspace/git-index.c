@@ -71,24 +71,23 @@ static char *find_index(const char *workspace, GString *top)
     return NULL;
 }
 
-static gboolean hides_by_choice(const SbxSurvey *survey)
+static gboolean hides_by_choice(const SbxScan *scan)
 {
-    for (guint i = 0; i < survey->findings->len; i++) {
-        const SbxFinding *finding = survey->findings->pdata[i];
-        if (finding->mark == SBX_MARK_DENY_READ && !(finding->flags & SBX_MARK_BUILT_IN) &&
-            g_hash_table_size(finding->paths) > 0)
+    for (guint i = 0; i < scan->matches->len; i++) {
+        const SbxMatch *match = scan->matches->pdata[i];
+        if (match->mark == SBX_MARK_DENY_READ && !(match->flags & SBX_MARK_BUILT_IN) &&
+            g_hash_table_size(match->paths) > 0)
             return TRUE;
     }
     return FALSE;
 }
 
-char *sbx_survey_find_tracked_hidden(const SbxSurvey *survey, const char *workspace)
+char *sbx_scan_find_tracked_hidden(const SbxScan *scan, const char *workspace)
 {
     g_autoptr(GString) path = g_string_new(NULL);
-    g_autofree char *file =
-        workspace && hides_by_choice(survey) ? find_index(workspace, path) : NULL;
+    g_autofree char *file = workspace && hides_by_choice(scan) ? find_index(workspace, path) : NULL;
     gsize size = 0;
-    g_autofree char *bytes = file && sbx_view_get_access(survey->view, file) == SBX_VIEW_WRITABLE
+    g_autofree char *bytes = file && sbx_view_get_access(scan->view, file) == SBX_VIEW_WRITABLE
                                  ? sbx_file_read_regular(file, INDEX_MAX, &size)
                                  : NULL;
     if (size < HEADER_SIZE || memcmp(bytes, "DIRC", 4) != 0)
@@ -107,7 +106,7 @@ char *sbx_survey_find_tracked_hidden(const SbxSurvey *survey, const char *worksp
     gboolean is_checked = FALSE;
     for (guint32 left = GUINT32_FROM_BE(count); left > 0 && read_entry(&reader, &is_checked);
          left--)
-        if (is_checked && sbx_view_get_access(survey->view, path->str) == SBX_VIEW_HIDDEN)
+        if (is_checked && sbx_view_get_access(scan->view, path->str) == SBX_VIEW_HIDDEN)
             return g_strdup(path->str);
     return NULL;
 }

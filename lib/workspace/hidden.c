@@ -40,7 +40,7 @@ static void export(GPtrArray *environment, const char *name)
         sbx_strings_add_once(environment, entry);
 }
 
-void sbx_survey_export_places(GPtrArray *environment)
+void sbx_scan_export_places(GPtrArray *environment)
 {
     g_autoptr(JsonObject) table = sbx_data_find("protections.json", "files", "table", NULL);
     g_autoptr(GPtrArray) entries = list_entries(table);
@@ -55,90 +55,89 @@ void sbx_survey_export_places(GPtrArray *environment)
 }
 
 /* `base` is a plain path. With `is_real`, it has no symlink in it. */
-static SbxFinding *hide(SbxSurvey *survey, const char *base, gboolean is_real, const char *rest)
+static SbxMatch *hide(SbxScan *scan, const char *base, gboolean is_real, const char *rest)
 {
     g_autofree char *escaped = sbx_glob_escape(base);
     g_autofree char *whole = g_strconcat(base[1] ? escaped : "", rest, NULL);
-    const SbxRule *rule = sbx_rules_add(survey->own_rules, SBX_POLICY_DENY_READ, whole,
+    const SbxRule *rule = sbx_rules_add(scan->own_rules, SBX_POLICY_DENY_READ, whole,
                                         SBX_SOURCE_BUILT_IN, SBX_SCOPE_BUILT_IN);
-    SbxFinding *finding = sbx_survey_add_finding(survey, rule, SBX_MARK_DENY_READ);
-    sbx_walk(survey, is_real ? base : "/",
-             sbx_walk_compile(survey, finding, is_real ? rest : whole));
-    return finding;
+    SbxMatch *match = sbx_scan_add_match(scan, rule, SBX_MARK_DENY_READ);
+    sbx_walk(scan, is_real ? base : "/", sbx_walk_compile(scan, match, is_real ? rest : whole));
+    return match;
 }
 
-static void hide_in_variable(SbxSurvey *survey, const char *name, const char *rest)
+static void hide_in_variable(SbxScan *scan, const char *name, const char *rest)
 {
     g_auto(GStrv) places = g_strsplit(g_getenv(name) ? g_getenv(name) : "", ":", -1);
     for (char **place = places; *place; place++) {
         g_autofree char *path = **place == '/' ? g_canonicalize_filename(*place, NULL) : NULL;
         /* A variable that names the home folder is no reason to hide all of that. */
-        if (path && (*rest == '/' || !sbx_path_is_within(survey->policy.home, path)))
-            hide(survey, path, FALSE, rest);
+        if (path && (*rest == '/' || !sbx_path_is_within(scan->policy.home, path)))
+            hide(scan, path, FALSE, rest);
     }
 }
 
-static void hide_moved(SbxSurvey *survey, const char *entry)
+static void hide_moved(SbxScan *scan, const char *entry)
 {
     g_autofree char *name = dup_variable(entry);
     if (name)
-        hide_in_variable(survey, name, entry + 1 + strlen(name));
+        hide_in_variable(scan, name, entry + 1 + strlen(name));
     for (gsize i = 0; i < G_N_ELEMENTS(base_folders); i++) {
         const char *given = g_getenv(base_folders[i].variable);
         gsize length = strlen(base_folders[i].usual) - 1;
         if (!given || !g_str_has_prefix(entry, base_folders[i].usual))
             continue;
         g_autofree char *usual =
-            g_strdup_printf("%s%.*s", survey->policy.home, (int)length - 1, entry + 1);
+            g_strdup_printf("%s%.*s", scan->policy.home, (int)length - 1, entry + 1);
         if (!g_str_equal(given, usual))
-            hide_in_variable(survey, base_folders[i].variable, entry + length);
+            hide_in_variable(scan, base_folders[i].variable, entry + length);
     }
 }
 
-static void hide_in_home(SbxSurvey *survey, const GPtrArray *entries, const char *home)
+static void hide_in_home(SbxScan *scan, const GPtrArray *entries, const char *home)
 {
-    /* Walking down to the home folder for each entry would be most of a small survey. */
-    gboolean is_direct = !sbx_survey_may_write(survey, home) && access(home, X_OK) == 0;
+    /* Walking down to the home folder for each entry would be most of a small scan. */
+    gboolean is_direct = !sbx_scan_may_write(scan, home) && access(home, X_OK) == 0;
     for (guint i = 0; i < entries->len; i++)
         if (*(char *)entries->pdata[i] == '~')
-            hide(survey, home, is_direct, (char *)entries->pdata[i] + 1);
+            hide(scan, home, is_direct, (char *)entries->pdata[i] + 1);
 }
 
-void sbx_survey_hide_credentials(SbxSurvey *survey, JsonObject *table)
+void sbx_scan_hide_credentials(SbxScan *scan, JsonObject *table)
 {
     g_autoptr(GPtrArray) entries = list_entries(table);
-    hide_in_home(survey, entries, survey->policy.home);
+    hide_in_home(scan, entries, scan->policy.home);
     for (guint i = 0; i < entries->len; i++)
-        hide_moved(survey, entries->pdata[i]);
+        hide_moved(scan, entries->pdata[i]);
     /* ssh and others look in the account's folder, whatever $HOME says. */
     struct passwd account;
     struct passwd *found = NULL;
     char buffer[4096];
     getpwuid_r(geteuid(), &account, buffer, sizeof buffer, &found);
     g_autofree char *accounts = found ? sbx_path_resolve(found->pw_dir) : NULL;
-    if (accounts && !g_str_equal(accounts, survey->policy.home))
-        hide_in_home(survey, entries, accounts);
+    if (accounts && !g_str_equal(accounts, scan->policy.home))
+        hide_in_home(scan, entries, accounts);
     g_autoptr(GPtrArray) systems = sbx_json_dup_strings(table, "hidden_on_host");
-    for (guint i = 0; survey->policy.shows_host && i < systems->len; i++)
-        hide(survey, "/", TRUE, systems->pdata[i])->is_systems = TRUE;
+    for (guint i = 0; scan->policy.shows_host && i < systems->len; i++)
+        hide(scan, "/", TRUE, systems->pdata[i])->is_systems = TRUE;
 }
 
-void sbx_survey_hide_surroundings(SbxSurvey *survey, const SbxRule *block)
+void sbx_scan_hide_surroundings(SbxScan *scan, const SbxRule *block)
 {
     g_auto(GStrv) names = sbx_dir_list("/", NULL);
     g_autoptr(GPtrArray) places = sbx_strings_new();
-    sbx_strings_add(places, "/var/tmp", survey->policy.home[1] ? survey->policy.home : NULL, NULL);
+    sbx_strings_add(places, "/var/tmp", scan->policy.home[1] ? scan->policy.home : NULL, NULL);
     for (char **name = names; name && *name; name++)
         if (!sbx_text_matches(*name,
                               "s?bin|lib.*|usr|etc|opt|var|nix|gnu|snap|sys|proc|dev|run|sbx"))
             g_ptr_array_add(places, sbx_path_join("/", *name));
     for (guint i = 0; i < places->len; i++) {
         g_autofree char *pattern = sbx_glob_escape(places->pdata[i]);
-        const SbxRule *rule = sbx_rules_add(survey->own_rules, SBX_POLICY_DENY_READ, pattern,
+        const SbxRule *rule = sbx_rules_add(scan->own_rules, SBX_POLICY_DENY_READ, pattern,
                                             block->source, SBX_SCOPE_BUILT_IN);
-        SbxFinding *finding = sbx_survey_add_finding(survey, rule, SBX_MARK_DENY_READ);
-        finding->is_systems = TRUE;
-        finding->flags |= sbx_rule_is_projects(block) ? SBX_MARK_FROM_PROJECT : 0;
-        sbx_walk(survey, "/", sbx_walk_compile(survey, finding, pattern));
+        SbxMatch *match = sbx_scan_add_match(scan, rule, SBX_MARK_DENY_READ);
+        match->is_systems = TRUE;
+        match->flags |= sbx_rule_is_projects(block) ? SBX_MARK_FROM_PROJECT : 0;
+        sbx_walk(scan, "/", sbx_walk_compile(scan, match, pattern));
     }
 }

@@ -18,9 +18,9 @@ enum {
 };
 
 struct SbxProtector {
-    SbxSurvey *survey;
-    SbxFinding *finding;
-    SbxStep scan;
+    SbxScan *scan;
+    SbxMatch *match;
+    SbxStep scan_step;
     GPtrArray *lifted; /* patterns */
     GPtrArray *users;  /* the paths that the user's own git configuration names, or NULL */
     /* Of patterns: */
@@ -43,16 +43,16 @@ static void add_first_names(SbxProtector *self, const GPtrArray *patterns)
                          g_strndup(patterns->pdata[i], strcspn(patterns->pdata[i], "/")));
 }
 
-SbxProtector *sbx_protector_new(SbxSurvey *survey, JsonObject *table)
+SbxProtector *sbx_protector_new(SbxScan *scan, JsonObject *table)
 {
     const SbxRule *rule =
-        sbx_rules_add(survey->own_rules, SBX_POLICY_DENY_WRITE, "(files that the host executes)",
+        sbx_rules_add(scan->own_rules, SBX_POLICY_DENY_WRITE, "(files that the host executes)",
                       SBX_SOURCE_BUILT_IN, SBX_SCOPE_BUILT_IN);
     SbxProtector *self = g_new(SbxProtector, 1);
     *self = (SbxProtector){
-        .survey = survey,
-        .finding = sbx_survey_add_finding(survey, rule, SBX_MARK_DENY_WRITE),
-        .scan = {.kind = SBX_STEP_SCAN},
+        .scan = scan,
+        .match = sbx_scan_add_match(scan, rule, SBX_MARK_DENY_WRITE),
+        .scan_step = {.kind = SBX_STEP_SCAN},
         .lifted = sbx_strings_new(),
         .files = sbx_json_dup_strings(table, "executed_files"),
         .later = sbx_json_dup_strings(table, "executed_later"),
@@ -62,12 +62,12 @@ SbxProtector *sbx_protector_new(SbxSurvey *survey, JsonObject *table)
         .first_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .pending = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
-    if (!survey->error)
-        self->users = sbx_git_list_users_paths(survey->policy.home, &survey->error);
+    if (!scan->error)
+        self->users = sbx_git_list_users_paths(scan->policy.home, &scan->error);
     add_first_names(self, self->files);
     add_first_names(self, self->later);
-    for (guint i = 0; i < survey->policy.rules->len; i++) {
-        const SbxRule *each = survey->policy.rules->pdata[i];
+    for (guint i = 0; i < scan->policy.rules->len; i++) {
+        const SbxRule *each = scan->policy.rules->pdata[i];
         if (each->kind != SBX_POLICY_UNPROTECT || each->ignored)
             continue;
         /* Only the folder is resolved: the last name may be a link that a sandbox made. */
@@ -105,9 +105,9 @@ static gboolean is_lifted(const SbxProtector *self, const char *path)
 static void follow(SbxProtector *self, const char *folder, const char *pattern)
 {
     g_autofree char *path = self->lifted->len > 0 ? sbx_path_join(folder, pattern) : NULL;
-    const SbxStep *step = sbx_walk_compile(self->survey, self->finding, pattern);
+    const SbxStep *step = sbx_walk_compile(self->scan, self->match, pattern);
     if (step && !(path && is_lifted(self, path)))
-        sbx_walk(self->survey, folder, step);
+        sbx_walk(self->scan, folder, step);
 }
 
 static void follow_all(SbxProtector *self, const char *folder, const GPtrArray *patterns,
@@ -137,10 +137,10 @@ static void follow_named(SbxProtector *self, const char *tree, const GPtrArray *
 /* `name` is that of the git folder or of a file that points to it, or empty if that is `folder`. */
 static void protect_named(SbxProtector *self, const char *folder, const char *name)
 {
-    SbxSurvey *survey = self->survey;
+    SbxScan *scan = self->scan;
     g_autofree char *git = g_build_filename(folder, name, NULL);
     g_autoptr(GPtrArray) own =
-        survey->error ? NULL : sbx_git_list_paths(git, survey->policy.home, &survey->error);
+        scan->error ? NULL : sbx_git_list_paths(git, scan->policy.home, &scan->error);
     follow_named(self, folder, own);
     follow_named(self, folder, self->users);
 }
@@ -172,7 +172,7 @@ static gboolean is_in_dependencies(const SbxProtector *self, const char *folder)
         const char *name = self->dependencies->pdata[i];
         const char *found = g_strrstr(folder, name);
         if (found && found[-1] == '/' && strchr("/", found[strlen(name)]) &&
-            !g_hash_table_contains(self->survey->trees, folder))
+            !g_hash_table_contains(self->scan->trees, folder))
             return TRUE;
     }
     return FALSE;
@@ -217,18 +217,18 @@ static gboolean is_git_folder(const char *folder, const Signs *signs)
 /* Adds the folders in it to `queue`, if one is given. */
 static void scan_folder(SbxProtector *self, const char *folder, GQueue *queue)
 {
-    SbxSurvey *survey = self->survey;
-    if (is_lifted(self, folder) || sbx_view_get_access(survey->view, folder) != SBX_VIEW_WRITABLE)
+    SbxScan *scan = self->scan;
+    if (is_lifted(self, folder) || sbx_view_get_access(scan->view, folder) != SBX_VIEW_WRITABLE)
         return;
     gboolean in_dependencies = is_in_dependencies(self, folder);
-    if (survey->watcher && !in_dependencies && sbx_watcher_count(survey->watcher) < WATCHES_MAX)
-        sbx_watcher_add(survey->watcher, folder, &self->scan, NULL);
-    g_autoptr(GArray) listing = sbx_walk_list(survey, folder, self->finding);
+    if (scan->watcher && !in_dependencies && sbx_watcher_count(scan->watcher) < WATCHES_MAX)
+        sbx_watcher_add(scan->watcher, folder, &self->scan_step, NULL);
+    g_autoptr(GArray) listing = sbx_walk_list(scan, folder, self->match);
     if (!listing)
         return;
     Signs signs = read_signs(self, listing);
     gboolean is_git = is_git_folder(folder, &signs);
-    gboolean is_top = signs.git != DT_UNKNOWN || g_hash_table_contains(survey->trees, folder);
+    gboolean is_top = signs.git != DT_UNKNOWN || g_hash_table_contains(scan->trees, folder);
     if (is_git && !g_str_has_suffix(folder, "/.git"))
         protect_git(self, folder, "");
     if (signs.git == DT_DIR || signs.git == DT_LNK)
@@ -256,26 +256,26 @@ static void scan_tree(SbxProtector *self, const char *top)
     GQueue queue = G_QUEUE_INIT;
     scan_folder(self, top, &queue);
     for (char *folder; (folder = g_queue_pop_head(&queue)); g_free(folder))
-        if (!self->survey->error && !g_hash_table_contains(self->survey->trees, folder))
+        if (!self->scan->error && !g_hash_table_contains(self->scan->trees, folder))
             scan_folder(self, folder, &queue);
 }
 
 /* These hold however the home folder, or one of them alone, came to be writable. */
 static void protect_in_home(SbxProtector *self, const GPtrArray *patterns, gboolean if_present)
 {
-    const char *home = self->survey->policy.home;
+    const char *home = self->scan->policy.home;
     for (guint i = 0; i < patterns->len; i++) {
         g_autofree char *path = sbx_path_join(home, patterns->pdata[i]);
-        if (sbx_survey_may_write(self->survey, path) && (!if_present || access(path, F_OK) == 0))
+        if (sbx_scan_may_write(self->scan, path) && (!if_present || access(path, F_OK) == 0))
             follow(self, home, patterns->pdata[i]);
     }
 }
 
 void sbx_protector_scan_all(SbxProtector *self)
 {
-    SbxSurvey *survey = self->survey;
+    SbxScan *scan = self->scan;
     self->scanning = TRUE;
-    g_autoptr(GList) trees = g_hash_table_get_keys(survey->trees);
+    g_autoptr(GList) trees = g_hash_table_get_keys(scan->trees);
     for (GList *tree = trees; tree; tree = tree->next) {
         const char *name = strrchr(tree->data, '/') + 1;
         g_autofree char *parent = g_path_get_dirname(tree->data);
@@ -362,19 +362,19 @@ static void move_aside(SbxProtector *self, const char *path)
         (info.st_mode & S_IRWXU) != S_IRWXU)
         chmod(same, info.st_mode | S_IRWXU);
     if (fd >= 0 && renameat(fd, "commondir", fd, name) == 0)
-        sbx_survey_note_change(self->survey, SBX_CHANGE_MOVED_ASIDE, path, self->finding->rule);
-    else if (errno != ENOENT && !self->survey->error)
-        sbx_error_set_errno(&self->survey->error, "cannot move %s aside", path);
+        sbx_scan_note_change(self->scan, SBX_CHANGE_MOVED_ASIDE, path, self->match->rule);
+    else if (errno != ENOENT && !self->scan->error)
+        sbx_error_set_errno(&self->scan->error, "cannot move %s aside", path);
 }
 
-gboolean sbx_protector_intercept(SbxProtector *self, const SbxFinding *finding, const char *path)
+gboolean sbx_protector_intercept(SbxProtector *self, const SbxMatch *match, const char *path)
 {
-    if (finding != self->finding)
+    if (match != self->match)
         return FALSE;
     if (is_lifted(self, path))
         return TRUE;
     gboolean redirects = !self->scanning && g_str_has_suffix(path, "/commondir") &&
-                         !g_hash_table_contains(finding->paths, path);
+                         !g_hash_table_contains(match->paths, path);
     if (redirects)
         move_aside(self, path);
     return redirects;

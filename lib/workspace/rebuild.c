@@ -20,12 +20,12 @@ enum {
 
 typedef struct {
     char *folder;
-    SbxFinding *finding;
+    SbxMatch *match;
     gboolean is_guess;
 } Request;
 
 struct SbxRebuilder {
-    SbxSurvey *survey;
+    SbxScan *scan;
     SbxStep list;
     GArray *requests;
     SbxView *planned;
@@ -50,11 +50,11 @@ static void clear_request(void *request)
     g_free(((Request *)request)->folder);
 }
 
-SbxRebuilder *sbx_rebuilder_new(SbxSurvey *survey)
+SbxRebuilder *sbx_rebuilder_new(SbxScan *scan)
 {
     SbxRebuilder *self = g_new(SbxRebuilder, 1);
     *self = (SbxRebuilder){
-        .survey = survey,
+        .scan = scan,
         .list = {.kind = SBX_STEP_LIST},
         .requests = g_array_new(FALSE, FALSE, sizeof(Request)),
         .planned = sbx_view_new(),
@@ -80,16 +80,15 @@ void sbx_rebuilder_free(SbxRebuilder *self)
     g_free(self);
 }
 
-static gboolean hides(const SbxFinding *finding)
+static gboolean hides(const SbxMatch *match)
 {
-    return finding->mark == SBX_MARK_DENY_READ || finding->mark == SBX_MARK_PRIVATE;
+    return match->mark == SBX_MARK_DENY_READ || match->mark == SBX_MARK_PRIVATE;
 }
 
 /* The root is the jail's own, and so needs no rebuilding. */
 static gboolean is_read_only(const SbxRebuilder *self, const char *path)
 {
-    return path[0] && path[1] &&
-           sbx_view_get_access(self->survey->view, path) == SBX_VIEW_READ_ONLY;
+    return path[0] && path[1] && sbx_view_get_access(self->scan->view, path) == SBX_VIEW_READ_ONLY;
 }
 
 static gboolean is_in_tree(const SbxStep *step)
@@ -99,12 +98,12 @@ static gboolean is_in_tree(const SbxStep *step)
 
 gboolean sbx_rebuilder_follow(SbxRebuilder *self, const char *folder, const SbxStep *step)
 {
-    SbxFinding *finding = step->finding;
-    if (!hides(finding) || (is_in_tree(step) && !is_read_only(self, folder)))
+    SbxMatch *match = step->match;
+    if (!hides(match) || (is_in_tree(step) && !is_read_only(self, folder)))
         return FALSE;
-    if (is_in_tree(step) && (finding->is_too_wide ||
-                             finding->span > (self->survey->changes ? LATER_SPAN_MAX : SPAN_MAX))) {
-        finding->is_too_wide |= !self->survey->changes;
+    if (is_in_tree(step) &&
+        (match->is_too_wide || match->span > (self->scan->changes ? LATER_SPAN_MAX : SPAN_MAX))) {
+        match->is_too_wide |= !self->scan->changes;
         return FALSE;
     }
     GHashTable *steps = g_hash_table_lookup(self->steps, folder);
@@ -114,12 +113,11 @@ gboolean sbx_rebuilder_follow(SbxRebuilder *self, const char *folder, const SbxS
     return TRUE;
 }
 
-void sbx_rebuilder_want(SbxRebuilder *self, const char *folder, SbxFinding *finding,
-                        gboolean is_guess)
+void sbx_rebuilder_want(SbxRebuilder *self, const char *folder, SbxMatch *match, gboolean is_guess)
 {
-    if (hides(finding) && !g_hash_table_contains(self->wanted, folder) &&
-        (!self->survey->changes || is_read_only(self, folder)))
-        g_array_append_vals(self->requests, &(Request){g_strdup(folder), finding, is_guess}, 1);
+    if (hides(match) && !g_hash_table_contains(self->wanted, folder) &&
+        (!self->scan->changes || is_read_only(self, folder)))
+        g_array_append_vals(self->requests, &(Request){g_strdup(folder), match, is_guess}, 1);
 }
 
 static gboolean is_readable(void *path, void *value, void *unused)
@@ -129,14 +127,14 @@ static gboolean is_readable(void *path, void *value, void *unused)
 
 static gboolean is_needed(const Request *request)
 {
-    const SbxFinding *finding = request->finding;
-    guint matches = g_hash_table_size(finding->paths);
+    const SbxMatch *match = request->match;
+    guint matches = g_hash_table_size(match->paths);
     /* libsandbox never replaces its own folders. */
-    if (finding->mark == SBX_MARK_PRIVATE)
+    if (match->mark == SBX_MARK_PRIVATE)
         return matches == 0;
-    if (finding->is_systems)
-        return geteuid() == 0 || g_hash_table_find(finding->paths, is_readable, NULL);
-    return !finding->is_too_wide || (!request->is_guess && matches <= WIDE_MATCHES_MAX);
+    if (match->is_systems)
+        return geteuid() == 0 || g_hash_table_find(match->paths, is_readable, NULL);
+    return !match->is_too_wide || (!request->is_guess && matches <= WIDE_MATCHES_MAX);
 }
 
 /* The host can also replace a folder on the way, though hardly the home folder. */
@@ -146,8 +144,8 @@ static void grant_requests(SbxRebuilder *self)
         const Request *request = &g_array_index(self->requests, Request, i);
         char *folder = request->folder;
         for (gboolean goes_on = is_needed(request); goes_on && is_read_only(self, folder);) {
-            goes_on = g_hash_table_insert(self->wanted, g_strdup(folder), request->finding) &&
-                      !g_str_equal(folder, self->survey->policy.home);
+            goes_on = g_hash_table_insert(self->wanted, g_strdup(folder), request->match) &&
+                      !g_str_equal(folder, self->scan->policy.home);
             *strrchr(folder, '/') = '\0';
         }
     }
@@ -158,7 +156,7 @@ static gboolean has_passed(const SbxRebuilder *self, const char *folder, const S
 {
     GHashTable *steps = g_hash_table_lookup(self->steps, folder);
     return (steps && g_hash_table_contains(steps, step)) ||
-           (step->finding->is_too_wide && is_in_tree(step));
+           (step->match->is_too_wide && is_in_tree(step));
 }
 
 static gboolean has_seen(const SbxRebuilder *self, const char *path, const SbxListed *listed,
@@ -170,7 +168,7 @@ static gboolean has_seen(const SbxRebuilder *self, const char *path, const SbxLi
                                         : !g_str_equal(step->name, listed->name))
         return TRUE;
     return step->next ? listed->type != DT_DIR || has_passed(self, path, step->next)
-                      : g_hash_table_contains(step->finding->paths, path);
+                      : g_hash_table_contains(step->match->paths, path);
 }
 
 /* A name that came after the walks passed may be a hidden one. This goes by the name alone, since
@@ -184,10 +182,10 @@ static gboolean is_vetted(const SbxRebuilder *self, const char *folder, const ch
     for (const SbxStep **step = steps; step && *step; step++)
         if (!has_seen(self, path, listed, *step))
             return FALSE;
-    for (guint i = 0; i < self->survey->findings->len; i++) {
-        const SbxFinding *finding = self->survey->findings->pdata[i];
-        if (finding->is_too_wide && sbx_glob_covers(finding->rule->value, path) &&
-            !sbx_path_find_above(finding->paths, path))
+    for (guint i = 0; i < self->scan->matches->len; i++) {
+        const SbxMatch *match = self->scan->matches->pdata[i];
+        if (match->is_too_wide && sbx_glob_covers(match->rule->value, path) &&
+            !sbx_path_find_above(match->paths, path))
             return FALSE;
     }
     return TRUE;
@@ -196,17 +194,17 @@ static gboolean is_vetted(const SbxRebuilder *self, const char *folder, const ch
 /* NULL unless the folder is to be rebuilt, and can be. */
 static GArray *list_wanted(SbxRebuilder *self, const char *folder)
 {
-    SbxSurvey *survey = self->survey;
-    SbxFinding *finding = g_hash_table_lookup(self->wanted, folder);
-    if (!finding)
+    SbxScan *scan = self->scan;
+    SbxMatch *match = g_hash_table_lookup(self->wanted, folder);
+    if (!match)
         return NULL;
-    if (survey->watcher && !survey->error)
-        sbx_watcher_add(survey->watcher, folder, &self->list, &survey->error);
+    if (scan->watcher && !scan->error)
+        sbx_watcher_add(scan->watcher, folder, &self->list, &scan->error);
     g_autoptr(GArray) listing = sbx_folder_read(folder);
     if (listing && listing->len <= NAMES_MAX)
         return g_steal_pointer(&listing);
-    if (!finding->exposed_in && access(folder, X_OK) == 0)
-        finding->exposed_in = g_strdup(folder);
+    if (!match->exposed_in && access(folder, X_OK) == 0)
+        match->exposed_in = g_strdup(folder);
     return NULL;
 }
 
@@ -219,7 +217,7 @@ static gboolean add_name(SbxRebuilder *self, const char *folder, const SbxListed
     g_autofree char *path = sbx_path_join(folder, listed->name);
     gboolean is_folder = listed->type == DT_DIR;
     SbxViewEntry entry = {path, SBX_VIEW_KEPT_LINK, is_folder ? SBX_ENTRY_FOLDER : 0};
-    gboolean has_mount = g_hash_table_contains(self->survey->view->by_path, path);
+    gboolean has_mount = g_hash_table_contains(self->scan->view->by_path, path);
     gboolean is_plain = listed->type != DT_LNK && !has_mount;
     if (is_plain && !is_vetted(self, folder, path, listed))
         return FALSE;
@@ -261,9 +259,9 @@ void sbx_rebuilder_plan(SbxRebuilder *self)
     }
 }
 
-SbxView *sbx_survey_dup_mounts(const SbxSurvey *survey)
+SbxView *sbx_scan_dup_mounts(const SbxScan *scan)
 {
-    return sbx_view_merge(survey->view, survey->rebuilder->planned);
+    return sbx_view_merge(scan->view, scan->rebuilder->planned);
 }
 
 static void add_ways(GHashTable *ways, const SbxView *view)
@@ -277,9 +275,9 @@ static void add_ways(GHashTable *ways, const SbxView *view)
     }
 }
 
-void sbx_survey_note_mounted(SbxSurvey *survey, const SbxView *mounted)
+void sbx_scan_note_mounted(SbxScan *scan, const SbxView *mounted)
 {
-    add_ways(survey->rebuilder->mounted, mounted);
+    add_ways(scan->rebuilder->mounted, mounted);
 }
 
 void sbx_rebuilder_note(SbxRebuilder *self, const char *folder, const char *name)
@@ -295,9 +293,9 @@ void sbx_rebuilder_note_overflow(SbxRebuilder *self)
     self->overflowed = TRUE;
 }
 
-gboolean sbx_survey_is_stale(const SbxSurvey *survey)
+gboolean sbx_scan_is_stale(const SbxScan *scan)
 {
-    return survey->rebuilder->overflowed || g_hash_table_size(survey->rebuilder->touched) > 0;
+    return scan->rebuilder->overflowed || g_hash_table_size(scan->rebuilder->touched) > 0;
 }
 
 static void refresh_path(SbxRebuilder *self, const char *path, SbxView *out);
@@ -342,13 +340,13 @@ static void refresh_path(SbxRebuilder *self, const char *path, SbxView *out)
         sbx_view_add(out, &(SbxViewEntry){(char *)path, SBX_VIEW_ABSENT});
 }
 
-SbxView *sbx_survey_refresh(SbxSurvey *survey)
+SbxView *sbx_scan_refresh(SbxScan *scan)
 {
-    SbxRebuilder *self = survey->rebuilder;
+    SbxRebuilder *self = scan->rebuilder;
     SbxView *out = sbx_view_new();
     grant_requests(self);
     g_hash_table_remove_all(self->guarded);
-    add_ways(self->guarded, survey->view);
+    add_ways(self->guarded, scan->view);
     for (guint i = 0; self->overflowed && i < self->planned->entries->len; i++) {
         const SbxViewEntry *entry = self->planned->entries->pdata[i];
         if (entry->access == SBX_VIEW_REBUILT)

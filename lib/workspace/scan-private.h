@@ -1,4 +1,4 @@
-/* What the parts of a survey share. */
+/* What the parts of a scan share. */
 #pragma once
 
 #include <dirent.h>
@@ -21,7 +21,7 @@ struct SbxStep {
     char *name;
     gboolean after_any_depth;
     gboolean after_wildcard;
-    SbxFinding *finding;
+    SbxMatch *match;
     const SbxStep *next;
 };
 
@@ -45,10 +45,10 @@ typedef struct SbxWatcher SbxWatcher;
 typedef struct SbxProtector SbxProtector;
 typedef struct SbxRebuilder SbxRebuilder;
 
-struct SbxSurvey {
+struct SbxScan {
     SbxFilePolicy policy;
     GPtrArray *own_rules;
-    GPtrArray *findings;
+    GPtrArray *matches;
     GHashTable *marks; /* a set of SbxMark */
     SbxView *view;
     GHashTable *trees;  /* the set of paths below which the sandbox may write */
@@ -68,36 +68,35 @@ struct SbxSurvey {
 };
 
 /* matches.c */
+extern const char *const sbx_scratch_folders[];
 GHashTable *sbx_path_set_new(void);
-gboolean sbx_survey_add_mark(SbxSurvey *survey, const char *path, SbxMarkKind kind,
-                             SbxMarkFlags flags);
-void sbx_survey_show_surroundings(SbxSurvey *survey, const char *path);
+gboolean sbx_scan_add_mark(SbxScan *scan, const char *path, SbxMarkKind kind, SbxMarkFlags flags);
+void sbx_scan_show_surroundings(SbxScan *scan, const char *path);
 
-SbxFinding *sbx_survey_add_finding(SbxSurvey *survey, const SbxRule *rule, SbxMarkKind mark);
-void sbx_survey_found(SbxSurvey *survey, SbxFinding *finding, const char *path, SbxMarkKind kind);
-void sbx_survey_note_change(SbxSurvey *survey, SbxChangeKind kind, const char *path,
-                            const SbxRule *rule);
-gboolean sbx_survey_may_write(const SbxSurvey *survey, const char *path);
-gboolean sbx_finding_restricts(const SbxFinding *finding);
+SbxMatch *sbx_scan_add_match(SbxScan *scan, const SbxRule *rule, SbxMarkKind mark);
+void sbx_scan_add_path(SbxScan *scan, SbxMatch *match, const char *path, SbxMarkKind kind);
+void sbx_scan_note_change(SbxScan *scan, SbxChangeKind kind, const char *path, const SbxRule *rule);
+gboolean sbx_scan_may_write(const SbxScan *scan, const char *path);
+gboolean sbx_match_restricts(const SbxMatch *match);
 
 /* scan.c */
-void sbx_survey_plan(SbxSurvey *survey);
-gboolean sbx_survey_end_pass(SbxSurvey *survey, GError **error);
+void sbx_scan_plan(SbxScan *scan);
+gboolean sbx_scan_end_pass(SbxScan *scan, GError **error);
 
 /* hidden.c: follows the built-in list of what holds credentials. */
-void sbx_survey_hide_credentials(SbxSurvey *survey, JsonObject *table);
+void sbx_scan_hide_credentials(SbxScan *scan, JsonObject *table);
 
 /* Under SBX_SWITCH_BLOCK_READS: hides all of the host that is not its system. */
-void sbx_survey_hide_surroundings(SbxSurvey *survey, const SbxRule *block);
+void sbx_scan_hide_surroundings(SbxScan *scan, const SbxRule *block);
 
 /* walk.c */
 /* Whether `pattern` begins with '/' makes no difference. NULL if it has no names. */
-const SbxStep *sbx_walk_compile(SbxSurvey *survey, SbxFinding *finding, const char *pattern);
-void sbx_walk(SbxSurvey *survey, const char *folder, const SbxStep *step);
+const SbxStep *sbx_walk_compile(SbxScan *scan, SbxMatch *match, const char *pattern);
+void sbx_walk(SbxScan *scan, const char *folder, const SbxStep *step);
 /* As far as it concerns one name that has appeared in the folder. */
-void sbx_walk_name(SbxSurvey *survey, const char *folder, const char *name, const SbxStep *step);
+void sbx_walk_name(SbxScan *scan, const char *folder, const char *name, const SbxStep *step);
 /* An array of SbxListed, or NULL. A folder that cannot be searched is itself a match. */
-GArray *sbx_walk_list(SbxSurvey *survey, const char *folder, SbxFinding *finding);
+GArray *sbx_walk_list(SbxScan *scan, const char *folder, SbxMatch *match);
 /* The same, with no part in a search. Sets errno. */
 GArray *sbx_folder_read(const char *folder);
 void sbx_step_free(SbxStep *step);
@@ -110,18 +109,18 @@ int sbx_watcher_get_fd(const SbxWatcher *watcher);
 gboolean sbx_watcher_add(SbxWatcher *watcher, const char *folder, const SbxStep *step,
                          GError **error);
 guint sbx_watcher_count(const SbxWatcher *watcher);
-typedef void (*SbxAppearFunc)(SbxSurvey *survey, const char *folder, const char *name,
+typedef void (*SbxAppearFunc)(SbxScan *scan, const char *folder, const char *name,
                               const SbxStep *step);
 /* FALSE if events were lost. */
-gboolean sbx_watcher_read(SbxWatcher *watcher, SbxAppearFunc appeared, SbxSurvey *survey);
+gboolean sbx_watcher_read(SbxWatcher *watcher, SbxAppearFunc appeared, SbxScan *scan);
 
 /* rebuild.c */
-SbxRebuilder *sbx_rebuilder_new(SbxSurvey *survey);
+SbxRebuilder *sbx_rebuilder_new(SbxScan *scan);
 void sbx_rebuilder_free(SbxRebuilder *rebuilder);
 /* A walk has come to a folder. Says whether the step now has a say on the names in it. */
 gboolean sbx_rebuilder_follow(SbxRebuilder *rebuilder, const char *folder, const SbxStep *step);
 /* A match depends on a name in the folder. With `is_guess`, only a ** has led there. */
-void sbx_rebuilder_want(SbxRebuilder *rebuilder, const char *folder, SbxFinding *finding,
+void sbx_rebuilder_want(SbxRebuilder *rebuilder, const char *folder, SbxMatch *match,
                         gboolean is_guess);
 /* Once, when the view has been planned. */
 void sbx_rebuilder_plan(SbxRebuilder *rebuilder);
@@ -129,15 +128,14 @@ void sbx_rebuilder_note(SbxRebuilder *rebuilder, const char *folder, const char 
 void sbx_rebuilder_note_overflow(SbxRebuilder *rebuilder);
 
 /* protect.c */
-SbxProtector *sbx_protector_new(SbxSurvey *survey, JsonObject *table);
+SbxProtector *sbx_protector_new(SbxScan *scan, JsonObject *table);
 void sbx_protector_free(SbxProtector *protector);
 void sbx_protector_scan_all(SbxProtector *protector);
 void sbx_protector_note(SbxProtector *protector, const char *folder, const char *name);
 void sbx_protector_note_overflow(SbxProtector *protector);
 void sbx_protector_settle(SbxProtector *protector);
 /* Whether a match is to be left unmarked: the user lifted its protection, or it was moved aside. */
-gboolean sbx_protector_intercept(SbxProtector *protector, const SbxFinding *finding,
-                                 const char *path);
+gboolean sbx_protector_intercept(SbxProtector *protector, const SbxMatch *match, const char *path);
 
 /* git-hooks.c: the paths that git's configuration has the host execute or read. A relative one
  * starts at the work tree. The first is for the user's and the system's files. */

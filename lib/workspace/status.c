@@ -1,91 +1,90 @@
-/* What a survey's findings amount to. */
+/* What a scan's matches amount to. */
 #include <string.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "workspace/scan-private.h"
 
-GPtrArray *sbx_finding_list_paths(const SbxFinding *finding)
+GPtrArray *sbx_match_list_paths(const SbxMatch *match)
 {
     GPtrArray *paths = g_ptr_array_new_null_terminated(1, NULL, TRUE);
-    g_autoptr(GList) all = g_hash_table_get_keys(finding->paths);
+    g_autoptr(GList) all = g_hash_table_get_keys(match->paths);
     for (GList *path = all; path; path = path->next) {
         g_autofree char *folder = g_path_get_dirname(path->data);
-        if (g_str_equal(path->data, "/") || !sbx_path_find_above(finding->paths, folder))
+        if (g_str_equal(path->data, "/") || !sbx_path_find_above(match->paths, folder))
             g_ptr_array_add(paths, path->data);
     }
     sbx_strings_sort(paths);
     return paths;
 }
 
-GPtrArray *sbx_survey_list_protected(const SbxSurvey *survey, const SbxFinding *finding,
-                                     GHashTable *listed)
+GPtrArray *sbx_scan_list_protected(const SbxScan *scan, const SbxMatch *match, GHashTable *listed)
 {
-    GPtrArray *paths = sbx_finding_list_paths(finding);
+    GPtrArray *paths = sbx_match_list_paths(match);
     SbxViewAccess wanted =
-        finding->rule->kind == SBX_POLICY_DENY_READ ? SBX_VIEW_HIDDEN : SBX_VIEW_READ_ONLY;
+        match->rule->kind == SBX_POLICY_DENY_READ ? SBX_VIEW_HIDDEN : SBX_VIEW_READ_ONLY;
     for (guint i = paths->len; i-- > 0;)
-        if (sbx_view_get_access(survey->view, paths->pdata[i]) != wanted ||
+        if (sbx_view_get_access(scan->view, paths->pdata[i]) != wanted ||
             !g_hash_table_add(listed, paths->pdata[i]))
             g_ptr_array_remove_index(paths, i);
     return paths;
 }
 
-static gboolean has_open_frontier(const SbxSurvey *survey, const SbxFinding *finding)
+static gboolean has_writable_watched_dir(const SbxScan *scan, const SbxMatch *match)
 {
-    for (guint i = 0; finding->frontier && i < finding->frontier->len; i++)
-        if (sbx_view_get_access(survey->view, finding->frontier->pdata[i]) == SBX_VIEW_WRITABLE)
+    for (guint i = 0; match->watched_dirs && i < match->watched_dirs->len; i++)
+        if (sbx_view_get_access(scan->view, match->watched_dirs->pdata[i]) == SBX_VIEW_WRITABLE)
             return TRUE;
-    return !finding->frontier;
+    return !match->watched_dirs;
 }
 
-static gboolean opens_something(const SbxSurvey *survey, const SbxFinding *finding)
+static gboolean opens_something(const SbxScan *scan, const SbxMatch *match)
 {
     SbxViewAccess needed =
-        finding->rule->kind == SBX_POLICY_ALLOW_WRITE ? SBX_VIEW_WRITABLE : SBX_VIEW_READ_ONLY;
-    g_autoptr(GList) paths = g_hash_table_get_keys(finding->paths);
+        match->rule->kind == SBX_POLICY_ALLOW_WRITE ? SBX_VIEW_WRITABLE : SBX_VIEW_READ_ONLY;
+    g_autoptr(GList) paths = g_hash_table_get_keys(match->paths);
     for (GList *path = paths; path; path = path->next)
-        if (g_str_equal(path->data, "/") || sbx_view_get_access(survey->view, path->data) <= needed)
+        if (g_str_equal(path->data, "/") || sbx_view_get_access(scan->view, path->data) <= needed)
             return TRUE;
     return FALSE;
 }
 
-static char *explain_unused(const SbxSurvey *survey, const SbxFinding *finding)
+static char *explain_unused(const SbxScan *scan, const SbxMatch *match)
 {
-    g_autofree char *link = finding->unfollowed ? sbx_escape(finding->unfollowed) : NULL;
-    if (g_hash_table_size(finding->paths) > 0)
-        return g_strdup(survey->policy.shows_host
+    g_autofree char *link = match->unfollowed ? sbx_escape(match->unfollowed) : NULL;
+    if (g_hash_table_size(match->paths) > 0)
+        return g_strdup(scan->policy.shows_host
                             ? "another rule keeps it shut"
                             : "it is not shared, or another rule keeps it shut");
     return link ? g_strdup_printf("%s is a symlink that a sandbox could have made", link)
                 : g_strdup("nothing is there");
 }
 
-static char *explain_exposure(const SbxFinding *finding)
+static char *explain_exposure(const SbxMatch *match)
 {
-    if (finding->is_too_wide)
+    if (match->is_too_wide)
         return g_strdup("its ** spans too many read-only files to hide a match that the host makes "
                         "there later");
-    g_autofree char *folder = sbx_escape(finding->exposed_in);
+    g_autofree char *folder = sbx_escape(match->exposed_in);
     return g_strdup_printf("%s cannot be listed or has too many entries, so a match that the host "
                            "makes or replaces there is open for a moment",
                            folder);
 }
 
-SbxGrade sbx_survey_grade(const SbxSurvey *survey, const SbxFinding *finding, char **note)
+SbxRuleStatus sbx_scan_get_status(const SbxScan *scan, const SbxMatch *match, char **note)
 {
-    gboolean matches = g_hash_table_size(finding->paths) > 0;
-    gboolean may_appear = !matches && has_open_frontier(survey, finding);
+    gboolean matches = g_hash_table_size(match->paths) > 0;
+    gboolean may_appear = !matches && has_writable_watched_dir(scan, match);
     *note = NULL;
-    if (sbx_finding_restricts(finding)) {
+    if (sbx_match_restricts(match)) {
         if (may_appear)
             *note = g_strdup("nothing is there yet, and the sandbox could make it");
-        else if (finding->is_too_wide || finding->exposed_in)
-            *note = explain_exposure(finding);
-        return *note ? SBX_GRADE_WATCHED : SBX_GRADE_ENFORCED;
+        else if (match->is_too_wide || match->exposed_in)
+            *note = explain_exposure(match);
+        return *note ? SBX_STATUS_WATCHED : SBX_STATUS_ENFORCED;
     }
-    if (may_appear || sbx_path_is_kernels(finding->rule->value) || opens_something(survey, finding))
-        return SBX_GRADE_ENFORCED;
-    *note = explain_unused(survey, finding);
-    return SBX_GRADE_UNUSED;
+    if (may_appear || sbx_path_is_kernels(match->rule->value) || opens_something(scan, match))
+        return SBX_STATUS_ENFORCED;
+    *note = explain_unused(scan, match);
+    return SBX_STATUS_UNUSED;
 }

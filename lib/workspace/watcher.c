@@ -2,7 +2,6 @@
 #include <sys/inotify.h>
 
 #include "base/error.h"
-#include "base/fd.h"
 #include "workspace/scan-private.h"
 
 #define ARRIVALS (IN_CREATE | IN_MOVED_TO)
@@ -87,7 +86,7 @@ gboolean sbx_watcher_add(SbxWatcher *watcher, const char *folder, const SbxStep 
 
 /* On copies, since the callback adds watches. */
 static void announce(GHashTable *paths, const struct inotify_event *event, SbxAppearFunc appeared,
-                     SbxSurvey *survey)
+                     SbxScan *scan)
 {
     g_autofree char **borrowed = (char **)g_hash_table_get_keys_as_array(paths, NULL);
     g_auto(GStrv) folders = g_strdupv(borrowed);
@@ -96,11 +95,11 @@ static void announce(GHashTable *paths, const struct inotify_event *event, SbxAp
         g_autofree void **steps = set ? g_hash_table_get_keys_as_array(set, NULL) : NULL;
         for (void **step = steps; step && *step; step++)
             if (event->mask & ARRIVALS || ((const SbxStep *)*step)->kind == SBX_STEP_LIST)
-                appeared(survey, *folder, event->name, *step);
+                appeared(scan, *folder, event->name, *step);
     }
 }
 
-gboolean sbx_watcher_read(SbxWatcher *watcher, SbxAppearFunc appeared, SbxSurvey *survey)
+gboolean sbx_watcher_read(SbxWatcher *watcher, SbxAppearFunc appeared, SbxScan *scan)
 {
     char buffer[65536] __attribute__((aligned(__alignof__(struct inotify_event))));
     gboolean whole = TRUE;
@@ -113,7 +112,7 @@ gboolean sbx_watcher_read(SbxWatcher *watcher, SbxAppearFunc appeared, SbxSurvey
             if (event->mask & IN_IGNORED)
                 g_hash_table_remove(watcher->watches, GINT_TO_POINTER(event->wd));
             else if (paths && event->len > 0)
-                announce(paths, event, appeared, survey);
+                announce(paths, event, appeared, scan);
             next += sizeof *event + event->len;
         }
     }

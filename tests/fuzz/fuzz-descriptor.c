@@ -46,7 +46,7 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
             return 0;
         }
     } while (size > 0 && kits->len < 4);
-    resolve(kits, SBX_RESOLVE_SURVEY);
+    resolve(kits, SBX_RESOLVE_REVIEW);
     resolve(kits, SBX_RESOLVE_COMPOSE);
     return 0;
 }

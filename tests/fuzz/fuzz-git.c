@@ -28,14 +28,14 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
     sbx_mounts_add(mounts, work, work, FALSE);
     sbx_rules_add(rules, SBX_POLICY_DENY_READ, hidden, SBX_SOURCE_CALLER, SBX_SCOPE_CALLER);
     const SbxFilePolicy policy = {mounts, rules, fuzz_get_path("user"), (const char *[]){NULL}};
-    g_autoptr(SbxSurvey) survey = sbx_survey_new(&policy, FALSE, sbx_wait_unlimited(NULL), NULL);
-    if (!survey)
+    g_autoptr(SbxScan) scan = sbx_scan_new(&policy, FALSE, sbx_wait_unlimited(NULL), NULL);
+    if (!scan)
         return 0;
-    const SbxView *view = sbx_survey_get_view(survey);
+    const SbxView *view = sbx_scan_get_view(scan);
     g_assert_cmpint(sbx_view_get_access(view, hidden), ==, SBX_VIEW_HIDDEN);
     g_assert_cmpint(sbx_view_get_access(view, fuzz_get_path("work/.git/config")), ==,
                     SBX_VIEW_READ_ONLY);
-    g_autofree char *tracked = sbx_survey_find_tracked_hidden(survey, work);
+    g_autofree char *tracked = sbx_scan_find_tracked_hidden(scan, work);
     g_assert_true(!tracked || g_str_has_prefix(tracked, work));
     return 0;
 }

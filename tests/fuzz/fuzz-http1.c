@@ -23,35 +23,36 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Message, clear_message)
 static Message read_message(const guint8 *data, gsize size, gboolean is_request)
 {
     sbx_autofd int peer = -1;
-    SbxWire *wire = sbx_wire_new(fuzz_open_socket(data, size, &peer));
+    SbxConnection *connection = sbx_connection_new(fuzz_open_socket(data, size, &peer));
     SbxHttp1Reader reader = {0};
     Message message = {0};
     gsize head_size = 0;
     fuzz_settle();
-    if (sbx_http1_peek_head(&reader, wire, is_request, &message.head, &head_size) ==
+    if (sbx_http1_peek_head(&reader, connection, is_request, &message.head, &head_size) ==
         SBX_HTTP1_DONE) {
-        sbx_wire_consume(wire, head_size);
+        sbx_connection_consume(connection, head_size);
         sbx_http1_expect_body(&reader, message.head->chunked,
                               is_request ? MAX(message.head->length, 0) : message.head->length);
-        if (sbx_http1_read_body(&reader, wire, &message.body, NULL) != SBX_HTTP1_DONE)
+        if (sbx_http1_read_body(&reader, connection, &message.body, NULL) != SBX_HTTP1_DONE)
             g_clear_pointer(&message.head, sbx_head_free);
-        message.has_more = sbx_wire_peek(wire, 0, &data) > 0;
+        message.has_more = sbx_connection_peek(connection, 0, &data) > 0;
     }
-    sbx_wire_clear(&wire);
+    sbx_connection_clear(&connection);
     return message;
 }
 
 static gsize write_message(Message *message, guint8 *into, gsize room)
 {
     sbx_autofd int peer = -1;
-    SbxWire *wire = sbx_wire_new(fuzz_open_socket("", 0, &peer));
+    SbxConnection *connection = sbx_connection_new(fuzz_open_socket("", 0, &peer));
     const SbxHead *head = message->head;
     g_autofree char *line = head->method
                                 ? g_strjoin(" ", head->method, head->target, "HTTP/1.1", NULL)
                                 : g_strdup_printf("HTTP/1.1 %u Reason", head->status);
-    sbx_http1_write_head(wire, line, head, "Host: one.test\r\nTransfer-Encoding: chunked\r\n");
-    g_assert_true(sbx_http1_write_body(wire, &message->body, TRUE, NULL));
-    sbx_wire_clear(&wire);
+    sbx_http1_write_head(connection, line, head,
+                         "Host: one.test\r\nTransfer-Encoding: chunked\r\n");
+    g_assert_true(sbx_http1_write_body(connection, &message->body, TRUE, NULL));
+    sbx_connection_clear(&connection);
     gssize size = recv(peer, into, room, 0);
     g_assert_cmpint(size, >, 0);
     return (gsize)size;

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "base/fd.h"
 #include "base/text.h"
 #include "fuzz.h"
 #include "ipc/socket.h"
@@ -48,25 +47,26 @@ static SbxSettings *route_to_server(const SbxPaths *paths)
     return sbx_settings_load(paths, NULL);
 }
 
-static void open_gate(void)
+static void open_proxy(void)
 {
     SbxPaths *paths = sbx_paths_new(fuzz_get_path("home"), fuzz_get_path("store"), NULL);
     SbxSettings *settings = route_to_server(paths);
-    SbxWallet *wallet = sbx_wallet_new(paths, fuzz_get_path("sandbox"), take_notice);
+    SbxCredentialCache *cache =
+        sbx_credential_cache_new(paths, fuzz_get_path("sandbox"), take_notice);
     g_autoptr(GPtrArray) none = sbx_strings_new();
-    sbx_wallet_reload(wallet, settings, none, NULL, FALSE);
+    sbx_credential_cache_reload(cache, settings, none, NULL, FALSE);
     SbxNetworkPolicy *policy = sbx_network_policy_new();
     sbx_network_policy_add(policy, SBX_ORIGIN_SANDBOX, SBX_RULE_ALLOW,
                            (const char *[]){"one.test:80", NULL}, NULL);
     sbx_network_policy_add(policy, SBX_ORIGIN_SANDBOX, SBX_RULE_DENY,
                            (const char *[]){"DELETE one.test /**", "ANY one.test /admin/**", NULL},
                            NULL);
-    SbxGate *gate = sbx_gate_new(
-        &(SbxGateOwner){"box", "box", NULL, sbx_authority_open(fuzz_get_path("ca"), "box", NULL),
-                        sbx_audit_new(paths, fuzz_get_path("audit"), "box", 1 << 20, NULL),
-                        do_nothing, take_denial, NULL, wallet, do_nothing, take_notice});
-    sbx_gate_configure(gate, policy, settings, FALSE);
-    sbx_gate_serve_listener(gate, sbx_socket_listen_tcp(*loopback, &proxy_port), "token");
+    SbxProxyServer *proxy = sbx_proxy_server_new(
+        &(SbxProxyOwner){"box", "box", NULL, sbx_authority_open(fuzz_get_path("ca"), "box", NULL),
+                         sbx_audit_new(paths, fuzz_get_path("audit"), "box", 1 << 20, NULL),
+                         do_nothing, take_denial, NULL, cache, do_nothing, take_notice});
+    sbx_proxy_server_configure(proxy, policy, settings, FALSE);
+    sbx_proxy_server_serve_listener(proxy, sbx_socket_listen_tcp(*loopback, &proxy_port), "token");
 }
 
 static void hang_up(int fd)
@@ -95,7 +95,7 @@ static void serve(Call *call, GBytes *answer)
 int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 {
     if (server < 0)
-        open_gate();
+        open_proxy();
     g_autoptr(GBytes) request = fuzz_take_part(&data, &size);
     g_autoptr(GBytes) answer = fuzz_take_part(&data, &size);
     int client = sbx_socket_connect_tcp(loopback, proxy_port);

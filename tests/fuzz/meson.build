@@ -5,7 +5,7 @@ support = static_library('fuzz', 'fuzz.c', has_libfuzzer ? [] : 'replay.c', depe
                          build_by_default: is_sanitized)
 targets = []
 foreach name : ['control', 'copy-out', 'descriptor', 'dns', 'git', 'hello', 'http1', 'json', 'layer',
-                'proxy', 'rules', 'scrub', 'settings', 'socks', 'ssh-agent']
+                'proxy', 'rules', 'redact', 'settings', 'socks', 'ssh-agent']
   targets += executable(
     'fuzz-' + name, 'fuzz-' + name + '.c', link_whole: support, dependencies: all_layers,
     link_args: has_libfuzzer ? '-fsanitize=fuzzer' : [], build_by_default: is_sanitized,

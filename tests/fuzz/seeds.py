@@ -225,7 +225,7 @@ def json():
     yield b"""{"a": ['"', """ + b"[" * 8000
 
 
-def scrub():
+def redact():
     scope = "Credential=KEY/20260101/here/s3/aws4_request"
     yield b"a " + SECRET + base64.b64encode(b"u:" + SECRET) + rb" dummy\/secret%2Bvalue"
     yield b"\x01\x05" + SECRET[:5] + b"\x89\0\x80\x0d" + SECRET[5:]

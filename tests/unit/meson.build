@@ -1,4 +1,4 @@
-foreach name : ['confine', 'dns', 'domain', 'files', 'policy', 'protocol', 'proxy', 'rules', 'swap',
+foreach name : ['confine', 'dns', 'domain', 'files', 'policy', 'protocol', 'proxy', 'rules', 'substitute',
                 'text', 'tree', 'view']
   test(name, executable('test-' + name, 'test-' + name + '.c',
                         name == 'confine' ? '../../lib/programs/supervisor/launch-check.c' : [], dependencies: all_layers),

@@ -24,7 +24,7 @@ static SbxVerdict verdict(const char *allow, const char *deny, const char *desti
     SbxEndpoint wanted = endpoint(destination);
     SbxEndpoint dialled = endpoint(address ? address : destination);
     return sbx_network_policy_decide(policy,
-                                     &(SbxQuestion){&wanted, address ? &dialled : NULL, role})
+                                     &(SbxPolicyQuery){&wanted, address ? &dialled : NULL, role})
         .verdict;
 }
 
@@ -180,19 +180,19 @@ static void test_balanced(void)
     g_autoptr(SbxNetworkPolicy) policy = sbx_network_policy_new();
     SbxEndpoint web = endpoint("github.com:443");
     SbxEndpoint shell = endpoint("github.com:22");
-    SbxQuestion raw = {&web, .is_opaque = TRUE};
+    SbxPolicyQuery raw = {&web, .is_opaque = TRUE};
     sbx_network_policy_add_preset(policy, "balanced");
-    g_assert_cmpint(sbx_network_policy_decide(policy, &(SbxQuestion){&web}).verdict, ==,
+    g_assert_cmpint(sbx_network_policy_decide(policy, &(SbxPolicyQuery){&web}).verdict, ==,
                     SBX_VERDICT_ALLOWED);
     g_assert_cmpint(sbx_network_policy_decide(policy, &raw).verdict, ==, SBX_VERDICT_OPAQUE);
-    g_assert_cmpint(sbx_network_policy_decide(policy, &(SbxQuestion){&shell}).verdict, ==,
+    g_assert_cmpint(sbx_network_policy_decide(policy, &(SbxPolicyQuery){&shell}).verdict, ==,
                     SBX_VERDICT_UNLISTED);
     sbx_network_policy_add(policy, SBX_ORIGIN_KIT, SBX_RULE_ALLOW,
                            (const char *[]){"github.com", NULL}, NULL);
     g_assert_cmpint(sbx_network_policy_decide(policy, &raw).verdict, ==, SBX_VERDICT_ALLOWED);
     policy->admin_only = TRUE;
     g_assert_cmpint(
-        sbx_network_policy_decide(policy, &(SbxQuestion){&web, .approved = TRUE}).verdict, ==,
+        sbx_network_policy_decide(policy, &(SbxPolicyQuery){&web, .approved = TRUE}).verdict, ==,
         SBX_VERDICT_UNLISTED);
 }
 
@@ -236,8 +236,8 @@ static void test_paths(void)
                                (const char *[]){cases[i].allow, NULL}, NULL);
         sbx_network_policy_add(policy, SBX_ORIGIN_KIT, SBX_RULE_DENY,
                                (const char *[]){cases[i].deny, NULL}, NULL);
-        SbxQuestion question = {&host, .method = cases[i].method, .path = &path};
-        g_assert_cmpint(sbx_network_policy_decide(policy, &question).verdict, ==, cases[i].verdict);
+        SbxPolicyQuery query = {&host, .method = cases[i].method, .path = &path};
+        g_assert_cmpint(sbx_network_policy_decide(policy, &query).verdict, ==, cases[i].verdict);
     }
 }
 
@@ -277,24 +277,24 @@ static void shuffle(GArray *rules, GRand *random)
     }
 }
 
-static char *put_in_words(const SbxNetworkPolicy *policy, const SbxQuestion *question)
+static char *put_in_words(const SbxNetworkPolicy *policy, const SbxPolicyQuery *query)
 {
-    SbxDecision decision = sbx_network_policy_decide(policy, question);
-    g_autofree char *reason = sbx_decision_explain(policy, question, decision);
+    SbxDecision decision = sbx_network_policy_decide(policy, query);
+    g_autofree char *reason = sbx_decision_explain(policy, query, decision);
     return g_strdup_printf("%d %d %d %s", decision.verdict, decision.inspect, decision.web_only,
                            reason);
 }
 
-static SbxVerdict try_order_and_deny(SbxNetworkPolicy *policy, const SbxQuestion *question,
+static SbxVerdict try_order_and_deny(SbxNetworkPolicy *policy, const SbxPolicyQuery *query,
                                      GRand *random)
 {
-    SbxDecision before = sbx_network_policy_decide(policy, question);
-    g_autofree char *in_order = put_in_words(policy, question);
+    SbxDecision before = sbx_network_policy_decide(policy, query);
+    g_autofree char *in_order = put_in_words(policy, query);
     shuffle(policy->rules, random);
-    g_autofree char *shuffled = put_in_words(policy, question);
+    g_autofree char *shuffled = put_in_words(policy, query);
     g_assert_cmpstr(in_order, ==, shuffled);
     add_random_rule(policy, random, SBX_RULE_DENY);
-    SbxDecision after = sbx_network_policy_decide(policy, question);
+    SbxDecision after = sbx_network_policy_decide(policy, query);
     if (after.verdict == SBX_VERDICT_ALLOWED) {
         g_assert_cmpint(before.verdict, ==, SBX_VERDICT_ALLOWED);
         g_assert_cmpint(after.inspect, >=, before.inspect);
@@ -319,13 +319,13 @@ static void test_order_and_denies(void)
         destination.port = address.port = g_rand_boolean(random) ? 80 : 443;
         g_auto(SbxUrlPath) path = {0};
         sbx_url_path_init(&path, PICK(random, targets, 4));
-        SbxQuestion question = {&destination,
+        SbxPolicyQuery query = {&destination,
                                 round % 3 ? NULL : &address,
                                 .approved = round % 7 == 0,
                                 .is_opaque = round % 4 == 1,
                                 .method = round % 2 ? NULL : PICK(random, some_methods, 4),
                                 .path = round % 2 ? NULL : &path};
-        seen[try_order_and_deny(policy, &question, random)]++;
+        seen[try_order_and_deny(policy, &query, random)]++;
     }
     for (gsize i = 0; i < G_N_ELEMENTS(seen); i++)
         g_assert_cmpuint(seen[i], >, 50);
@@ -333,13 +333,14 @@ static void test_order_and_denies(void)
 
 static void test_routes(void)
 {
-    g_autoptr(GArray) routes = sbx_routes_parse("A.test:443 = [::1]:8443, b.test:1=127.1:2", NULL);
+    g_autoptr(GArray) connect_to =
+        sbx_connect_to_parse("A.test:443 = [::1]:8443, b.test:1=127.1:2", NULL);
     SbxEndpoint routed = endpoint("a.test:443");
     SbxEndpoint other_port = endpoint("a.test:80");
-    g_autofree char *target = sbx_endpoint_print(sbx_routes_find(routes, &routed));
+    g_autofree char *target = sbx_endpoint_print(sbx_connect_to_find(connect_to, &routed));
     g_assert_cmpstr(target, ==, "[::1]:8443");
-    g_assert_null(sbx_routes_find(routes, &other_port));
-    g_assert_null(sbx_routes_parse("a.test=127.0.0.1:1", NULL));
+    g_assert_null(sbx_connect_to_find(connect_to, &other_port));
+    g_assert_null(sbx_connect_to_parse("a.test=127.0.0.1:1", NULL));
 }
 
 int main(int argc, char **argv)

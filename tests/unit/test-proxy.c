@@ -101,9 +101,9 @@ static void test_no_proxy(void)
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         SbxEndpoint destination;
         sbx_endpoint_parse(&destination, cases[i].destination, NULL);
-        g_assert_cmpstr(sbx_parent_choose("http://p.test",
-                                          "A.test, .b.test,port.test:80 192.0.2.0/24,2001:db8::1",
-                                          &destination),
+        g_assert_cmpstr(sbx_upstream_proxy_choose(
+                            "http://p.test",
+                            "A.test, .b.test,port.test:80 192.0.2.0/24,2001:db8::1", &destination),
                         ==, cases[i].is_direct ? NULL : "http://p.test");
     }
 }

@@ -77,7 +77,8 @@ static SbxRecord *begin(SbxSandbox *sandbox, const char *host_path, const char *
         sbx_error_set(error, SBX_ERROR_INVALID, "a copy needs a path on each side");
         return NULL;
     }
-    return sbx_check_flags(flags, SBX_COPY_FOLLOW, error) ? sbx_handle_load(sandbox, error) : NULL;
+    return sbx_check_flags(flags, SBX_COPY_FOLLOW, error) ? sbx_sandbox_load_record(sandbox, error)
+                                                          : NULL;
 }
 
 bool sbx_sandbox_copy_in(SbxSandbox *sandbox, const char *host_path, const char *inner_path,

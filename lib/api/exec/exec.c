@@ -16,7 +16,7 @@
 /* One that is damaged keeps no command from running, and no other secret from working. */
 static GPtrArray *read_secrets(const SbxSandbox *sandbox, const SbxRecord *record, GError **error)
 {
-    GPtrArray *secrets = sbx_shelves_list(sandbox->client->paths, sandbox->folder, error);
+    GPtrArray *secrets = sbx_secret_stores_list(sandbox->client->paths, sandbox->folder, error);
     if (secrets)
         sbx_secrets_apply_grants(secrets, record->plan, SBX_PHASE_RUNTIME);
     for (guint i = 0; secrets && i < secrets->len; i++) {
@@ -63,7 +63,7 @@ SbxProcess *sbx_process_start(SbxSandbox *sandbox, const SbxCommand *command, Sb
     if (!sbx_check_given(command, "the command", error) ||
         !sbx_wait_check(sbx_wait_unlimited(cancel), error))
         return NULL;
-    g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, error);
+    g_autoptr(SbxRecord) record = sbx_sandbox_load_record(sandbox, error);
     if (!record)
         return NULL;
     g_autoptr(SbxSettings) settings = sbx_settings_load(sandbox->client->paths, error);

@@ -147,7 +147,7 @@ static gboolean take(const Import *import, const char *path, guint depth, GError
 char *sbx_sandbox_import_config(SbxSandbox *sandbox, SbxCancel *cancel, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
-    g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, error);
+    g_autoptr(SbxRecord) record = sbx_sandbox_load_record(sandbox, error);
     g_autoptr(JsonObject) agent =
         record ? sbx_data_find("agents.json", record->options->agent, "agent", NULL) : NULL;
     if (record && !sbx_json_get(agent, "config"))

@@ -45,7 +45,7 @@ static gboolean is_running(JsonObject *job)
 static guint find_job(const SbxSandbox *sandbox, const char *given, gboolean must_run,
                       GError **error)
 {
-    if (!sbx_handle_check(sandbox, error))
+    if (!sbx_sandbox_check_exists(sandbox, error))
         return 0;
     g_autoptr(GArray) ids = sbx_job_list_ids(sandbox->folder);
     for (guint i = ids->len; i-- > 0;) {
@@ -75,7 +75,7 @@ static guint find_job(const SbxSandbox *sandbox, const char *given, gboolean mus
 char *sbx_jobs_list(SbxSandbox *sandbox, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
-    if (!sbx_handle_check(sandbox, error) || !sbx_job_check_formats(sandbox->folder, error))
+    if (!sbx_sandbox_check_exists(sandbox, error) || !sbx_job_check_formats(sandbox->folder, error))
         return NULL;
     g_autoptr(GArray) ids = sbx_job_list_ids(sandbox->folder);
     g_autoptr(JsonArray) rows = json_array_new();
@@ -151,7 +151,7 @@ int sbx_jobs_wait(SbxSandbox *sandbox, const char *given, SbxCancel *cancel, Sbx
 {
     SBX_ERROR_SCOPE(out);
     guint id = find_job(sandbox, given, FALSE, error);
-    while (id && sbx_handle_check(sandbox, error)) {
+    while (id && sbx_sandbox_check_exists(sandbox, error)) {
         g_autoptr(JsonObject) job = read_job(sandbox, id, error);
         if (sbx_json_get(job, "exit_code"))
             return (int)(sbx_json_get_int(job, "exit_code", 0) & 0xff);

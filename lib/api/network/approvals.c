@@ -9,7 +9,7 @@
 static JsonArray *gather(SbxClient *client, const SbxSandbox *scope, SbxCancel *cancel,
                          GError **error)
 {
-    g_autoptr(GPtrArray) sandboxes = sbx_handles_open(client, scope, error);
+    g_autoptr(GPtrArray) sandboxes = sbx_sandboxes_open(client, scope, error);
     g_autoptr(GPtrArray) answers =
         sandboxes ? sbx_control_ask_each(sandboxes, "questions", "is left out", cancel) : NULL;
     if (!answers || !sbx_wait_check(sbx_wait_unlimited(cancel), error))
@@ -76,14 +76,14 @@ bool sbx_network_answer(SbxClient *client, const char *id, SbxAnswer answer, Sbx
     if (answer < SBX_ANSWER_DISMISS || answer > SBX_ANSWER_ALWAYS)
         return sbx_fail(error, SBX_ERROR_INVALID, "unknown answer %d", answer);
     g_autofree char *name = g_strndup(id, strcspn(id, ":"));
-    g_autoptr(SbxSandbox) sandbox = sbx_handle_open(client, name, NULL);
+    g_autoptr(SbxSandbox) sandbox = sbx_sandbox_open_internal(client, name, NULL);
     g_autofree char *host = find_host(sandbox, id, cancel, error);
     if (!host || !sandbox)
         return false;
     if (answer <= SBX_ANSWER_ONCE)
         return release(sandbox, id, answer == SBX_ANSWER_ONCE, cancel, error);
     /* The new rule releases what waits. A sandbox with a list of its own takes no global allow. */
-    g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, error);
+    g_autoptr(SbxRecord) record = sbx_sandbox_load_record(sandbox, error);
     gboolean is_global = answer == SBX_ANSWER_ALWAYS;
     return record &&
            (!is_global || sbx_scope_add_rules(client, NULL, SBX_RULE_ALLOW, host, cancel, error)) &&

@@ -44,8 +44,8 @@ static void add_removed(Sources *sources, const SbxPaths *paths, const char *nam
 
 static gboolean find_one(Sources *sources, SbxClient *client, const char *name, GError **error)
 {
-    g_autoptr(SbxSandbox) sandbox = sbx_handle_open(client, name, error);
-    g_autoptr(SbxRecord) record = sandbox ? sbx_handle_load(sandbox, NULL) : NULL;
+    g_autoptr(SbxSandbox) sandbox = sbx_sandbox_open_internal(client, name, error);
+    g_autoptr(SbxRecord) record = sandbox ? sbx_sandbox_load_record(sandbox, NULL) : NULL;
     if (!sandbox)
         add_removed(sources, client->paths, name);
     if (sandbox || sbx_text_is_one_of(name, SHARED_RECORDS))

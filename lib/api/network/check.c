@@ -11,11 +11,11 @@
 #include "policy/check.h"
 #include "state/egress.h"
 
-static gboolean try_address(SbxCheck *check, const SbxNetworkPolicy *policy, const SbxWay *way,
+static gboolean try_address(SbxCheck *check, const SbxNetworkPolicy *policy, const SbxRoute *route,
                             const SbxAddress *address)
 {
-    sbx_check_set_address(check, address, sbx_address_get_role(address, way->role));
-    check->address.port = way->target.port;
+    sbx_check_set_address(check, address, sbx_address_get_role(address, route->role));
+    check->address.port = route->target.port;
     return sbx_check_passes(check, policy);
 }
 
@@ -38,29 +38,29 @@ static GPtrArray *look_up(const char *name, SbxWait wait, GError **error)
 static gboolean follow(SbxCheck *check, const SbxNetworkPolicy *policy, const SbxSettings *settings,
                        SbxCancel *cancel, const char **note, GError **error)
 {
-    g_autoptr(GArray) routes =
-        sbx_routes_parse(sbx_settings_get(settings, SBX_SETTING_CONNECT_TO), NULL);
-    SbxWay way;
-    if (!sbx_way_choose(&way, settings, routes, &check->destination, error))
+    g_autoptr(GArray) connect_to =
+        sbx_connect_to_parse(sbx_settings_get(settings, SBX_SETTING_CONNECT_TO), NULL);
+    SbxRoute route;
+    if (!sbx_route_choose(&route, settings, connect_to, &check->destination, error))
         return FALSE;
-    g_clear_pointer(&way.parent, sbx_parent_free);
-    if (way.target.is_address) {
-        try_address(check, policy, &way, &way.target.address);
+    g_clear_pointer(&route.upstream, sbx_upstream_proxy_free);
+    if (route.target.is_address) {
+        try_address(check, policy, &route, &route.target.address);
         return TRUE;
     }
-    if (!way.sees_address) {
+    if (!route.sees_address) {
         *note = "the upstream proxy looks the name up";
         return TRUE;
     }
     g_autoptr(GPtrArray) lines = look_up(
-        way.target.host, sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_REQUEST, cancel), error);
+        route.target.host, sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_REQUEST, cancel), error);
     for (guint i = 0; lines && i < lines->len; i++) {
         g_autofree char *first = g_strndup(lines->pdata[i], strcspn(lines->pdata[i], " %"));
         SbxAddress address;
-        if (sbx_address_parse(first, &address) && try_address(check, policy, &way, &address))
+        if (sbx_address_parse(first, &address) && try_address(check, policy, &route, &address))
             break;
     }
-    *note = check->question.address ? NULL : "the name does not resolve on the host";
+    *note = check->query.address ? NULL : "the name does not resolve on the host";
     return lines != NULL;
 }
 
@@ -71,7 +71,7 @@ char *sbx_network_check(SbxClient *client, SbxSandbox *scope, const char *method
     g_auto(SbxCheck) check = {0};
     if (!sbx_check_init(&check, method, target, error))
         return NULL;
-    g_autoptr(SbxRecord) record = scope ? sbx_handle_load(scope, error) : NULL;
+    g_autoptr(SbxRecord) record = scope ? sbx_sandbox_load_record(scope, error) : NULL;
     SbxEgress egress = sbx_egress_of_record(record, SBX_PHASE_RUNTIME);
     g_autoptr(SbxSettings) settings =
         !scope || record ? sbx_settings_load(client->paths, error) : NULL;

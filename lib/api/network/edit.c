@@ -134,9 +134,9 @@ static gboolean make_change(SbxClient *client, SbxSandbox *scope, Change change,
         !check_administrator(&change, error))
         return FALSE;
     if (scope)
-        return sbx_handle_edit(scope, edit_spec, &change, &(gboolean){FALSE}, cancel, error);
+        return sbx_sandbox_edit(scope, edit_spec, &change, &(gboolean){FALSE}, cancel, error);
     g_autoptr(GPtrArray) sandboxes = edit_global_file(client->paths, &change, cancel, error)
-                                         ? sbx_handles_open(client, NULL, error)
+                                         ? sbx_sandboxes_open(client, NULL, error)
                                          : NULL;
     SbxSandbox *builder = sandboxes ? sbx_builder_open(client) : NULL;
     if (builder)
@@ -152,7 +152,7 @@ static void tell_if_denied(SbxClient *client, const SbxNetworkPolicy *policy, co
     g_auto(SbxNetworkRule) rule = {0};
     if (!sbx_network_rule_parse(&rule, text, NULL) || rule.pattern.kind != SBX_MATCH_NAME)
         return;
-    SbxQuestion question = {&rule.pattern.endpoint};
+    SbxPolicyQuery question = {&rule.pattern.endpoint};
     SbxDecision decision = sbx_network_policy_decide(policy, &question);
     if (decision.verdict != SBX_VERDICT_DENIED)
         return;
@@ -163,7 +163,7 @@ static void tell_if_denied(SbxClient *client, const SbxNetworkPolicy *policy, co
 
 static void tell_overruled(SbxClient *client, const SbxSandbox *scope, const char *list)
 {
-    g_autoptr(SbxRecord) record = scope ? sbx_handle_load(scope, NULL) : NULL;
+    g_autoptr(SbxRecord) record = scope ? sbx_sandbox_load_record(scope, NULL) : NULL;
     g_autoptr(SbxNetworkPolicy) policy = sbx_egress_build_policy(
         sbx_egress_of_record(record, SBX_PHASE_RUNTIME), client->paths, NULL);
     g_autoptr(GPtrArray) rules = policy ? sbx_network_rules_normalize(list, NULL) : NULL;

@@ -39,9 +39,9 @@ static void add_row(JsonArray *rows, const SbxNetworkPolicy *policy, const SbxSc
 
 static gboolean add_own_rows(JsonArray *rows, SbxClient *client, GError **error)
 {
-    g_autoptr(GPtrArray) sandboxes = sbx_handles_open(client, NULL, error);
+    g_autoptr(GPtrArray) sandboxes = sbx_sandboxes_open(client, NULL, error);
     for (guint i = 0; sandboxes && i < sandboxes->len; i++) {
-        g_autoptr(SbxRecord) record = sbx_handle_load(sandboxes->pdata[i], NULL);
+        g_autoptr(SbxRecord) record = sbx_sandbox_load_record(sandboxes->pdata[i], NULL);
         const SbxOptions *options = record ? record->options : NULL;
         gboolean has_own =
             options && (options->preset || options->allow->len > 0 || options->deny->len > 0);
@@ -62,7 +62,7 @@ static gboolean add_own_rows(JsonArray *rows, SbxClient *client, GError **error)
 char *sbx_network_list_rules(SbxClient *client, SbxSandbox *scope, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
-    g_autoptr(SbxRecord) record = scope ? sbx_handle_load(scope, error) : NULL;
+    g_autoptr(SbxRecord) record = scope ? sbx_sandbox_load_record(scope, error) : NULL;
     g_autoptr(SbxNetworkPolicy) policy =
         !scope || record ? sbx_egress_build_policy(sbx_egress_of_record(record, SBX_PHASE_RUNTIME),
                                                    client->paths, error)

@@ -262,7 +262,7 @@ char *sbx_mcp_add(SbxClient *client, const SbxMcpServer *server, uint32_t flags,
     g_autoptr(JsonObject) row =
         describe(client->paths, sbx_json_get_string(definition, "name"), records);
     g_autoptr(GPtrArray) sandboxes =
-        sbx_json_count(row, "loaded_in") > 0 ? sbx_handles_open(client, NULL, NULL) : NULL;
+        sbx_json_count(row, "loaded_in") > 0 ? sbx_sandboxes_open(client, NULL, NULL) : NULL;
     if (sandboxes)
         g_ptr_array_unref(
             sbx_control_ask_each(sandboxes, "reload", "will follow when it goes on", cancel));
@@ -303,14 +303,14 @@ bool sbx_mcp_load(SbxSandbox *sandbox, const char *name, SbxCancel *cancel, SbxE
 {
     SBX_ERROR_SCOPE(out);
     return sbx_mcp_check_registered(sandbox->client->paths, name, error) &&
-           sbx_handle_edit(sandbox, load, name, &(gboolean){FALSE}, cancel, error);
+           sbx_sandbox_edit(sandbox, load, name, &(gboolean){FALSE}, cancel, error);
 }
 
 bool sbx_mcp_unload(SbxSandbox *sandbox, const char *name, SbxCancel *cancel, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
     return sbx_mcp_check_name(name, error) &&
-           sbx_handle_edit(sandbox, unload, name, &(gboolean){FALSE}, cancel, error);
+           sbx_sandbox_edit(sandbox, unload, name, &(gboolean){FALSE}, cancel, error);
 }
 
 bool sbx_mcp_remove(SbxClient *client, const char *name, SbxCancel *cancel, SbxError **out)
@@ -318,12 +318,12 @@ bool sbx_mcp_remove(SbxClient *client, const char *name, SbxCancel *cancel, SbxE
     SBX_ERROR_SCOPE(out);
     g_autoptr(GPtrArray) sandboxes = sbx_mcp_check_registered(client->paths, name, error) &&
                                              sbx_mcp_delete(client->paths, name, error)
-                                         ? sbx_handles_open(client, NULL, error)
+                                         ? sbx_sandboxes_open(client, NULL, error)
                                          : NULL;
     /* Or a later server of that name would be loaded unasked. */
     for (guint i = 0; sandboxes && i < sandboxes->len; i++) {
         g_autoptr(GError) ignored = NULL;
-        sbx_handle_edit(sandboxes->pdata[i], unload, name, &(gboolean){FALSE}, cancel, &ignored);
+        sbx_sandbox_edit(sandboxes->pdata[i], unload, name, &(gboolean){FALSE}, cancel, &ignored);
     }
     return sandboxes != NULL;
 }

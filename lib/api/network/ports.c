@@ -38,7 +38,7 @@ bool sbx_spec_add_port(SbxSpec *spec, const char *port, SbxError **out)
 
 static JsonArray *list(const SbxSandbox *sandbox, GError **error)
 {
-    g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, error);
+    g_autoptr(SbxRecord) record = sbx_sandbox_load_record(sandbox, error);
     if (!record)
         return NULL;
     g_autofree char *path = g_build_filename(sandbox->folder, SBX_FILE_PORTS, NULL);
@@ -102,9 +102,9 @@ char *sbx_ports_publish(SbxSandbox *sandbox, const char *text, SbxCancel *cancel
     g_autofree char *canonical = sbx_port_print(&port);
     const char *const sources[] = {canonical, NULL};
     gboolean changed = FALSE;
-    if (!sbx_handle_edit(sandbox, add_port, text, &changed, cancel, error)) {
+    if (!sbx_sandbox_edit(sandbox, add_port, text, &changed, cancel, error)) {
         if (changed)
-            sbx_handle_edit(sandbox, remove_ports, sources, &changed, NULL, NULL);
+            sbx_sandbox_edit(sandbox, remove_ports, sources, &changed, NULL, NULL);
         return NULL;
     }
     g_autoptr(JsonArray) rows = list(sandbox, error);
@@ -135,7 +135,8 @@ char *sbx_ports_unpublish(SbxSandbox *sandbox, const char *text, SbxCancel *canc
             sbx_strings_add(sources, sbx_json_get_string(row, "source"), NULL);
     }
     gboolean changed = FALSE;
-    if (sbx_handle_edit(sandbox, remove_ports, sources->pdata, &changed, cancel, error) && !changed)
+    if (sbx_sandbox_edit(sandbox, remove_ports, sources->pdata, &changed, cancel, error) &&
+        !changed)
         sbx_error_set(error, SBX_ERROR_NOT_FOUND,
                       sources->len > 0 ? "a kit publishes %s, and only a change of kits ends that"
                                        : "%s is not published",

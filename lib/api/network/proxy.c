@@ -89,10 +89,10 @@ static gboolean check_for_loop(const SbxSettings *settings, const SbxEndpoint *a
     for (int secure = 0; secure < 2; secure++) {
         SbxEndpoint any = {"loop.invalid", .port = secure ? 443 : 80};
         const char *url =
-            sbx_parent_choose(sbx_settings_get(settings, SBX_SETTING_PROXY), "", &any);
-        g_autoptr(SbxParent) parent = url ? sbx_parent_parse(url, NULL) : NULL;
-        if (parent && parent->server.port == address->port &&
-            (is_loopback(&parent->server) || g_str_equal(parent->server.host, address->host)))
+            sbx_upstream_proxy_choose(sbx_settings_get(settings, SBX_SETTING_PROXY), "", &any);
+        g_autoptr(SbxUpstreamProxy) upstream = url ? sbx_upstream_proxy_parse(url, NULL) : NULL;
+        if (upstream && upstream->server.port == address->port &&
+            (is_loopback(&upstream->server) || g_str_equal(upstream->server.host, address->host)))
             return sbx_fail(error, SBX_ERROR_INVALID,
                             "the upstream proxy is this proxy itself; set SBX_PROXY=direct");
     }
@@ -105,7 +105,7 @@ static gboolean begin(SbxProxy *proxy, const SbxSettings *settings, int listener
     g_autofree char *token = sbx_random_letters(TOKEN_LETTERS);
     g_autofree char *path = g_build_filename(proxy->handle->folder, SBX_FILE_TOKEN, NULL);
     g_autoptr(SbxRecord) record = sbx_file_replace(path, token, -1, 0600, error)
-                                      ? sbx_handle_load(proxy->handle, error)
+                                      ? sbx_sandbox_load_record(proxy->handle, error)
                                       : NULL;
     proxy->channel =
         record ? sbx_sandbox_connect_started(proxy->handle, record, settings, cancel, error) : NULL;
@@ -142,7 +142,7 @@ SbxProxy *sbx_proxy_start(SbxClient *client, const SbxSpec *spec, SbxCancel *can
     SbxSpec bound = *spec;
     bound.options = &options;
     options.listen = proxy->address = sbx_endpoint_print(&address);
-    proxy->handle = sbx_handle_create(client, &bound, 0, cancel, error);
+    proxy->handle = sbx_sandbox_create_internal(client, &bound, 0, cancel, error);
     if (!proxy->handle || !begin(proxy, settings, listener, cancel, error))
         return NULL;
     return g_steal_pointer(&proxy);
@@ -187,13 +187,13 @@ char *sbx_client_read_proxy_ca(SbxClient *client, SbxError **out)
 static char *find_running(SbxClient *client, const char *address, SbxSandbox **found,
                           GError **error)
 {
-    g_autoptr(GPtrArray) sandboxes = sbx_handles_open(client, NULL, error);
+    g_autoptr(GPtrArray) sandboxes = sbx_sandboxes_open(client, NULL, error);
     SbxEndpoint wanted;
     if (!sandboxes || (address && !parse_address(&wanted, address, error)))
         return NULL;
     g_autofree char *listen = address ? sbx_endpoint_print(&wanted) : NULL;
     for (guint i = 0; i < sandboxes->len; i++) {
-        g_autoptr(SbxRecord) record = sbx_handle_load(sandboxes->pdata[i], NULL);
+        g_autoptr(SbxRecord) record = sbx_sandbox_load_record(sandboxes->pdata[i], NULL);
         if (!record || record->options->kind != SBX_SANDBOX_PROXY ||
             (address && !g_str_equal(listen, record->options->listen)))
             continue;
@@ -231,7 +231,7 @@ static gboolean add_credentials(GPtrArray *entries, SbxClient *client, const Sbx
                                 const SbxSettings *settings, GError **error)
 {
     g_autoptr(GPtrArray) secrets =
-        sbx_shelves_list(client->paths, running ? running->folder : NULL, error);
+        sbx_secret_stores_list(client->paths, running ? running->folder : NULL, error);
     SbxWait wait = sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_REQUEST, NULL);
     g_autoptr(SbxChannel) channel = NULL;
     if (!secrets || (running && !sbx_control_connect(running, wait, &channel, error)))

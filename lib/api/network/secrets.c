@@ -5,22 +5,22 @@
 #include "client/control.h"
 #include "secret/helper.h"
 #include "secret/store.h"
-#include "secret/wipe.h"
 
 enum {
     SHORT_VALUE = 8
 };
 
-static char *find_shelf(const SbxClient *client, const SbxSandbox *scope, GError **error)
+static char *find_store(const SbxClient *client, const SbxSandbox *scope, GError **error)
 {
-    if (scope ? !sbx_handle_check(scope, error) : !sbx_dir_make(client->paths->state, 0700, error))
+    if (scope ? !sbx_sandbox_check_exists(scope, error)
+              : !sbx_dir_make(client->paths->state, 0700, error))
         return NULL;
-    return sbx_shelf_path(client->paths, scope ? scope->folder : NULL);
+    return sbx_secret_store_path(client->paths, scope ? scope->folder : NULL);
 }
 
 static void tell_sandboxes(SbxClient *client, const SbxSandbox *scope, SbxCancel *cancel)
 {
-    g_autoptr(GPtrArray) sandboxes = sbx_handles_open(client, scope, NULL);
+    g_autoptr(GPtrArray) sandboxes = sbx_sandboxes_open(client, scope, NULL);
     if (sandboxes)
         g_ptr_array_unref(
             sbx_control_ask_each(sandboxes, "reload", "will follow when it goes on", cancel));
@@ -45,10 +45,10 @@ static char *choose_name(const SbxSecret *secret)
     return g_strconcat(secret->name, is_token ? SBX_OAUTH_SUFFIX : "", NULL);
 }
 
-static void tell_if_outranked(SbxClient *client, const char *shelf, const char *name)
+static void tell_if_outranked(SbxClient *client, const char *store, const char *name)
 {
     g_autofree char *other = g_strconcat(name, SBX_OAUTH_SUFFIX, NULL);
-    g_autoptr(SbxSecret) sign_in = sbx_shelf_read(shelf, other, NULL);
+    g_autoptr(SbxSecret) sign_in = sbx_secret_store_read(store, other, NULL);
     g_autofree char *notice = g_strdup_printf("commands get the sign-in '%s' instead of this key, "
                                               "until you remove it with `sbx secret rm`",
                                               other);
@@ -57,18 +57,18 @@ static void tell_if_outranked(SbxClient *client, const char *shelf, const char *
 }
 
 /* Returns it as it is stored. */
-static SbxSecret *store(SbxClient *client, const char *shelf, const SbxSecret *secret,
-                        guint32 flags, SbxCancel *cancel, GError **error)
+static SbxSecret *store_secret(SbxClient *client, const char *store, const SbxSecret *secret,
+                               guint32 flags, SbxCancel *cancel, GError **error)
 {
     g_autofree char *name = choose_name(secret);
     g_autoptr(JsonObject) encoded = sbx_secret_encode(secret);
     g_autofree char *text = sbx_json_print_line(encoded);
-    SbxMessage *request = sbx_keeper_new_request("store", shelf, name);
+    SbxMessage *request = sbx_secret_helper_new_request("store", store, name);
     sbx_message_set_text(request, "secret", text);
     sbx_message_set_number(request, "flags", flags);
     sbx_message_set_number(request, "keeps-stand-in", !secret->has_own_stand_in);
     g_autoptr(SbxMessage) done =
-        sbx_keeper_ask(client->paths, request, secret->value, cancel, error);
+        sbx_secret_helper_ask(client->paths, request, secret->value, cancel, error);
     if (!done && !sbx_error_is(*error, SBX_ERROR_EXISTS))
         sbx_error_add_prefix(error, "cannot store the secret '%s'", name);
     if (!done)
@@ -83,8 +83,8 @@ static SbxSecret *store(SbxClient *client, const char *shelf, const SbxSecret *s
             &client->reporter,
             "'%s' is no built-in service, so only a kit that asks for it by that name gets it",
             secret->service->name);
-    tell_if_outranked(client, shelf, name);
-    SbxSecret *stored = sbx_shelf_read(shelf, name, NULL);
+    tell_if_outranked(client, store, name);
+    SbxSecret *stored = sbx_secret_store_read(store, name, NULL);
     if (!stored)
         sbx_error_set(error, SBX_ERROR_NOT_FOUND, "the secret '%s' was removed meanwhile", name);
     return stored;
@@ -99,8 +99,9 @@ char *sbx_secrets_store(SbxClient *client, SbxSandbox *scope, const SbxSecret *s
                          error) ||
         !check_secret(secret, error))
         return NULL;
-    g_autofree char *shelf = find_shelf(client, scope, error);
-    g_autoptr(SbxSecret) stored = shelf ? store(client, shelf, secret, flags, cancel, error) : NULL;
+    g_autofree char *store = find_store(client, scope, error);
+    g_autoptr(SbxSecret) stored =
+        store ? store_secret(client, store, secret, flags, cancel, error) : NULL;
     if (!stored)
         return NULL;
     tell_sandboxes(client, scope, cancel);
@@ -133,7 +134,7 @@ static SbxSecret *find_in_variables(const char *name, const char **variable)
     return secret->value ? g_steal_pointer(&secret) : NULL;
 }
 
-static gboolean import_one(SbxClient *client, const char *shelf, const char *wanted, guint32 flags,
+static gboolean import_one(SbxClient *client, const char *store, const char *wanted, guint32 flags,
                            JsonArray *rows, SbxCancel *cancel, GError **error)
 {
     const char *variable = NULL;
@@ -141,10 +142,11 @@ static gboolean import_one(SbxClient *client, const char *shelf, const char *wan
     if (!secret)
         return TRUE;
     g_autofree char *name = choose_name(secret);
-    g_autoptr(SbxSecret) old = flags & SBX_STORE_REPLACE ? NULL : sbx_shelf_read(shelf, name, NULL);
+    g_autoptr(SbxSecret) old =
+        flags & SBX_STORE_REPLACE ? NULL : sbx_secret_store_read(store, name, NULL);
     gboolean stores = !old && !(flags & SBX_STORE_DRY_RUN);
     g_autoptr(SbxSecret) stored =
-        stores ? store(client, shelf, secret, flags, cancel, error) : NULL;
+        stores ? store_secret(client, store, secret, flags, cancel, error) : NULL;
     JsonObject *row = sbx_json_append_object(rows);
     json_object_set_string_member(row, "name", name);
     json_object_set_string_member(row, "variable", variable);
@@ -165,29 +167,29 @@ char *sbx_secrets_import(SbxClient *client, SbxSandbox *scope, const char *name,
 {
     SBX_ERROR_SCOPE(out);
     const SbxService *only = name ? sbx_service_find(name, error) : NULL;
-    g_autofree char *shelf =
+    g_autofree char *store =
         (only || !name) && sbx_check_flags(flags, SBX_STORE_REPLACE | SBX_STORE_DRY_RUN, error)
-            ? find_shelf(client, scope, error)
+            ? find_store(client, scope, error)
             : NULL;
     g_autoptr(JsonArray) rows = json_array_new();
-    for (const SbxService *service = sbx_services_list(); shelf && !*error && service->name;
+    for (const SbxService *service = sbx_services_list(); store && !*error && service->name;
          service++) {
         g_autofree char *sign_in = g_strconcat(service->name, SBX_OAUTH_SUFFIX, NULL);
         if ((!only || only == service) &&
-            import_one(client, shelf, service->name, flags, rows, cancel, error) &&
+            import_one(client, store, service->name, flags, rows, cancel, error) &&
             service->sign_in)
-            import_one(client, shelf, sign_in, flags, rows, cancel, error);
+            import_one(client, store, sign_in, flags, rows, cancel, error);
     }
     if (json_array_get_length(rows) > 0 && !(flags & SBX_STORE_DRY_RUN))
         tell_sandboxes(client, scope, cancel);
     return *error ? NULL : sbx_json_print_array(rows);
 }
 
-static gboolean list_shelf(JsonArray *rows, const SbxClient *client, const SbxSandbox *scope,
+static gboolean list_store(JsonArray *rows, const SbxClient *client, const SbxSandbox *scope,
                            GError **error)
 {
-    g_autofree char *shelf = sbx_shelf_path(client->paths, scope ? scope->folder : NULL);
-    g_autoptr(GPtrArray) secrets = sbx_shelf_list(shelf, error);
+    g_autofree char *store = sbx_secret_store_path(client->paths, scope ? scope->folder : NULL);
+    g_autoptr(GPtrArray) secrets = sbx_secret_store_list(store, error);
     for (guint i = 0; secrets && i < secrets->len; i++)
         json_array_add_object_element(
             rows, sbx_secret_describe(secrets->pdata[i], scope ? scope->name : NULL));
@@ -198,10 +200,10 @@ char *sbx_secrets_list(SbxClient *client, SbxSandbox *scope, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
     g_autoptr(JsonArray) rows = json_array_new();
-    g_autoptr(GPtrArray) sandboxes = sbx_handles_open(client, scope, error);
-    gboolean is_whole = sandboxes && list_shelf(rows, client, NULL, error);
+    g_autoptr(GPtrArray) sandboxes = sbx_sandboxes_open(client, scope, error);
+    gboolean is_whole = sandboxes && list_store(rows, client, NULL, error);
     for (guint i = 0; is_whole && i < sandboxes->len; i++)
-        is_whole = list_shelf(rows, client, sandboxes->pdata[i], error);
+        is_whole = list_store(rows, client, sandboxes->pdata[i], error);
     return is_whole ? sbx_json_print_array(rows) : NULL;
 }
 
@@ -223,11 +225,11 @@ bool sbx_secrets_remove(SbxClient *client, SbxSandbox *scope, const char *given,
 {
     SBX_ERROR_SCOPE(out);
     g_autofree char *name = sbx_secret_normalize_name(given, error);
-    g_autofree char *shelf = name ? find_shelf(client, scope, error) : NULL;
-    if (!shelf)
+    g_autofree char *store = name ? find_store(client, scope, error) : NULL;
+    if (!store)
         return false;
-    g_autoptr(SbxMessage) done = sbx_keeper_ask(
-        client->paths, sbx_keeper_new_request("remove", shelf, name), NULL, cancel, error);
+    g_autoptr(SbxMessage) done = sbx_secret_helper_ask(
+        client->paths, sbx_secret_helper_new_request("remove", store, name), NULL, cancel, error);
     tell_sandboxes(client, scope, cancel);
     return done != NULL;
 }

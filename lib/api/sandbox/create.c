@@ -84,7 +84,8 @@ static gboolean fill_folder(const char *folder, const SbxRecord *record, SbxWait
                             int *owner_lock, GError **error)
 {
     g_autofree char *owner = g_build_filename(folder, SBX_FILE_OWNER, NULL);
-    if (!sbx_folder_furnish(folder, error) || !make_storage(folder, record->options, wait, error) ||
+    if (!sbx_folder_ensure_layout(folder, error) ||
+        !make_storage(folder, record->options, wait, error) ||
 
         !sbx_record_save_first(record, folder, error))
         return FALSE;
@@ -124,7 +125,7 @@ static gboolean put_in_place(SbxClient *client, const SbxSpec *spec, SbxRecord *
         return TRUE;
     if (sbx_error_is(*error, SBX_ERROR_EXISTS)) {
         g_clear_error(error);
-        sbx_handle_fail_exists(record->options->name, error);
+        sbx_sandbox_fail_exists(record->options->name, error);
     }
     return FALSE;
 }
@@ -134,7 +135,7 @@ static SbxSandbox *create(SbxClient *client, const SbxSpec *spec, const char *na
 {
     g_autofree char *folder = sbx_folder_path(client->paths, name);
     if (access(folder, F_OK) == 0) {
-        sbx_handle_fail_exists(name, error);
+        sbx_sandbox_fail_exists(name, error);
         return NULL;
     }
     g_autoptr(SbxRecord) record = new_record(spec, name, ephemeral);
@@ -146,7 +147,7 @@ static SbxSandbox *create(SbxClient *client, const SbxSpec *spec, const char *na
         sbx_checkout_remove(client, record, FALSE, &ignored);
         return NULL;
     }
-    g_autoptr(SbxSandbox) sandbox = sbx_handle_open(client, name, error);
+    g_autoptr(SbxSandbox) sandbox = sbx_sandbox_open_internal(client, name, error);
     if (!sandbox)
         return NULL;
     sandbox->is_new = TRUE;
@@ -154,7 +155,7 @@ static SbxSandbox *create(SbxClient *client, const SbxSpec *spec, const char *na
     sandbox->owner_pid = getpid();
     if (sbx_checkout_announce(client, record, cancel, error))
         return g_steal_pointer(&sandbox);
-    sbx_handle_remove(sandbox, SBX_REMOVE_ANYWAY, NULL, NULL);
+    sbx_sandbox_remove_internal(sandbox, SBX_REMOVE_ANYWAY, NULL, NULL);
     return NULL;
 }
 
@@ -345,11 +346,11 @@ static gboolean adopt(SbxRecord *record, const void *data, gboolean *changed, GE
 static SbxSandbox *reuse(SbxClient *client, const SbxSpec *spec, const char *name,
                          SbxCancel *cancel, GError **error)
 {
-    g_autoptr(SbxSandbox) sandbox = sbx_handle_open(client, name, error);
+    g_autoptr(SbxSandbox) sandbox = sbx_sandbox_open_internal(client, name, error);
     gboolean changed = FALSE;
-    if (!sandbox || !sbx_handle_edit(sandbox, adopt, spec, &changed, cancel, error) ||
-        (spec->kits && !sbx_handle_change_kits(sandbox, spec->options->agent, spec->kits,
-                                               spec->pull, 0, TRUE, cancel, error)))
+    if (!sandbox || !sbx_sandbox_edit(sandbox, adopt, spec, &changed, cancel, error) ||
+        (spec->kits && !sbx_sandbox_change_kits_internal(sandbox, spec->options->agent, spec->kits,
+                                                         spec->pull, 0, TRUE, cancel, error)))
         return NULL;
     g_autofree char *notice = g_strdup_printf("sandbox '%s' keeps the variables, ports, MCP "
                                               "servers, and network and SSH rules given here",
@@ -386,8 +387,8 @@ static gboolean tell_overruled(SbxClient *client, const SbxOptions *options, GEr
     return TRUE;
 }
 
-SbxSandbox *sbx_handle_create(SbxClient *client, const SbxSpec *spec, guint32 flags,
-                              SbxCancel *cancel, GError **error)
+SbxSandbox *sbx_sandbox_create_internal(SbxClient *client, const SbxSpec *spec, guint32 flags,
+                                        SbxCancel *cancel, GError **error)
 {
     if (!sbx_spec_check(spec, client->paths, error) ||
         !sbx_check_flags(flags, SBX_CREATE_REUSE | SBX_CREATE_EPHEMERAL, error))
@@ -433,7 +434,7 @@ SbxSandbox *sbx_sandbox_create(SbxClient *client, const SbxSpec *spec, uint32_t 
     if (!sbx_check_given(spec, "the spec", error) || !spec)
         return NULL;
     if (spec->options->kind != SBX_SANDBOX_PROXY)
-        return sbx_handle_create(client, spec, flags, cancel, error);
+        return sbx_sandbox_create_internal(client, spec, flags, cancel, error);
     sbx_error_set(error, SBX_ERROR_INVALID, "a proxy's spec is for sbx_proxy_start()");
     return NULL;
 }

@@ -5,5 +5,5 @@
 #include <sandbox/sandbox.h>
 
 /* As sbx_sandbox_create(), but it also takes the spec of a proxy. */
-SbxSandbox *sbx_handle_create(SbxClient *client, const SbxSpec *spec, guint32 flags,
-                              SbxCancel *cancel, GError **error);
+SbxSandbox *sbx_sandbox_create_internal(SbxClient *client, const SbxSpec *spec, guint32 flags,
+                                        SbxCancel *cancel, GError **error);

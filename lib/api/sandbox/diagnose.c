@@ -187,10 +187,10 @@ static void check_gateway(Report *report)
     g_autoptr(SbxJail) jail = launch ? sbx_jail_start(launch, (const char *[]){"sleep", "60", NULL},
                                                       check_wait(report), &error)
                                      : NULL;
-    SbxGateway gateway = {-1, -1, -1};
+    SbxNetnsSockets gateway = {-1, -1, -1};
     if (jail)
-        sbx_jail_open_gateway(jail, SBX_GATEWAY_TAP, &gateway, check_wait(report), &error);
-    sbx_gateway_close(&gateway);
+        sbx_jail_open_netns(jail, SBX_NETNS_TAP, &gateway, check_wait(report), &error);
+    sbx_netns_sockets_close(&gateway);
     judge(report, "gateway", &error, "a tap and nftables rules can be made",
           "sudo modprobe -a nf_tables nft_chain_nat nft_redir nft_reject_inet");
 }
@@ -277,8 +277,8 @@ static void check_kvm(Report *report, const SbxBootImage *image, gboolean requir
 static void check_sandbox(Report *report, const char *name)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(SbxSandbox) sandbox = sbx_handle_open(report->client, name, NULL);
-    g_autoptr(SbxRecord) record = sandbox ? sbx_handle_load(sandbox, &error) : NULL;
+    g_autoptr(SbxSandbox) sandbox = sbx_sandbox_open_internal(report->client, name, NULL);
+    g_autoptr(SbxRecord) record = sandbox ? sbx_sandbox_load_record(sandbox, &error) : NULL;
     if (!sandbox || (record && sbx_folder_get_supervisor(sandbox->folder) == 0))
         return;
     if (record)

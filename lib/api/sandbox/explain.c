@@ -19,21 +19,21 @@ static void add_row(JsonArray *rows, const SbxRule *rule, const char *value, con
     json_object_set_string_member(row, "note", note);
 }
 
-static void add_finding(JsonArray *rows, const SbxSurvey *survey, const SbxFinding *finding,
-                        GHashTable *listed)
+static void add_match(JsonArray *rows, const SbxScan *scan, const SbxMatch *match,
+                      GHashTable *listed)
 {
     static const char *const statuses[] = {"enforced", "watched", "unused"};
-    const SbxRule *rule = finding->rule;
-    g_autoptr(GPtrArray) paths = sbx_finding_list_paths(finding);
+    const SbxRule *rule = match->rule;
+    g_autoptr(GPtrArray) paths = sbx_match_list_paths(match);
     g_autofree char *note = NULL;
-    SbxGrade grade = sbx_survey_grade(survey, finding, &note);
+    SbxRuleStatus status = sbx_scan_get_status(scan, match, &note);
     if (rule->scope != SBX_SCOPE_BUILT_IN) {
         if (!note && sbx_glob_is_wild(rule->value))
             note = g_strdup_printf("it matches %u now", paths->len);
-        add_row(rows, rule, rule->value, statuses[grade], rule->note ? rule->note : note);
+        add_row(rows, rule, rule->value, statuses[status], rule->note ? rule->note : note);
         return;
     }
-    g_autoptr(GPtrArray) covered = sbx_survey_list_protected(survey, finding, listed);
+    g_autoptr(GPtrArray) covered = sbx_scan_list_protected(scan, match, listed);
     for (guint i = 0; i < covered->len; i++)
         add_row(rows, rule, covered->pdata[i], "enforced", NULL);
 }
@@ -106,15 +106,15 @@ char *sbx_client_explain(SbxClient *client, const SbxSpec *spec, SbxCancel *canc
     if (!network)
         return NULL;
     SbxFilePolicy policy = sbx_options_get_file_policy(spec->options, client->paths);
-    g_autoptr(SbxSurvey) survey = sbx_survey_new(
+    g_autoptr(SbxScan) scan = sbx_scan_new(
         &policy, FALSE, sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_BOOT, cancel), error);
-    if (!survey)
+    if (!scan)
         return NULL;
     g_autoptr(JsonArray) rows = json_array_new();
     g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
-    const GPtrArray *findings = sbx_survey_get_findings(survey);
-    for (guint i = 0; i < findings->len; i++)
-        add_finding(rows, survey, findings->pdata[i], listed);
+    const GPtrArray *matches = sbx_scan_get_matches(scan);
+    for (guint i = 0; i < matches->len; i++)
+        add_match(rows, scan, matches->pdata[i], listed);
     if (sbx_options_is_throwaway(spec->options))
         add_secret_variables(rows, spec->options);
     add_other_rules(rows, spec->options);

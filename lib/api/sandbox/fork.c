@@ -43,13 +43,13 @@ static void become_fork(SbxRecord *record, const char *name, const SbxReporter *
     }
 }
 
-static gboolean fill(const char *folder, const SbxHistory *parent, JsonObject *moment,
+static gboolean fill(const char *folder, const SbxSnapshotSet *parent, JsonObject *entry,
                      const SbxLoader *loader, GError **error)
 {
     g_autoptr(SbxStacks) stacks = sbx_stacks_load(folder, error);
-    return stacks && sbx_folder_furnish(folder, error) &&
-           sbx_stacks_borrow(stacks, parent->stacks, sbx_json_get_object(moment, "disks"), error) &&
-           sbx_snapshots_go_to(stacks, moment, parent->wait, error) &&
+    return stacks && sbx_folder_ensure_layout(folder, error) &&
+           sbx_stacks_borrow(stacks, parent->stacks, sbx_json_get_object(entry, "disks"), error) &&
+           sbx_snapshots_go_to(stacks, entry, parent->wait, error) &&
            sbx_volumes_check(loader, parent->record, error) &&
            sbx_volumes_allocate(loader, parent->record, folder, error) &&
            sbx_record_save(parent->record, folder, error);
@@ -62,16 +62,18 @@ static gboolean make(SbxSandbox *sandbox, const char *name, const char *snapshot
     g_autofree char *all = sbx_folder_path(client->paths, NULL);
     g_autofree char *folder = sbx_folder_path(client->paths, name);
     if (access(folder, F_OK) == 0)
-        return sbx_handle_fail_exists(name, error);
+        return sbx_sandbox_fail_exists(name, error);
     g_autoptr(SbxLoader) loader = sbx_loader_new(client, cancel, error);
-    g_autoptr(SbxHistory) parent = loader ? sbx_history_open(sandbox, cancel, error) : NULL;
-    g_autoptr(JsonObject) now = parent && !snapshot ? sbx_history_capture(parent, error) : NULL;
-    JsonObject *moment = parent && snapshot ? sbx_history_find(parent, snapshot, error) : now;
-    g_autoptr(SbxScratch) scratch = moment ? sbx_scratch_new(all, error) : NULL;
+    g_autoptr(SbxSnapshotSet) parent =
+        loader ? sbx_snapshot_set_open(sandbox, cancel, error) : NULL;
+    g_autoptr(JsonObject) now =
+        parent && !snapshot ? sbx_snapshot_set_capture(parent, error) : NULL;
+    JsonObject *entry = parent && snapshot ? sbx_snapshot_set_find(parent, snapshot, error) : now;
+    g_autoptr(SbxScratch) scratch = entry ? sbx_scratch_new(all, error) : NULL;
     if (!scratch)
         return FALSE;
     become_fork(parent->record, name, &client->reporter);
-    return fill(scratch->path, parent, moment, loader, error) &&
+    return fill(scratch->path, parent, entry, loader, error) &&
            sbx_file_commit(scratch->path, folder, error);
 }
 
@@ -82,13 +84,13 @@ SbxSandbox *sbx_sandbox_fork(SbxSandbox *sandbox, const char *name, const char *
     if (!sbx_check_given(name, "the fork's name", error) || !sbx_name_check(name, error) ||
         !make(sandbox, name, snapshot, cancel, error))
         return NULL;
-    g_autoptr(SbxSandbox) fork = sbx_handle_open(sandbox->client, name, error);
-    g_autoptr(SbxRecord) record = fork ? sbx_handle_load(fork, error) : NULL;
+    g_autoptr(SbxSandbox) fork = sbx_sandbox_open_internal(sandbox->client, name, error);
+    g_autoptr(SbxRecord) record = fork ? sbx_sandbox_load_record(fork, error) : NULL;
     if (!record)
         return NULL;
     fork->is_new = TRUE;
     if (sbx_checkout_announce(sandbox->client, record, cancel, error))
         return g_steal_pointer(&fork);
-    sbx_handle_remove(fork, SBX_REMOVE_ANYWAY, NULL, NULL);
+    sbx_sandbox_remove_internal(fork, SBX_REMOVE_ANYWAY, NULL, NULL);
     return NULL;
 }

@@ -19,7 +19,7 @@ enum {
 bool sbx_sandbox_start(SbxSandbox *sandbox, SbxCancel *cancel, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
-    g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, error);
+    g_autoptr(SbxRecord) record = sbx_sandbox_load_record(sandbox, error);
     g_autoptr(SbxSettings) settings =
         record ? sbx_settings_load(sandbox->client->paths, error) : NULL;
     g_autoptr(SbxChannel) channel =
@@ -103,8 +103,8 @@ static gboolean force_stop(const SbxSandbox *sandbox, int pidfd, SbxCancel *canc
     return TRUE;
 }
 
-gboolean sbx_handle_stop(const SbxSandbox *sandbox, SbxStopFlags flags, SbxCancel *cancel,
-                         GError **error)
+gboolean sbx_sandbox_stop_internal(const SbxSandbox *sandbox, SbxStopFlags flags, SbxCancel *cancel,
+                                   GError **error)
 {
     sbx_autofd int pidfd = -1;
     if (!open_supervisor(sandbox, &pidfd, error))
@@ -128,8 +128,10 @@ bool sbx_sandbox_stop(SbxSandbox *sandbox, uint32_t flags, SbxCancel *cancel, Sb
 {
     SBX_ERROR_SCOPE(out);
     if (!sbx_check_flags(flags, SBX_FORCE, error) ||
-        !sbx_wait_check(sbx_wait_unlimited(cancel), error) || !sbx_handle_check(sandbox, error) ||
-        !sbx_handle_stop(sandbox, flags ? SBX_STOP_FORCED : SBX_STOP_ORDERLY, cancel, error))
+        !sbx_wait_check(sbx_wait_unlimited(cancel), error) ||
+        !sbx_sandbox_check_exists(sandbox, error) ||
+        !sbx_sandbox_stop_internal(sandbox, flags ? SBX_STOP_FORCED : SBX_STOP_ORDERLY, cancel,
+                                   error))
         return false;
     if (!flags)
         sbx_snapshots_tidy(sandbox, cancel);

@@ -12,5 +12,5 @@ typedef enum {
 } SbxStopFlags;
 
 /* Succeeds if the sandbox is stopped already. */
-gboolean sbx_handle_stop(const SbxSandbox *sandbox, SbxStopFlags flags, SbxCancel *cancel,
-                         GError **error);
+gboolean sbx_sandbox_stop_internal(const SbxSandbox *sandbox, SbxStopFlags flags, SbxCancel *cancel,
+                                   GError **error);

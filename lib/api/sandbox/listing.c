@@ -92,7 +92,7 @@ static const char *name_status(gboolean is_readable, pid_t supervisor)
 static JsonObject *describe_sandbox(const SbxSandbox *sandbox)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, &error);
+    g_autoptr(SbxRecord) record = sbx_sandbox_load_record(sandbox, &error);
     if (sbx_error_is(error, SBX_ERROR_NOT_FOUND))
         return NULL;
     pid_t pid = sbx_folder_get_supervisor(sandbox->folder);
@@ -123,7 +123,7 @@ char *sbx_sandbox_describe(SbxSandbox *sandbox, SbxError **out)
 
 static char *list_fully(SbxClient *client, GError **error)
 {
-    g_autoptr(GPtrArray) sandboxes = sbx_handles_open(client, NULL, error);
+    g_autoptr(GPtrArray) sandboxes = sbx_sandboxes_open(client, NULL, error);
     if (!sandboxes)
         return NULL;
     g_autoptr(JsonArray) rows = json_array_new();

@@ -44,8 +44,8 @@ static JsonObject *add_row(JsonArray *rows, const char *resource, const char *na
 
 static gboolean has_unread_record(SbxClient *client, const SbxWorktree *worktree)
 {
-    g_autoptr(SbxSandbox) sandbox = sbx_handle_open(client, worktree->maker, NULL);
-    g_autoptr(SbxRecord) record = sandbox ? sbx_handle_load(sandbox, NULL) : NULL;
+    g_autoptr(SbxSandbox) sandbox = sbx_sandbox_open_internal(client, worktree->maker, NULL);
+    g_autoptr(SbxRecord) record = sandbox ? sbx_sandbox_load_record(sandbox, NULL) : NULL;
     return sandbox && !record;
 }
 
@@ -95,17 +95,17 @@ char *sbx_client_prune(SbxClient *client, uint64_t unused_ms, uint32_t flags, Sb
     for (char **name = names; name && *name; name++) {
         if (!sbx_wait_check(sbx_wait_unlimited(cancel), error))
             return NULL;
-        g_autoptr(SbxSandbox) sandbox = sbx_handle_open(client, *name, NULL);
+        g_autoptr(SbxSandbox) sandbox = sbx_sandbox_open_internal(client, *name, NULL);
         if (sandbox && !flags)
             finish_ownerless(sandbox, cancel);
-        g_autoptr(SbxRecord) record = sandbox ? sbx_handle_load(sandbox, NULL) : NULL;
+        g_autoptr(SbxRecord) record = sandbox ? sbx_sandbox_load_record(sandbox, NULL) : NULL;
         if (!record || !is_prunable(sandbox, record, unused_ms))
             continue;
         g_autoptr(GError) failure = NULL;
         if (flags)
-            sbx_handle_check_removal(sandbox, record, cancel, &failure);
+            sbx_sandbox_check_removal(sandbox, record, cancel, &failure);
         else
-            sbx_handle_remove(sandbox, SBX_REMOVE_IF_STOPPED, cancel, &failure);
+            sbx_sandbox_remove_internal(sandbox, SBX_REMOVE_IF_STOPPED, cancel, &failure);
         if (!flags && failure && sbx_error_is(failure, SBX_ERROR_IN_USE))
             sbx_report_notice(&client->reporter, failure->message);
         if (sbx_error_is(failure, SBX_ERROR_IN_USE) || sbx_error_is(failure, SBX_ERROR_NOT_FOUND))

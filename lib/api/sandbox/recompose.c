@@ -106,12 +106,12 @@ static gboolean check_no_snapshots(const SbxSandbox *sandbox, GError **error)
 static gboolean commit(const SbxLoader *loader, SbxSandbox *sandbox, const SbxRecord *composed,
                        guint32 flags, GError **error)
 {
-    sbx_autofd int lock = sbx_handle_lock(sandbox, loader->job.wait, error);
-    g_autoptr(SbxRecord) current = lock < 0 ? NULL : sbx_handle_load(sandbox, error);
+    sbx_autofd int lock = sbx_sandbox_lock(sandbox, loader->job.wait, error);
+    g_autoptr(SbxRecord) current = lock < 0 ? NULL : sbx_sandbox_load_record(sandbox, error);
     if (!current ||
         (!g_str_equal(current->disks->pdata[0], composed->disks->pdata[0]) &&
          !check_no_snapshots(sandbox, error)) ||
-        !sbx_handle_stop(sandbox, SBX_STOP_IF_IDLE, loader->job.wait.cancel, error))
+        !sbx_sandbox_stop_internal(sandbox, SBX_STOP_IF_IDLE, loader->job.wait.cancel, error))
         return FALSE;
     SbxOptions options = *current->options;
     SbxRecord record = *composed;
@@ -130,12 +130,12 @@ static gboolean commit(const SbxLoader *loader, SbxSandbox *sandbox, const SbxRe
            sbx_record_save(&record, sandbox->folder, error);
 }
 
-gboolean sbx_handle_change_kits(SbxSandbox *sandbox, const char *agent, const SbxKits *given,
-                                SbxPull pull, guint32 flags, gboolean if_changed, SbxCancel *cancel,
-                                GError **error)
+gboolean sbx_sandbox_change_kits_internal(SbxSandbox *sandbox, const char *agent,
+                                          const SbxKits *given, SbxPull pull, guint32 flags,
+                                          gboolean if_changed, SbxCancel *cancel, GError **error)
 {
-    g_autoptr(SbxRecord) earlier = sbx_handle_load(sandbox, error);
-    g_autoptr(SbxRecord) record = earlier ? sbx_handle_load(sandbox, error) : NULL;
+    g_autoptr(SbxRecord) earlier = sbx_sandbox_load_record(sandbox, error);
+    g_autoptr(SbxRecord) record = earlier ? sbx_sandbox_load_record(sandbox, error) : NULL;
     if (!record)
         return FALSE;
     if (!earlier->image)
@@ -180,6 +180,6 @@ bool sbx_sandbox_change_kits(SbxSandbox *sandbox, const SbxKits *kits, uint32_t 
     SBX_ERROR_SCOPE(out);
     return sbx_check_given(kits, "the kits", error) && kits &&
            sbx_check_flags(flags, SBX_KITS_REPLACE | SBX_KITS_FRESH_DISK, error) &&
-           sbx_handle_change_kits(sandbox, NULL, kits, SBX_PULL_MISSING, flags, FALSE, cancel,
-                                  error);
+           sbx_sandbox_change_kits_internal(sandbox, NULL, kits, SBX_PULL_MISSING, flags, FALSE,
+                                            cancel, error);
 }

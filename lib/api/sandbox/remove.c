@@ -24,8 +24,8 @@ static gboolean check_formats(const SbxSandbox *sandbox, GError **error)
     g_autoptr(GError) of_disks = NULL;
     g_autoptr(SbxRecord) record = sbx_record_load(sandbox->folder, &of_record);
     g_autoptr(SbxStacks) stacks = sbx_stacks_load(sandbox->folder, &of_disks);
-    g_autofree char *shelf = sbx_shelf_path(sandbox->client->paths, sandbox->folder);
-    g_autoptr(GPtrArray) secrets = sbx_shelf_list(shelf, NULL);
+    g_autofree char *store = sbx_secret_store_path(sandbox->client->paths, sandbox->folder);
+    g_autoptr(GPtrArray) secrets = sbx_secret_store_list(store, NULL);
     const GError *cause = of_record ? of_record : of_disks;
     for (guint i = 0; secrets && i < secrets->len && !sbx_error_is(cause, SBX_ERROR_VERSION); i++)
         cause = ((SbxSecret *)secrets->pdata[i])->problem;
@@ -56,12 +56,12 @@ static int seize(SbxSandbox *sandbox, SbxRemoval removal, SbxCancel *cancel, GEr
     SbxWait wait = sbx_wait_for(cancel, LOCK_TIMEOUT_MS);
     if (!sbx_wait_check(wait, error))
         return -1;
-    sbx_autofd int lock = sbx_handle_lock(sandbox, wait, error);
+    sbx_autofd int lock = sbx_sandbox_lock(sandbox, wait, error);
     if (lock < 0 || !check_stopped(sandbox, removal, error))
         return -1;
     SbxStopFlags flags =
         removal == SBX_REMOVE_ANYWAY ? SBX_STOP_FORCED : SBX_STOP_CUT_POWER | SBX_STOP_IF_IDLE;
-    return sbx_handle_stop(sandbox, flags, cancel, error) ? g_steal_fd(&lock) : -1;
+    return sbx_sandbox_stop_internal(sandbox, flags, cancel, error) ? g_steal_fd(&lock) : -1;
 }
 
 /* Checks again: the sandbox has run meanwhile, or another has gone that had the same commits. */
@@ -78,8 +78,8 @@ static gboolean remove_saved_checkout(SbxSandbox *sandbox, const SbxRecord *reco
            sbx_checkout_remove(sandbox->client, record, TRUE, error);
 }
 
-gboolean sbx_handle_check_removal(SbxSandbox *sandbox, const SbxRecord *record, SbxCancel *cancel,
-                                  GError **error)
+gboolean sbx_sandbox_check_removal(SbxSandbox *sandbox, const SbxRecord *record, SbxCancel *cancel,
+                                   GError **error)
 {
     if (!check_formats(sandbox, error))
         return FALSE;
@@ -91,7 +91,7 @@ gboolean sbx_handle_check_removal(SbxSandbox *sandbox, const SbxRecord *record, 
     gint64 last_use = sbx_folder_get_last_use(sandbox->folder);
     gboolean is_saved = sbx_unsaved_check(sandbox, record, cancel, error);
     /* Looking inside is no use, or it would hide the sandbox from the next prune by age. */
-    if (was_stopped && sbx_handle_stop(sandbox, SBX_STOP_IF_IDLE, cancel, NULL))
+    if (was_stopped && sbx_sandbox_stop_internal(sandbox, SBX_STOP_IF_IDLE, cancel, NULL))
         sbx_folder_set_last_use(sandbox->folder, last_use);
     return is_saved;
 }
@@ -101,7 +101,7 @@ static gboolean remove_if_saved(SbxSandbox *sandbox, const SbxRecord *record, Sb
                                 SbxCancel *cancel, GError **error)
 {
     if (!check_stopped(sandbox, removal, error) ||
-        !sbx_handle_check_removal(sandbox, record, cancel, error))
+        !sbx_sandbox_check_removal(sandbox, record, cancel, error))
         return FALSE;
     sbx_autofd int lock = seize(sandbox, removal, cancel, error);
     return lock >= 0 && remove_saved_checkout(sandbox, record, FALSE, cancel, error) &&
@@ -160,7 +160,7 @@ static gboolean remove_by_force(SbxSandbox *sandbox, const SbxRecord *record, GE
     gboolean keeps_disk = *cause && sbx_folder_has_clone(sandbox->folder);
     /* An orderly stop puts the latest commits on the disk. */
     if (keeps_disk)
-        sbx_handle_stop(sandbox, SBX_STOP_ORDERLY, cancel, NULL);
+        sbx_sandbox_stop_internal(sandbox, SBX_STOP_ORDERLY, cancel, NULL);
     sbx_autofd int lock = seize(sandbox, SBX_REMOVE_ANYWAY, cancel, error);
     if (lock < 0)
         return FALSE;
@@ -174,11 +174,11 @@ static gboolean remove_by_force(SbxSandbox *sandbox, const SbxRecord *record, GE
                       : sbx_folder_discard(sandbox->client->paths, sandbox->folder, error);
 }
 
-gboolean sbx_handle_remove(SbxSandbox *sandbox, SbxRemoval removal, SbxCancel *cancel,
-                           GError **error)
+gboolean sbx_sandbox_remove_internal(SbxSandbox *sandbox, SbxRemoval removal, SbxCancel *cancel,
+                                     GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, &cause);
+    g_autoptr(SbxRecord) record = sbx_sandbox_load_record(sandbox, &cause);
     sbx_rescued_expire(sandbox->client->paths);
     if (removal != SBX_REMOVE_ANYWAY)
         return remove_if_saved(sandbox, record, removal, cancel, error);
@@ -190,8 +190,8 @@ bool sbx_sandbox_remove(SbxSandbox *sandbox, uint32_t flags, SbxCancel *cancel, 
 {
     SBX_ERROR_SCOPE(out);
     return sbx_check_flags(flags, SBX_FORCE, error) &&
-           sbx_handle_remove(sandbox, flags ? SBX_REMOVE_ANYWAY : SBX_REMOVE_IF_IDLE, cancel,
-                             error);
+           sbx_sandbox_remove_internal(sandbox, flags ? SBX_REMOVE_ANYWAY : SBX_REMOVE_IF_IDLE,
+                                       cancel, error);
 }
 
 void sbx_sandbox_free(SbxSandbox *sandbox)
@@ -201,6 +201,6 @@ void sbx_sandbox_free(SbxSandbox *sandbox)
     /* A forked copy of the owner is not the owner. If the removal fails, the supervisor or a later
      * listing finds the lock free and finishes the job. */
     if (sandbox->owner_lock >= 0 && sandbox->owner_pid == getpid())
-        sbx_handle_remove(sandbox, SBX_REMOVE_ANYWAY, NULL, NULL);
-    sbx_handle_close(sandbox);
+        sbx_sandbox_remove_internal(sandbox, SBX_REMOVE_ANYWAY, NULL, NULL);
+    sbx_sandbox_close(sandbox);
 }

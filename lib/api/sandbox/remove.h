@@ -13,7 +13,7 @@ typedef enum {
 } SbxRemoval;
 
 /* Fails as a removal without force would. A stopped sandbox that has to be asked stops again. */
-gboolean sbx_handle_check_removal(SbxSandbox *sandbox, const SbxRecord *record, SbxCancel *cancel,
-                                  GError **error);
-gboolean sbx_handle_remove(SbxSandbox *sandbox, SbxRemoval removal, SbxCancel *cancel,
-                           GError **error);
+gboolean sbx_sandbox_check_removal(SbxSandbox *sandbox, const SbxRecord *record, SbxCancel *cancel,
+                                   GError **error);
+gboolean sbx_sandbox_remove_internal(SbxSandbox *sandbox, SbxRemoval removal, SbxCancel *cancel,
+                                     GError **error);

@@ -12,17 +12,18 @@ typedef struct {
     SbxStacks *stacks;
     SbxWait wait;
     int lock;
-} SbxHistory;
+} SbxSnapshotSet;
 
-SbxHistory *sbx_history_open(SbxSandbox *sandbox, SbxCancel *cancel, GError **error);
-void sbx_history_free(SbxHistory *history);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxHistory, sbx_history_free)
+SbxSnapshotSet *sbx_snapshot_set_open(SbxSandbox *sandbox, SbxCancel *cancel, GError **error);
+void sbx_snapshot_set_free(SbxSnapshotSet *snapshots);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxSnapshotSet, sbx_snapshot_set_free)
 
 /* A moment that has no name yet. */
-JsonObject *sbx_history_capture(SbxHistory *history, GError **error);
+JsonObject *sbx_snapshot_set_capture(SbxSnapshotSet *snapshots, GError **error);
 
 /* Borrowed. NULL is the newest. */
-JsonObject *sbx_history_find(const SbxHistory *history, const char *name, GError **error);
+JsonObject *sbx_snapshot_set_find(const SbxSnapshotSet *snapshots, const char *name,
+                                  GError **error);
 
 /* Frees the room of removed snapshots, if the sandbox is stopped and nobody else is at it. */
 void sbx_snapshots_tidy(SbxSandbox *sandbox, SbxCancel *cancel);

@@ -21,8 +21,8 @@ static SbxChannel *find_supervisor(const SbxSandbox *sandbox, const SbxRecord *r
 {
     g_autoptr(GPtrArray) environment = sbx_strings_new();
     sbx_settings_export(settings, environment);
-    sbx_keeper_export_session(environment);
-    sbx_survey_export_places(environment);
+    sbx_secret_helper_export_session(environment);
+    sbx_scan_export_places(environment);
     SbxChannel *channel = sbx_pool_claim(sandbox, record, accel, environment, wait, error);
     if (!channel && !*error)
         channel = sbx_control_spawn(sandbox->client->paths, sandbox->name, sbx_accel_name(accel),
@@ -43,7 +43,7 @@ static SbxChannel *connect_or_spawn(const SbxSandbox *sandbox, const SbxRecord *
                                             &sandbox->client->reporter, cancel, accel, error))
         return NULL;
     wait = sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_REQUEST, cancel);
-    sbx_autofd int lock = sbx_handle_lock(sandbox, wait, error);
+    sbx_autofd int lock = sbx_sandbox_lock(sandbox, wait, error);
     if (lock < 0 || !sbx_control_connect(sandbox, wait, &channel, error) || channel)
         return channel;
     *spawned = TRUE;

@@ -102,7 +102,7 @@ SbxSandbox *sbx_builder_open(SbxClient *user)
 {
     g_autoptr(GError) error = NULL;
     SbxClient *client = open_home(user, &error);
-    SbxSandbox *sandbox = client ? sbx_handle_open(client, NAME, NULL) : NULL;
+    SbxSandbox *sandbox = client ? sbx_sandbox_open_internal(client, NAME, NULL) : NULL;
     sbx_client_free(client);
     return sandbox;
 }
@@ -121,16 +121,16 @@ static gboolean open_sandbox(Build *build, GError **error)
     spec->options->image = g_strdup(SBX_DOCKER_IMAGE);
     spec->options->ssh_agent = SBX_SSH_AGENT_OFF;
     spec->options->mode = SBX_NETWORK_STRICT;
-    if (!(build->sandbox = sbx_handle_open(build->client, NAME, NULL))) {
+    if (!(build->sandbox = sbx_sandbox_open_internal(build->client, NAME, NULL))) {
         /* The setting sandbox.cpus is for the user's own sandboxes. */
         spec->options->has_default_cpus = TRUE;
         spec->options->memory_mib = MIN(MEMORY_MIB, sbx_host_memory_mib() / 2);
-        build->sandbox =
-            sbx_handle_create(build->client, spec, 0, build->loader->job.wait.cancel, error);
+        build->sandbox = sbx_sandbox_create_internal(build->client, spec, 0,
+                                                     build->loader->job.wait.cancel, error);
     }
     /* An edit also has it read the settings again. */
-    return build->sandbox && sbx_handle_edit(build->sandbox, set_linger, NULL, &(gboolean){FALSE},
-                                             build->loader->job.wait.cancel, error);
+    return build->sandbox && sbx_sandbox_edit(build->sandbox, set_linger, NULL, &(gboolean){FALSE},
+                                              build->loader->job.wait.cancel, error);
 }
 
 static void take_output(Build *build, const char *piece, gsize size)
@@ -277,7 +277,7 @@ static gboolean copy_entry(const SbxTarEntry *entry, void *writer, GError **erro
 
 static SbxImage *build_in_sandbox(Build *build, JsonObject *build_args, GError **error)
 {
-    const SbxJob *job = &build->loader->job;
+    const SbxStoreTask *job = &build->loader->job;
     g_autofree char *input = sbx_scratch_path(build->scratch, "input.tar");
     g_autofree char *output = sbx_scratch_path(build->scratch, "output.tar");
     g_autoptr(GPtrArray) arguments = sbx_strings_new();
@@ -393,7 +393,8 @@ bool sbx_kits_remove_builder(SbxClient *user, SbxCancel *cancel, SbxError **out)
     SBX_ERROR_SCOPE(out);
     SbxClient *client = open_home(user, error);
     sbx_autofd int lock = client ? lock_builder(client, sbx_wait_for(cancel, 0), error) : -1;
-    g_autoptr(SbxSandbox) sandbox = lock < 0 ? NULL : sbx_handle_open(client, NAME, NULL);
+    g_autoptr(SbxSandbox) sandbox = lock < 0 ? NULL : sbx_sandbox_open_internal(client, NAME, NULL);
     sbx_client_free(client);
-    return lock >= 0 && (!sandbox || sbx_handle_remove(sandbox, SBX_REMOVE_ANYWAY, cancel, error));
+    return lock >= 0 &&
+           (!sandbox || sbx_sandbox_remove_internal(sandbox, SBX_REMOVE_ANYWAY, cancel, error));
 }

@@ -37,7 +37,7 @@ char *sbx_kits_inspect(SbxClient *client, const char *reference, SbxCancel *canc
     g_autoptr(GPtrArray) requests = sbx_requests_new();
     sbx_requests_add(requests, kit, kit->descriptor);
     for (guint i = 0; i < requests->len; i++) {
-        const SbxRequest *request = requests->pdata[i];
+        const SbxCapabilityRequest *request = requests->pdata[i];
         if (!request->capability || !request->capability->apply)
             sbx_strings_add_printf(kit->warnings, "%s: libsandbox does not give %s, so a launch %s",
                                    request->path, request->type,
@@ -90,7 +90,7 @@ char *sbx_kits_describe_grants(SbxClient *client, const SbxKits *kits, SbxCancel
                                SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
-    g_autoptr(JsonObject) object = resolve(client, kits, SBX_RESOLVE_SURVEY, cancel, error);
+    g_autoptr(JsonObject) object = resolve(client, kits, SBX_RESOLVE_REVIEW, cancel, error);
     return object ? sbx_json_print_object(sbx_json_get_object(object, "surface")) : NULL;
 }
 

@@ -79,14 +79,14 @@ static gboolean classify(const SbxTarEntry *entry, void *data, GError **error)
 static gboolean search(const SbxSandbox *sandbox, const char *folder, const char *tar,
                        Review *review, SbxCancel *cancel, GError **error)
 {
-    g_autofree char *shelf = sbx_shelf_path(sandbox->client->paths, folder);
-    g_autoptr(GPtrArray) secrets = sbx_shelf_list(shelf, error);
+    g_autofree char *store = sbx_secret_store_path(sandbox->client->paths, folder);
+    g_autoptr(GPtrArray) secrets = sbx_secret_store_list(store, error);
     for (guint i = 0; secrets && i < secrets->len; i++) {
         const char *name = ((SbxSecret *)secrets->pdata[i])->name;
-        SbxMessage *request = sbx_keeper_new_request("search", shelf, name);
+        SbxMessage *request = sbx_secret_helper_new_request("search", store, name);
         sbx_message_set_text(request, "tar", tar);
         g_autoptr(SbxMessage) done =
-            sbx_keeper_ask(sandbox->client->paths, request, NULL, cancel, error);
+            sbx_secret_helper_ask(sandbox->client->paths, request, NULL, cancel, error);
         if (!done)
             return sbx_fail_prefix(error, "cannot look for the secret '%s'", name);
         g_auto(GStrv) paths = sbx_message_dup_texts(done, "paths");
@@ -152,7 +152,7 @@ static gboolean copy_entry(const SbxTarEntry *entry, void *data, GError **error)
 }
 
 static gboolean clean_layer(SbxSandbox *sandbox, JsonObject *table, const char *from,
-                            const char *to, guint32 flags, const SbxJob *job, GError **error)
+                            const char *to, guint32 flags, const SbxStoreTask *job, GError **error)
 {
     g_autofree char *folder = g_build_filename(sandbox->folder, "ca", NULL);
     g_autoptr(SbxAuthority) authority = sbx_authority_open(folder, sandbox->name, error);
@@ -175,8 +175,8 @@ static gboolean clean_layer(SbxSandbox *sandbox, JsonObject *table, const char *
 SbxImage *sbx_template_make(const SbxLoader *loader, SbxSandbox *sandbox, guint32 flags,
                             GError **error)
 {
-    const SbxJob *job = &loader->job;
-    g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, error);
+    const SbxStoreTask *job = &loader->job;
+    g_autoptr(SbxRecord) record = sbx_sandbox_load_record(sandbox, error);
     if (!record ||
         (!record->image &&
          !sbx_fail(error, SBX_ERROR_INVALID, "a process sandbox has no image to save; a VM does")))

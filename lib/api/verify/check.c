@@ -2,84 +2,85 @@
 #include "base/text.h"
 #include "ipc/probe.h"
 
-static void clear_attempt(void *data)
+static void clear_probe(void *data)
 {
-    SbxAttempt *attempt = data;
-    g_free(attempt->probe);
-    g_free(attempt->answer);
+    SbxProbe *probe = data;
+    g_free(probe->request);
+    g_free(probe->answer);
 }
 
-static void free_trial(void *data)
+static void free_check(void *data)
 {
-    SbxTrial *trial = data;
-    g_free(trial->rule);
-    g_free(trial->source);
-    g_free(trial->detail);
-    g_free(trial->control);
-    g_array_unref(trial->attempts);
-    g_free(trial);
+    SbxRuleCheck *check = data;
+    g_free(check->rule);
+    g_free(check->source);
+    g_free(check->detail);
+    g_free(check->control);
+    g_array_unref(check->probes);
+    g_free(check);
 }
 
-GPtrArray *sbx_trials_new(void)
+GPtrArray *sbx_rule_checks_new(void)
 {
-    return g_ptr_array_new_with_free_func(free_trial);
+    return g_ptr_array_new_with_free_func(free_check);
 }
 
-SbxTrial *sbx_trials_add(GPtrArray *trials, const char *rule, const char *source)
+SbxRuleCheck *sbx_rule_checks_add(GPtrArray *checks, const char *rule, const char *source)
 {
-    SbxTrial *trial = g_new(SbxTrial, 1);
-    *trial = (SbxTrial){g_strdup(rule), g_strdup(source),
-                        .attempts = g_array_new(FALSE, FALSE, sizeof(SbxAttempt))};
-    g_array_set_clear_func(trial->attempts, clear_attempt);
-    g_ptr_array_add(trials, trial);
-    return trial;
+    SbxRuleCheck *check = g_new(SbxRuleCheck, 1);
+    *check = (SbxRuleCheck){g_strdup(rule), g_strdup(source),
+                            .probes = g_array_new(FALSE, FALSE, sizeof(SbxProbe))};
+    g_array_set_clear_func(check->probes, clear_probe);
+    g_ptr_array_add(checks, check);
+    return check;
 }
 
-SbxTrial *sbx_trials_add_for(GPtrArray *trials, const SbxRule *rule)
+SbxRuleCheck *sbx_rule_checks_add_for(GPtrArray *checks, const SbxRule *rule)
 {
     g_autofree char *name = sbx_rule_print(rule);
-    return sbx_trials_add(trials, name, rule->source);
+    return sbx_rule_checks_add(checks, name, rule->source);
 }
 
-static void add_attempt(SbxTrial *trial, char kind, const char *subject, const char *expected,
-                        gboolean is_control)
+static void add_probe(SbxRuleCheck *check, char kind, const char *subject, const char *expected,
+                      gboolean is_control)
 {
-    SbxAttempt attempt = {g_strdup_printf("%c%s", kind, subject), expected, is_control};
-    g_array_append_val(trial->attempts, attempt);
+    SbxProbe probe = {g_strdup_printf("%c%s", kind, subject), expected, is_control};
+    g_array_append_val(check->probes, probe);
 }
 
-void sbx_trial_expect(SbxTrial *trial, char kind, const char *subject, const char *expected)
+void sbx_rule_check_expect(SbxRuleCheck *check, char kind, const char *subject,
+                           const char *expected)
 {
-    add_attempt(trial, kind, subject, expected, FALSE);
+    add_probe(check, kind, subject, expected, FALSE);
 }
 
-void sbx_trial_control(SbxTrial *trial, char kind, const char *subject, char *description)
+void sbx_rule_check_control(SbxRuleCheck *check, char kind, const char *subject, char *description)
 {
-    add_attempt(trial, kind, subject, "yes", TRUE);
-    g_free(trial->control);
-    trial->control = description;
+    add_probe(check, kind, subject, "yes", TRUE);
+    g_free(check->control);
+    check->control = description;
 }
 
-void sbx_trial_describe(SbxTrial *trial, const char *format, ...)
+void sbx_rule_check_describe(SbxRuleCheck *check, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    g_free(trial->detail);
-    trial->detail = g_strdup_vprintf(format, arguments);
+    g_free(check->detail);
+    check->detail = g_strdup_vprintf(format, arguments);
     va_end(arguments);
 }
 
-static char *describe_surprise(const SbxAttempt *attempt)
+static char *describe_surprise(const SbxProbe *probe)
 {
-    char kind = *attempt->probe;
+    char kind = *probe->request;
     const char *verb = kind == SBX_PROBE_READ                     ? "read"
                        : kind == SBX_PROBE_VARIABLE               ? "seen"
                        : g_ascii_tolower(kind) == SBX_PROBE_WRITE ? "written"
                                                                   : "reached";
-    const char *how = g_str_equal(attempt->answer, "yes") ? "can be" : "cannot be";
-    if (g_str_equal(attempt->answer, "unreachable"))
-        return g_strdup_printf("the proxy gave no answer for %s", attempt->probe + 1);
-    return g_strdup_printf("%s %s %s", attempt->probe + 1, how, verb);
+    const char *how = g_str_equal(probe->answer, "yes") ? "can be" : "cannot be";
+    if (g_str_equal(probe->answer, "unreachable"))
+        return g_strdup_printf("the proxy gave no answer for %s", probe->request + 1);
+    return g_strdup_printf("%s %s %s", probe->request + 1, how, verb);
 }
 
 static void set_text(JsonObject *row, const char *name, const char *text)
@@ -88,29 +89,29 @@ static void set_text(JsonObject *row, const char *name, const char *text)
     json_object_set_string_member(row, name, printable);
 }
 
-void sbx_trial_judge(const SbxTrial *trial, JsonObject *row)
+void sbx_rule_check_judge(const SbxRuleCheck *check, JsonObject *row)
 {
-    const SbxAttempt *surprise = NULL;
+    const SbxProbe *surprise = NULL;
     gboolean controlled = TRUE;
     guint tried = 0;
-    for (guint i = 0; i < trial->attempts->len; i++) {
-        const SbxAttempt *attempt = &g_array_index(trial->attempts, SbxAttempt, i);
-        gboolean passed = sbx_text_is_one_of(attempt->answer, attempt->expected);
-        controlled &= passed || !attempt->is_control;
-        tried += !attempt->is_control;
-        if (!passed && !attempt->is_control && !surprise)
-            surprise = attempt;
+    for (guint i = 0; i < check->probes->len; i++) {
+        const SbxProbe *probe = &g_array_index(check->probes, SbxProbe, i);
+        gboolean passed = sbx_text_is_one_of(probe->answer, probe->expected);
+        controlled &= passed || !probe->is_control;
+        tried += !probe->is_control;
+        if (!passed && !probe->is_control && !surprise)
+            surprise = probe;
     }
     g_autofree char *problem = surprise     ? describe_surprise(surprise)
                                : controlled ? NULL
                                             : g_strdup("the control failed");
-    set_text(row, "rule", trial->rule);
-    set_text(row, "source", trial->source);
+    set_text(row, "rule", check->rule);
+    set_text(row, "source", check->source);
     set_text(row, "result",
              surprise                    ? "failed"
              : !controlled || tried == 0 ? "untested"
-             : trial->watched            ? "watched"
+             : check->watched            ? "watched"
                                          : "held");
-    set_text(row, "detail", problem ? problem : trial->detail);
-    set_text(row, "control", trial->control);
+    set_text(row, "detail", problem ? problem : check->detail);
+    set_text(row, "control", check->control);
 }

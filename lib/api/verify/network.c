@@ -1,4 +1,4 @@
-/* The trials of network rules. Each goes through the sandbox's DNS and gateway to the proxy, which
+/* The checks of network rules. Each goes through the sandbox's DNS and gateway to the proxy, which
  * answers with its decision and dials nobody. */
 #include <string.h>
 
@@ -13,14 +13,14 @@ enum {
     USUAL_PORT = 443
 };
 
-static SbxTrial *add_trial(GPtrArray *trials, const char *kind, const char *value,
-                           const char *source)
+static SbxRuleCheck *add_check(GPtrArray *checks, const char *kind, const char *value,
+                               const char *source)
 {
     g_autofree char *name = g_strconcat(kind, " ", value, NULL);
-    SbxTrial *trial = sbx_trials_add(trials, name, source);
-    sbx_trial_control(trial, SBX_PROBE_NETWORK, SBX_PROBE_CONTROL_HOST ":443",
-                      g_strdup("the proxy answers for a control name"));
-    return trial;
+    SbxRuleCheck *check = sbx_rule_checks_add(checks, name, source);
+    sbx_rule_check_control(check, SBX_PROBE_NETWORK, SBX_PROBE_CONTROL_HOST ":443",
+                           g_strdup("the proxy answers for a control name"));
+    return check;
 }
 
 static void choose_sample(const SbxPattern *pattern, SbxEndpoint *sample)
@@ -56,24 +56,24 @@ static gboolean allows(const SbxNetworkPolicy *policy, const SbxEndpoint *sample
     g_auto(SbxUrlPath) path = {0};
     if (method)
         sbx_url_path_init(&path, target);
-    SbxQuestion question = {sample, sample->is_address ? sample : NULL, .method = method,
-                            .path = method ? &path : NULL};
+    SbxPolicyQuery question = {sample, sample->is_address ? sample : NULL, .method = method,
+                               .path = method ? &path : NULL};
     return sbx_network_policy_decide(policy, &question).verdict == SBX_VERDICT_ALLOWED;
 }
 
-static void plan_rule(GPtrArray *trials, const SbxNetworkPolicy *policy, const SbxScopedRule *rule)
+static void plan_rule(GPtrArray *checks, const SbxNetworkPolicy *policy, const SbxScopedRule *rule)
 {
     const SbxNetworkRule *match = &rule->match;
     gboolean is_allow = rule->effect == SBX_RULE_ALLOW;
-    SbxTrial *trial = add_trial(trials, is_allow ? "allowNetwork" : "denyNetwork", match->text,
-                                sbx_origin_get_name(rule->origin));
+    SbxRuleCheck *check = add_check(checks, is_allow ? "allowNetwork" : "denyNetwork", match->text,
+                                    sbx_origin_get_name(rule->origin));
     SbxEndpoint sample;
     choose_sample(&match->pattern, &sample);
     if (sbx_endpoint_is_host_alias(&sample))
         sbx_endpoint_init(&sample, "host.sbx.internal", sample.port, NULL);
     g_autofree char *destination = sbx_endpoint_print(&sample);
     if (stays_inside(&sample) || sample.port == 53) {
-        sbx_trial_describe(trial, "no connection from inside is addressed to %s", destination);
+        sbx_rule_check_describe(check, "no connection from inside is addressed to %s", destination);
         return;
     }
     const char *method = !match->methods                                ? NULL
@@ -83,15 +83,15 @@ static void plan_rule(GPtrArray *trials, const SbxNetworkPolicy *policy, const S
         method ? g_strdelimit(g_strdup(strrchr(match->text, ' ') + 1), "*", 'v') : NULL;
     g_autofree char *subject = g_strjoin(" ", destination, method, path, NULL);
     gboolean open = is_allow && allows(policy, &sample, method, path);
-    sbx_trial_expect(trial, SBX_PROBE_NETWORK, subject, open ? "yes" : "no");
-    sbx_trial_describe(trial, "%s is %s", subject,
-                       open       ? "allowed"
-                       : is_allow ? "refused, as a deny wins"
-                                  : "refused");
+    sbx_rule_check_expect(check, SBX_PROBE_NETWORK, subject, open ? "yes" : "no");
+    sbx_rule_check_describe(check, "%s is %s", subject,
+                            open       ? "allowed"
+                            : is_allow ? "refused, as a deny wins"
+                                       : "refused");
 }
 
-gboolean sbx_trials_plan_network(GPtrArray *trials, const SbxRecord *record, const SbxPaths *paths,
-                                 GError **error)
+gboolean sbx_rule_checks_plan_network(GPtrArray *checks, const SbxRecord *record,
+                                      const SbxPaths *paths, GError **error)
 {
     g_autoptr(SbxNetworkPolicy) policy =
         sbx_egress_build_policy(sbx_egress_of_record(record, SBX_PHASE_RUNTIME), paths, error);
@@ -102,16 +102,16 @@ gboolean sbx_trials_plan_network(GPtrArray *trials, const SbxRecord *record, con
         const SbxScopedRule *rule = &g_array_index(policy->rules, SbxScopedRule, i);
         /* One of a preset's many rules stands for all. */
         if (!rule->inactive && (rule->origin != SBX_ORIGIN_PRESET || !tried_preset))
-            plan_rule(trials, policy, rule);
+            plan_rule(checks, policy, rule);
         tried_preset |= rule->origin == SBX_ORIGIN_PRESET;
     }
     SbxEndpoint other;
     sbx_endpoint_init(&other, UNLISTED_HOST, USUAL_PORT, NULL);
     if (allows(policy, &other, NULL, NULL))
         return TRUE;
-    SbxTrial *trial = add_trial(trials, "all other", "hosts", SBX_SOURCE_BUILT_IN);
+    SbxRuleCheck *check = add_check(checks, "all other", "hosts", SBX_SOURCE_BUILT_IN);
     g_autofree char *destination = sbx_endpoint_print(&other);
-    sbx_trial_expect(trial, SBX_PROBE_NETWORK, destination, "no");
-    sbx_trial_describe(trial, "%s is refused", destination);
+    sbx_rule_check_expect(check, SBX_PROBE_NETWORK, destination, "no");
+    sbx_rule_check_describe(check, "%s is refused", destination);
     return TRUE;
 }

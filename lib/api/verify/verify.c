@@ -1,4 +1,4 @@
-/* Plans a trial for each rule, has sbx-init run the probes, and judges the answers. */
+/* Plans a check for each rule, has sbx-init run the probes, and judges the answers. */
 #include <string.h>
 
 #include "api/exec/exec.h"
@@ -22,33 +22,34 @@ enum {
     ANSWER_MAX = 16,
 };
 
-static void control_variables(SbxTrial *trial)
+static void control_variables(SbxRuleCheck *check)
 {
-    sbx_trial_control(trial, SBX_PROBE_VARIABLE, "IS_SANDBOX", g_strdup("IS_SANDBOX is set"));
+    sbx_rule_check_control(check, SBX_PROBE_VARIABLE, "IS_SANDBOX", g_strdup("IS_SANDBOX is set"));
 }
 
 /* Each denied variable is offered with a dummy value, so that there is something to keep out. */
-static void plan_variables(GPtrArray *trials, const SbxOptions *options, GPtrArray *offered)
+static void plan_variables(GPtrArray *checks, const SbxOptions *options, GPtrArray *offered)
 {
     for (guint i = 0; i < options->rules->len; i++) {
         const SbxRule *rule = options->rules->pdata[i];
         if (rule->kind != SBX_POLICY_DENY_ENV)
             continue;
-        SbxTrial *trial = sbx_trials_add_for(trials, rule);
+        SbxRuleCheck *check = sbx_rule_checks_add_for(checks, rule);
         if (!rule->mask || !g_getenv(rule->value))
             sbx_strings_add_printf(offered, "%s=dummy", rule->value);
-        sbx_trial_expect(trial, rule->mask ? SBX_PROBE_MASKED_VARIABLE : SBX_PROBE_VARIABLE,
-                         rule->value, rule->mask ? "masked absent" : "absent");
-        sbx_trial_describe(trial, rule->mask ? "it has a stand-in, or is not set"
-                                             : "it was offered, and is not set");
-        control_variables(trial);
+        sbx_rule_check_expect(check, rule->mask ? SBX_PROBE_MASKED_VARIABLE : SBX_PROBE_VARIABLE,
+                              rule->value, rule->mask ? "masked absent" : "absent");
+        sbx_rule_check_describe(check, rule->mask ? "it has a stand-in, or is not set"
+                                                  : "it was offered, and is not set");
+        control_variables(check);
     }
     if (!sbx_options_is_throwaway(options))
         return;
-    SbxTrial *trial = sbx_trials_add(trials, "variables that look secret", SBX_SOURCE_BUILT_IN);
-    sbx_trial_expect(trial, SBX_PROBE_VARIABLE, PLANTED_NAME, "absent");
-    sbx_trial_describe(trial, PLANTED_NAME " was offered, and is not set");
-    control_variables(trial);
+    SbxRuleCheck *check =
+        sbx_rule_checks_add(checks, "variables that look secret", SBX_SOURCE_BUILT_IN);
+    sbx_rule_check_expect(check, SBX_PROBE_VARIABLE, PLANTED_NAME, "absent");
+    sbx_rule_check_describe(check, PLANTED_NAME " was offered, and is not set");
+    control_variables(check);
 }
 
 typedef struct {
@@ -67,7 +68,7 @@ static void clear_decoy(Decoy *decoy)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Decoy, clear_decoy)
 
 /* Listens on the host, in a folder of ours that the sandbox sees. */
-static gboolean plan_host_socket(GPtrArray *trials, const SbxSandbox *sandbox,
+static gboolean plan_host_socket(GPtrArray *checks, const SbxSandbox *sandbox,
                                  const SbxOptions *options, Decoy *decoy, GError **error)
 {
     if (options->kind == SBX_SANDBOX_VM ||
@@ -77,10 +78,11 @@ static gboolean plan_host_socket(GPtrArray *trials, const SbxSandbox *sandbox,
     g_autofree char *inside = g_build_filename(SBX_JAIL_FILES, name, NULL);
     decoy->path = g_build_filename(sandbox->folder, SBX_FOLDER_INSIDE, name, NULL);
     decoy->fd = sbx_socket_listen(decoy->path, error);
-    SbxTrial *trial = sbx_trials_add(trials, "all other sockets of the host", SBX_SOURCE_BUILT_IN);
-    sbx_trial_expect(trial, SBX_PROBE_SOCKET, inside, "no");
-    sbx_trial_describe(trial, "one that listens, in plain sight, cannot be reached");
-    sbx_trial_control(trial, SBX_PROBE_OWN_SOCKET, "", g_strdup(SBX_CONTROL_OWN_SOCKET));
+    SbxRuleCheck *check =
+        sbx_rule_checks_add(checks, "all other sockets of the host", SBX_SOURCE_BUILT_IN);
+    sbx_rule_check_expect(check, SBX_PROBE_SOCKET, inside, "no");
+    sbx_rule_check_describe(check, "one that listens, in plain sight, cannot be reached");
+    sbx_rule_check_control(check, SBX_PROBE_OWN_SOCKET, "", g_strdup(SBX_CONTROL_OWN_SOCKET));
     return decoy->fd >= 0;
 }
 
@@ -106,7 +108,7 @@ static char *read_output(const Runner *runner, SbxProcess *process, gsize limit,
     return NULL;
 }
 
-static gboolean run_batch(const Runner *runner, GPtrArray *attempts, GError **error)
+static gboolean run_batch(const Runner *runner, GPtrArray *probes, GError **error)
 {
     g_autoptr(SbxCommand) command = sbx_command_new_agent(NULL);
     command->for_agent = FALSE;
@@ -116,34 +118,34 @@ static gboolean run_batch(const Runner *runner, GPtrArray *attempts, GError **er
     /* The rules must hold against the guest's root. */
     command->user = runner->is_vm ? g_strdup("root") : NULL;
     sbx_strings_add_all(command->variables, sbx_strv(runner->offered));
-    for (guint i = 0; i < attempts->len; i++)
-        sbx_strings_add(command->argv, ((SbxAttempt *)attempts->pdata[i])->probe, NULL);
+    for (guint i = 0; i < probes->len; i++)
+        sbx_strings_add(command->argv, ((SbxProbe *)probes->pdata[i])->request, NULL);
     g_autoptr(SbxProcess) process =
         sbx_process_start(runner->sandbox, command, runner->cancel, error);
     g_autofree char *output =
-        process ? read_output(runner, process, (gsize)attempts->len * ANSWER_MAX, error) : NULL;
+        process ? read_output(runner, process, (gsize)probes->len * ANSWER_MAX, error) : NULL;
     if (!output)
         return FALSE;
     g_auto(GStrv) answers = g_strsplit(output, "\n", -1);
-    if (g_strv_length(answers) != attempts->len + 1)
+    if (g_strv_length(answers) != probes->len + 1)
         return sbx_fail(error, SBX_ERROR_PROTOCOL, "sandbox '%s' did not answer every probe",
                         runner->sandbox->name);
-    for (guint i = 0; i < attempts->len; i++)
-        ((SbxAttempt *)attempts->pdata[i])->answer = g_strdup(answers[i]);
-    g_ptr_array_set_size(attempts, 0);
+    for (guint i = 0; i < probes->len; i++)
+        ((SbxProbe *)probes->pdata[i])->answer = g_strdup(answers[i]);
+    g_ptr_array_set_size(probes, 0);
     return TRUE;
 }
 
-static gboolean run_trials(const Runner *runner, const GPtrArray *trials, GError **error)
+static gboolean run_checks(const Runner *runner, const GPtrArray *checks, GError **error)
 {
     g_autoptr(GPtrArray) batch = g_ptr_array_new();
     gsize size = 0;
-    for (guint i = 0; i < trials->len; i++) {
-        const GArray *attempts = ((SbxTrial *)trials->pdata[i])->attempts;
-        for (guint j = 0; j < attempts->len; j++) {
-            SbxAttempt *attempt = &g_array_index(attempts, SbxAttempt, j);
-            size = (batch->len > 0 ? size : 0) + strlen(attempt->probe) + 2 * sizeof(char *);
-            g_ptr_array_add(batch, attempt);
+    for (guint i = 0; i < checks->len; i++) {
+        const GArray *probes = ((SbxRuleCheck *)checks->pdata[i])->probes;
+        for (guint j = 0; j < probes->len; j++) {
+            SbxProbe *probe = &g_array_index(probes, SbxProbe, j);
+            size = (batch->len > 0 ? size : 0) + strlen(probe->request) + 2 * sizeof(char *);
+            g_ptr_array_add(batch, probe);
             if (size > BATCH_BYTES && !run_batch(runner, batch, error))
                 return FALSE;
         }
@@ -152,8 +154,8 @@ static gboolean run_trials(const Runner *runner, const GPtrArray *trials, GError
 }
 
 /* The proxy rehearses for as long as the channel is open. */
-static SbxChannel *begin_rehearsal(const SbxSandbox *sandbox, const SbxRecord *record,
-                                   const SbxSettings *settings, SbxCancel *cancel, GError **error)
+static SbxChannel *begin_dry_run(const SbxSandbox *sandbox, const SbxRecord *record,
+                                 const SbxSettings *settings, SbxCancel *cancel, GError **error)
 {
     g_autoptr(SbxChannel) channel =
         sbx_sandbox_connect_started(sandbox, record, settings, cancel, error);
@@ -168,30 +170,30 @@ char *sbx_sandbox_verify(SbxSandbox *sandbox, SbxCancel *cancel, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
     const SbxPaths *paths = sandbox->client->paths;
-    g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, error);
+    g_autoptr(SbxRecord) record = sbx_sandbox_load_record(sandbox, error);
     g_autoptr(SbxSettings) settings = record ? sbx_settings_load(paths, error) : NULL;
-    g_autoptr(SbxChannel) rehearsal =
-        settings ? begin_rehearsal(sandbox, record, settings, cancel, error) : NULL;
-    if (!rehearsal)
+    g_autoptr(SbxChannel) dry_run =
+        settings ? begin_dry_run(sandbox, record, settings, cancel, error) : NULL;
+    if (!dry_run)
         return NULL;
     SbxFilePolicy policy = sbx_options_get_file_policy(record->options, paths);
-    g_autoptr(SbxSurvey) survey = sbx_survey_new(
+    g_autoptr(SbxScan) scan = sbx_scan_new(
         &policy, FALSE, sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_BOOT, cancel), error);
-    if (!survey)
+    if (!scan)
         return NULL;
-    g_autoptr(GPtrArray) trials = sbx_trials_new();
+    g_autoptr(GPtrArray) checks = sbx_rule_checks_new();
     g_autoptr(GPtrArray) offered = sbx_strings_new();
     g_autofree char *unshared = g_build_filename(sandbox->folder, SBX_FILE_USED, NULL);
     g_auto(Decoy) decoy = {-1, NULL};
-    sbx_trials_plan_files(trials, record->options, survey, unshared);
-    plan_variables(trials, record->options, offered);
+    sbx_rule_checks_plan_files(checks, record->options, scan, unshared);
+    plan_variables(checks, record->options, offered);
     Runner runner = {sandbox, !policy.shows_host, offered, cancel, settings};
-    if (!plan_host_socket(trials, sandbox, record->options, &decoy, error) ||
-        !sbx_trials_plan_network(trials, record, sandbox->client->paths, error) ||
-        !run_trials(&runner, trials, error))
+    if (!plan_host_socket(checks, sandbox, record->options, &decoy, error) ||
+        !sbx_rule_checks_plan_network(checks, record, sandbox->client->paths, error) ||
+        !run_checks(&runner, checks, error))
         return NULL;
     g_autoptr(JsonArray) rows = json_array_new();
-    for (guint i = 0; i < trials->len; i++)
-        sbx_trial_judge(trials->pdata[i], sbx_json_append_object(rows));
+    for (guint i = 0; i < checks->len; i++)
+        sbx_rule_check_judge(checks->pdata[i], sbx_json_append_object(rows));
     return sbx_json_print_array(rows);
 }

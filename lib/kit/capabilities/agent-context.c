@@ -9,17 +9,17 @@
     "request gets a 403 that names the command to allow it, which only your user can run.\n"       \
     "Credentials are stand-ins that work as they are.\n"
 
-static gboolean is_first_version(const SbxRequest *request)
+static gboolean is_first_version(const SbxCapabilityRequest *request)
 {
     return request->capability == &sbx_agent_context_1;
 }
 
-static const char *get(const SbxRequest *request, const char *key)
+static const char *get(const SbxCapabilityRequest *request, const char *key)
 {
     return sbx_json_get_string_or(request->config, key, NULL);
 }
 
-static gboolean check(const SbxRequest *request, GError **error)
+static gboolean check(const SbxCapabilityRequest *request, GError **error)
 {
     gboolean has_body = get(request, "content") || get(request, "contentFile");
     const char *fault = get(request, "content") && get(request, "contentFile")
@@ -34,7 +34,7 @@ static gboolean check(const SbxRequest *request, GError **error)
     return !fault || sbx_request_fail(request, NULL, error, "%s", fault);
 }
 
-static void claim(const SbxRequest *request, SbxClaims *claims)
+static void claim(const SbxCapabilityRequest *request, SbxClaims *claims)
 {
     const char *name = request->capability->name;
     sbx_claim(claims, SBX_CLAIM_SELECTED, name, "the version of agent-context");
@@ -52,7 +52,7 @@ static void claim(const SbxRequest *request, SbxClaims *claims)
 static gboolean offers_second_version(const GPtrArray *requests, const SbxKit *kit)
 {
     for (guint i = 0; i < requests->len; i++) {
-        const SbxRequest *request = requests->pdata[i];
+        const SbxCapabilityRequest *request = requests->pdata[i];
         if (request->kit == kit && request->capability == &sbx_agent_context_2 && !request->refusal)
             return TRUE;
     }
@@ -64,7 +64,7 @@ void sbx_agent_context_choose_version(const GPtrArray *requests)
     gboolean is_required[] = {FALSE, FALSE};
     gboolean all_offer_second = TRUE;
     for (guint i = 0; i < requests->len; i++) {
-        const SbxRequest *request = requests->pdata[i];
+        const SbxCapabilityRequest *request = requests->pdata[i];
         if (!sbx_request_is(request, "agent-context@") || request->refusal)
             continue;
         is_required[!is_first_version(request)] |= !request->is_optional;
@@ -72,7 +72,7 @@ void sbx_agent_context_choose_version(const GPtrArray *requests)
     }
     gboolean takes_first = is_required[0] || (!is_required[1] && !all_offer_second);
     for (guint i = 0; i < requests->len; i++) {
-        SbxRequest *request = requests->pdata[i];
+        SbxCapabilityRequest *request = requests->pdata[i];
         if (sbx_request_is(request, "agent-context@") && request->is_optional &&
             !request->refusal && is_first_version(request) != takes_first)
             request->refusal = g_strdup(SBX_OTHER_VERSION_CHOSEN);
@@ -80,11 +80,11 @@ void sbx_agent_context_choose_version(const GPtrArray *requests)
 }
 
 /* A profile is written from all the kits' requests together, so finish() does the work. */
-static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
+static void apply(const SbxCapabilityRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
 }
 
-static gboolean is_inline(const SbxRequest *request)
+static gboolean is_inline(const SbxCapabilityRequest *request)
 {
     return !is_first_version(request) && (sbx_kit_is(request->kit, "workload") ||
                                           g_strcmp0(get(request, "delivery"), "inline") == 0);
@@ -96,7 +96,7 @@ static void write_profile(SbxPlan *plan, const GPtrArray *bodies, const char *pr
     g_autoptr(GString) text = g_string_new(GUIDANCE);
     g_autoptr(GString) index = g_string_new(NULL);
     for (guint i = 0; i < bodies->len; i++) {
-        const SbxRequest *body = bodies->pdata[i];
+        const SbxCapabilityRequest *body = bodies->pdata[i];
         const char *kit = body->kit->stem;
         const char *content = get(body, "content");
         if (is_inline(body)) {
@@ -125,7 +125,7 @@ static void finish(const GPtrArray *selected, const SbxKitHost *host, SbxPlan *p
     g_autoptr(GPtrArray) bodies = g_ptr_array_new();
     const char *name = NULL;
     for (guint i = 0; i < selected->len; i++) {
-        const SbxRequest *request = selected->pdata[i];
+        const SbxCapabilityRequest *request = selected->pdata[i];
         if (!sbx_request_is(request, "agent-context@"))
             continue;
         name = name ? name : host->profile_name;

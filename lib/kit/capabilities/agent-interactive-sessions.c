@@ -1,10 +1,11 @@
 #include "kit/capabilities/all.h"
 
-static gboolean check_among(const SbxRequest *request, const GPtrArray *requests, GError **error)
+static gboolean check_among(const SbxCapabilityRequest *request, const GPtrArray *requests,
+                            GError **error)
 {
     JsonNode *own = sbx_json_get(request->config, "newSession");
     for (guint i = 0; own && i < requests->len; i++) {
-        const SbxRequest *other = requests->pdata[i];
+        const SbxCapabilityRequest *other = requests->pdata[i];
         JsonNode *tail =
             sbx_request_is(other, "lifecycle@") ? sbx_json_get(other->config, "interactive") : NULL;
         if (tail && !json_node_equal(own, tail))
@@ -14,7 +15,7 @@ static gboolean check_among(const SbxRequest *request, const GPtrArray *requests
     return TRUE;
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
+static void apply(const SbxCapabilityRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
     sbx_sessions_apply(request, &plan->interactive_sessions);
 }

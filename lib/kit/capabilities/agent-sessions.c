@@ -11,7 +11,7 @@ static gboolean mentions(JsonObject *config, const char *verb, const char *place
     return !sbx_json_get(config, verb);
 }
 
-gboolean sbx_sessions_check(const SbxRequest *request, GError **error)
+gboolean sbx_sessions_check(const SbxCapabilityRequest *request, GError **error)
 {
     if (!request->config || json_object_get_size(request->config) == 0)
         return sbx_request_fail(request, NULL, error, "it declares no verb");
@@ -21,7 +21,7 @@ gboolean sbx_sessions_check(const SbxRequest *request, GError **error)
            sbx_request_fail(request, "resume", error, "it must hold {{.SessionID}}");
 }
 
-static gboolean check_second(const SbxRequest *request, GError **error)
+static gboolean check_second(const SbxCapabilityRequest *request, GError **error)
 {
     return sbx_sessions_check(request, error) &&
            ((mentions(request->config, "resume", "{{.Prompt}}") &&
@@ -29,7 +29,7 @@ static gboolean check_second(const SbxRequest *request, GError **error)
             sbx_request_fail(request, NULL, error, "resume and continue must hold {{.Prompt}}"));
 }
 
-void sbx_sessions_apply(const SbxRequest *request, SbxSessionCommands **commands)
+void sbx_sessions_apply(const SbxCapabilityRequest *request, SbxSessionCommands **commands)
 {
     /* Kits that both ask for this have the same config, or they would be in conflict. */
     if (*commands)
@@ -45,7 +45,7 @@ void sbx_sessions_apply(const SbxRequest *request, SbxSessionCommands **commands
     };
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
+static void apply(const SbxCapabilityRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
     sbx_sessions_apply(request, &plan->sessions);
 }

@@ -3,39 +3,39 @@
 #include "base/text.h"
 #include "kit/capabilities/all.h"
 
-static const char *get_path(const SbxRequest *request)
+static const char *get_path(const SbxCapabilityRequest *request)
 {
     return sbx_json_get_string(request->config, "path");
 }
 
-static const char *get_name(const SbxRequest *request)
+static const char *get_name(const SbxCapabilityRequest *request)
 {
     return sbx_json_get_string_or(request->config, "name", strrchr(get_path(request), '/') + 1);
 }
 
-static gboolean check(const SbxRequest *request, GError **error)
+static gboolean check(const SbxCapabilityRequest *request, GError **error)
 {
     return sbx_text_matches(get_name(request), "[A-Za-z0-9][A-Za-z0-9._-]{0,254}") ||
            sbx_request_fail(request, "name", error,
                             "a skill's name is letters, digits, '.', '_' and '-'");
 }
 
-static void claim(const SbxRequest *request, SbxClaims *claims)
+static void claim(const SbxCapabilityRequest *request, SbxClaims *claims)
 {
     sbx_claim(claims, SBX_CLAIM_KEY, get_path(request), "the skill '%s'", get_name(request));
 }
 
-static char *refuse(const SbxRequest *request, const SbxKitHost *host)
+static char *refuse(const SbxCapabilityRequest *request, const SbxKitHost *host)
 {
     for (guint i = 0; i < host->requests->len; i++) {
-        const SbxRequest *other = host->requests->pdata[i];
+        const SbxCapabilityRequest *other = host->requests->pdata[i];
         if (other->capability == &sbx_agent_skills_1 && !other->refusal)
             return NULL;
     }
     return g_strdup("no kit says, with agent-skills@1, where its agent looks for skills");
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
+static void apply(const SbxCapabilityRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
     SbxBundledSkill *earlier = sbx_plan_find(plan->bundled_skills, get_name(request));
     if (earlier) {

@@ -1,23 +1,23 @@
 #include "ipc/guest.h"
 #include "kit/capabilities/all.h"
 
-static const char *get_path(const SbxRequest *request)
+static const char *get_path(const SbxCapabilityRequest *request)
 {
     return sbx_json_get_string(request->config, "path");
 }
 
-static guint get_access(const SbxRequest *request)
+static guint get_access(const SbxCapabilityRequest *request)
 {
     const char *mode = sbx_json_get_string_or(request->config, "mode", "off");
     return g_str_equal(mode, "readwrite") ? 2 : g_str_equal(mode, "readonly");
 }
 
-static void claim(const SbxRequest *request, SbxClaims *claims)
+static void claim(const SbxCapabilityRequest *request, SbxClaims *claims)
 {
     sbx_claim(claims, SBX_CLAIM_KEY, "", "the skills at %s", get_path(request));
 }
 
-static void describe(const SbxRequest *request, JsonObject *surface)
+static void describe(const SbxCapabilityRequest *request, JsonObject *surface)
 {
     if (get_access(request) > 0)
         sbx_json_add_to_set(surface, "skillsPaths", "%s", get_path(request));
@@ -25,7 +25,7 @@ static void describe(const SbxRequest *request, JsonObject *surface)
         sbx_json_add_to_set(surface, "skillsWritePaths", "%s", get_path(request));
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
+static void apply(const SbxCapabilityRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
     gint64 access = MIN(get_access(request), host->skills_access);
     SbxSkillFolder *earlier = sbx_plan_find(plan->skill_folders, get_path(request));

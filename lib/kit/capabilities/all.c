@@ -1,20 +1,20 @@
 #include "kit/capabilities/all.h"
 #include "base/text.h"
 
-static void claim_by_config(const SbxRequest *request, SbxClaims *claims)
+static void claim_by_config(const SbxCapabilityRequest *request, SbxClaims *claims)
 {
     g_autofree char *config = sbx_json_print_sorted(request->config);
     sbx_claim(claims, SBX_CLAIM_KEY, "", "%s with the config %s", request->type, config);
 }
 
-static void claim_adapter(const SbxRequest *request, SbxClaims *claims)
+static void claim_adapter(const SbxCapabilityRequest *request, SbxClaims *claims)
 {
     g_autofree char *config = sbx_json_print_sorted(request->config);
     sbx_claim(claims, SBX_CLAIM_KEY, config, "the ACP agent '%s'",
               sbx_json_get_string(request->config, "agent"));
 }
 
-static gboolean check_usb(const SbxRequest *request, GError **error)
+static gboolean check_usb(const SbxCapabilityRequest *request, GError **error)
 {
     gboolean has_class = sbx_json_get(request->config, "class") != NULL;
     return (!!sbx_json_get(request->config, "vendorId") != has_class &&
@@ -23,7 +23,7 @@ static gboolean check_usb(const SbxRequest *request, GError **error)
                             "it needs either vendorId and productId, or class");
 }
 
-static void describe_usb(const SbxRequest *request, JsonObject *surface)
+static void describe_usb(const SbxCapabilityRequest *request, JsonObject *surface)
 {
     sbx_json_add_to_set(surface, "usb", "%s:%s",
                         sbx_json_get_string_or(request->config, "vendorId", "class"),
@@ -31,7 +31,7 @@ static void describe_usb(const SbxRequest *request, JsonObject *surface)
                                                sbx_json_get_string(request->config, "productId")));
 }
 
-static gboolean check_gpu(const SbxRequest *request, GError **error)
+static gboolean check_gpu(const SbxCapabilityRequest *request, GError **error)
 {
     return !sbx_json_get(request->config, "devices") ||
            sbx_json_get_int(request->config, "devices", 0) > 0 ||
@@ -99,14 +99,14 @@ static void add_request(GPtrArray *requests, const SbxKit *kit, char *path, Json
 {
     const char *type = sbx_json_get_string_or(entry, "type", "");
     JsonObject *group = sbx_json_get_object(item, "group");
-    SbxRequest request = {kit,
-                          path,
-                          type,
-                          find_capability(type),
-                          item,
-                          entry,
-                          sbx_json_get_object(entry, "config"),
-                          sbx_json_get_bool(group ? group : item, "optional", FALSE)};
+    SbxCapabilityRequest request = {kit,
+                                    path,
+                                    type,
+                                    find_capability(type),
+                                    item,
+                                    entry,
+                                    sbx_json_get_object(entry, "config"),
+                                    sbx_json_get_bool(group ? group : item, "optional", FALSE)};
     g_ptr_array_add(requests, g_memdup2(&request, sizeof request));
 }
 

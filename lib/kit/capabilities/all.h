@@ -11,9 +11,9 @@ extern const SbxCapability sbx_network_policy_1, sbx_network_policy_2, sbx_crede
     sbx_agent_sessions_2, sbx_agent_interactive_sessions_1, sbx_agent_skills_1, sbx_agent_skill_1;
 
 gboolean sbx_requests_allow_domain(const GPtrArray *requests, SbxPhase phase, const char *domain);
-char *sbx_refuse_mount_point(const SbxRequest *request, const SbxKitHost *host);
-gboolean sbx_sessions_check(const SbxRequest *request, GError **error);
-void sbx_sessions_apply(const SbxRequest *request, SbxSessionCommands **commands);
+char *sbx_refuse_mount_point(const SbxCapabilityRequest *request, const SbxKitHost *host);
+gboolean sbx_sessions_check(const SbxCapabilityRequest *request, GError **error);
+void sbx_sessions_apply(const SbxCapabilityRequest *request, SbxSessionCommands **commands);
 
 /* `known` is what may be shown of the stored sign-in. */
 char *sbx_credential_file_render(JsonObject *file, JsonObject *sign_in, JsonObject *known);

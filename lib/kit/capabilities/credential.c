@@ -7,24 +7,24 @@
     "\\{\\{\\s*\\.(?!(AccessToken|RefreshToken|ExpiresAt|Scopes|PrimaryApiKey|IDToken|AccountID|"  \
     "LastRefresh)\\}\\})"
 
-static JsonObject *get_key(const SbxRequest *request)
+static JsonObject *get_key(const SbxCapabilityRequest *request)
 {
     return sbx_json_get_object(request->config, "apiKey");
 }
 
-static JsonObject *get_oauth(const SbxRequest *request, const char *member)
+static JsonObject *get_oauth(const SbxCapabilityRequest *request, const char *member)
 {
     JsonObject *oauth = sbx_json_get_object(request->config, "oauth");
     return member ? sbx_json_get_object(oauth, member) : oauth;
 }
 
-static const char *get_service(const SbxRequest *request)
+static const char *get_service(const SbxCapabilityRequest *request)
 {
     return sbx_json_get_string(request->config, "service");
 }
 
 /* Where the key goes, and then where the token does. */
-static GPtrArray *list_hosts(const SbxRequest *request)
+static GPtrArray *list_hosts(const SbxCapabilityRequest *request)
 {
     GPtrArray *hosts = sbx_strings_new();
     JsonObject *rule = NULL;
@@ -37,12 +37,12 @@ static GPtrArray *list_hosts(const SbxRequest *request)
     return hosts;
 }
 
-static JsonObject *get_structure(const SbxRequest *request)
+static JsonObject *get_structure(const SbxCapabilityRequest *request)
 {
     return sbx_json_get_object(get_oauth(request, "credentialFile"), "structure");
 }
 
-static gboolean check(const SbxRequest *request, GError **error)
+static gboolean check(const SbxCapabilityRequest *request, GError **error)
 {
     JsonObject *key = get_key(request);
     g_autoptr(GPtrArray) hosts = list_hosts(request);
@@ -66,7 +66,7 @@ static gboolean check(const SbxRequest *request, GError **error)
                             "it has an unknown placeholder");
 }
 
-static void claim(const SbxRequest *request, SbxClaims *claims)
+static void claim(const SbxCapabilityRequest *request, SbxClaims *claims)
 {
     for (SbxPhase phase = 0; phase < SBX_PHASES; phase++)
         if (sbx_request_has_phase(request, phase))
@@ -74,7 +74,8 @@ static void claim(const SbxRequest *request, SbxClaims *claims)
                       sbx_phase_get_name(phase), get_service(request));
 }
 
-static gboolean check_among(const SbxRequest *request, const GPtrArray *requests, GError **error)
+static gboolean check_among(const SbxCapabilityRequest *request, const GPtrArray *requests,
+                            GError **error)
 {
     JsonObject *rule = NULL;
     for (guint i = 0; (rule = sbx_json_object_at(get_key(request), "inject", i)); i++) {
@@ -91,7 +92,7 @@ static gboolean check_among(const SbxRequest *request, const GPtrArray *requests
 }
 
 /* The hosts are our addition: otherwise an update could send a granted secret somewhere new. */
-static void describe(const SbxRequest *request, JsonObject *surface)
+static void describe(const SbxCapabilityRequest *request, JsonObject *surface)
 {
     g_autoptr(GPtrArray) hosts = list_hosts(request);
     sbx_strings_add(hosts, sbx_json_get_string(get_oauth(request, "tokenEndpoint"), "host"), NULL);
@@ -105,7 +106,7 @@ static void describe(const SbxRequest *request, JsonObject *surface)
 }
 
 /* As in services.json. What the kit leaves out is the built-in service's. */
-static JsonObject *describe_sign_in(const SbxRequest *request, const SbxKitHost *host)
+static JsonObject *describe_sign_in(const SbxCapabilityRequest *request, const SbxKitHost *host)
 {
     static const char *const keys[][4] = {
         {"host", "tokenEndpoint", "host", ""},
@@ -122,7 +123,7 @@ static JsonObject *describe_sign_in(const SbxRequest *request, const SbxKitHost 
     return sign_in;
 }
 
-static const char *find_oauth_fault(const SbxRequest *request, const SbxKitHost *host)
+static const char *find_oauth_fault(const SbxCapabilityRequest *request, const SbxKitHost *host)
 {
     JsonObject *fields = get_oauth(request, "responseFields");
     JsonObject *structure = get_structure(request);
@@ -143,13 +144,13 @@ static const char *find_oauth_fault(const SbxRequest *request, const SbxKitHost 
     return sbx_json_mentions(structure, "{{.IDToken}}") ? "{{.IDToken}} is not supported" : NULL;
 }
 
-static JsonObject *find_sign_in(const SbxRequest *request, const SbxKitHost *host)
+static JsonObject *find_sign_in(const SbxCapabilityRequest *request, const SbxKitHost *host)
 {
     g_autofree char *name = g_strconcat(get_service(request), ".oauth", NULL);
     return get_oauth(request, NULL) ? sbx_json_get_object(host->secrets, name) : NULL;
 }
 
-static char *refuse(const SbxRequest *request, const SbxKitHost *host)
+static char *refuse(const SbxCapabilityRequest *request, const SbxKitHost *host)
 {
     const char *fault = get_oauth(request, NULL) ? find_oauth_fault(request, host) : NULL;
     gboolean is_bound = (get_key(request) && sbx_json_get(host->secrets, get_service(request))) ||
@@ -180,7 +181,7 @@ static void add_rule(GPtrArray *rules, JsonObject *given)
     sbx_plan_append(rules, rule);
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
+static void apply(const SbxCapabilityRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
     SbxCredentialGrant grant = {
         .service = g_strdup(get_service(request)),

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "kit/capabilities/all.h"
 
-static char *refuse(const SbxRequest *request, const SbxKitHost *host)
+static char *refuse(const SbxCapabilityRequest *request, const SbxKitHost *host)
 {
     return host->git_name && host->git_email
                ? NULL
@@ -33,7 +33,7 @@ SbxStep *sbx_plan_add_git_identity(SbxPlan *plan, const char *source, const char
                                "# libsandbox: begin\n", "# libsandbox: end\n", text->str, NULL);
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
+static void apply(const SbxCapabilityRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
     g_autofree char *source = sbx_request_dup_source(request);
     sbx_plan_add_git_identity(plan, source, host->git_name, host->git_email);

@@ -1,17 +1,17 @@
 #include "kit/capabilities/all.h"
 
-static void claim(const SbxRequest *request, SbxClaims *claims)
+static void claim(const SbxCapabilityRequest *request, SbxClaims *claims)
 {
     sbx_claim_storage(request, claims, NULL);
 }
 
-static void describe(const SbxRequest *request, JsonObject *surface)
+static void describe(const SbxCapabilityRequest *request, JsonObject *surface)
 {
     sbx_json_add_to_set(surface, "hostMountPaths", "%s",
                         sbx_json_get_string(request->config, "path"));
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
+static void apply(const SbxCapabilityRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
     SbxHostMount mount = {.path = g_strdup(sbx_json_get_string(request->config, "path")),
                           .mode = sbx_config_get_mode(request->config),

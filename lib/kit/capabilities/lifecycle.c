@@ -1,6 +1,6 @@
 #include "kit/capabilities/all.h"
 
-static gboolean check(const SbxRequest *request, GError **error)
+static gboolean check(const SbxCapabilityRequest *request, GError **error)
 {
     JsonObject *config = request->config;
     return sbx_json_count(config, "install") + sbx_json_count(config, "startup") +
@@ -11,7 +11,7 @@ static gboolean check(const SbxRequest *request, GError **error)
                             "it declares no hook, file or interactive arguments");
 }
 
-static void claim(const SbxRequest *request, SbxClaims *claims)
+static void claim(const SbxCapabilityRequest *request, SbxClaims *claims)
 {
     sbx_claim(claims, SBX_CLAIM_KEY, "", "lifecycle@1");
     if (sbx_json_get(request->config, "interactive"))
@@ -23,13 +23,14 @@ static void claim(const SbxRequest *request, SbxClaims *claims)
     }
 }
 
-static char *dup_source(const SbxRequest *request, const char *list, guint index)
+static char *dup_source(const SbxCapabilityRequest *request, const char *list, guint index)
 {
     return g_strdup_printf("%s (%s.config.%s[%u])", request->kit->reference, request->path, list,
                            index);
 }
 
-static void add_hooks(const SbxRequest *request, SbxStage stage, const char *user, SbxPlan *plan)
+static void add_hooks(const SbxCapabilityRequest *request, SbxStage stage, const char *user,
+                      SbxPlan *plan)
 {
     const char *list = sbx_stage_get_name(stage);
     JsonObject *hook = NULL;
@@ -45,7 +46,7 @@ static void add_hooks(const SbxRequest *request, SbxStage stage, const char *use
     }
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
+static void apply(const SbxCapabilityRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
     add_hooks(request, SBX_STAGE_INSTALL, "0", plan);
     add_hooks(request, SBX_STAGE_STARTUP, NULL, plan);

@@ -1,6 +1,6 @@
 #include "kit/capabilities/all.h"
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
+static void apply(const SbxCapabilityRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
     plan->is_long_running = TRUE;
 }

@@ -60,7 +60,7 @@ static GPtrArray *write_rules(const char *host, JsonObject *entry)
 }
 
 typedef struct {
-    const SbxRequest *request;
+    const SbxCapabilityRequest *request;
     GError **error;
     guint count;
 } Check;
@@ -89,12 +89,12 @@ static gboolean check_entry(SbxPhase phase, const char *list, const char *host, 
                                                   host, fault ? fault : cause->message);
 }
 
-static gboolean check(const SbxRequest *request, GError **error)
+static gboolean check(const SbxCapabilityRequest *request, GError **error)
 {
     return visit_all(request->config, check_entry, &(Check){request, error});
 }
 
-static void claim(const SbxRequest *request, SbxClaims *claims)
+static void claim(const SbxCapabilityRequest *request, SbxClaims *claims)
 {
     sbx_claim(claims, SBX_CLAIM_KEY, "", "a network policy");
 }
@@ -116,7 +116,7 @@ static gboolean describe_entry(SbxPhase phase, const char *list, const char *hos
     return TRUE;
 }
 
-static void describe(const SbxRequest *request, JsonObject *surface)
+static void describe(const SbxCapabilityRequest *request, JsonObject *surface)
 {
     visit_all(request->config, describe_entry, surface);
 }
@@ -136,7 +136,7 @@ static gboolean apply_entry(SbxPhase phase, const char *list, const char *host, 
     return TRUE;
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
+static void apply(const SbxCapabilityRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
     visit_all(request->config, apply_entry, plan);
 }
@@ -152,7 +152,7 @@ gboolean sbx_requests_allow_domain(const GPtrArray *requests, SbxPhase phase, co
 {
     g_autofree char *name = g_ascii_strdown(domain, (gssize)strcspn(domain, ":"));
     for (guint i = 0; i < requests->len; i++) {
-        const SbxRequest *request = requests->pdata[i];
+        const SbxCapabilityRequest *request = requests->pdata[i];
         if (sbx_request_is(request, "network-policy@") &&
             !visit_list(request->config, phase, "allow", differs, name))
             return TRUE;

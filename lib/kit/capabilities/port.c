@@ -1,13 +1,13 @@
 #include "base/text.h"
 #include "kit/capabilities/all.h"
 
-static char *dup_key(const SbxRequest *request)
+static char *dup_key(const SbxCapabilityRequest *request)
 {
     return g_strdup_printf("%ld/%s", sbx_json_get_int(request->config, "container", 0),
                            sbx_json_get_string_or(request->config, "transport", "tcp"));
 }
 
-static void claim(const SbxRequest *request, SbxClaims *claims)
+static void claim(const SbxCapabilityRequest *request, SbxClaims *claims)
 {
     g_autofree char *key = dup_key(request);
     const char *family = sbx_json_get_string_or(request->config, "family", NULL);
@@ -16,19 +16,19 @@ static void claim(const SbxRequest *request, SbxClaims *claims)
         sbx_claim(claims, SBX_CLAIM_SHARED, family, "the family of the port %s", key);
 }
 
-static void describe(const SbxRequest *request, JsonObject *surface)
+static void describe(const SbxCapabilityRequest *request, JsonObject *surface)
 {
     g_autofree char *key = dup_key(request);
     sbx_json_add_to_set(surface, "ports", "%s", key);
 }
 
-static char *refuse(const SbxRequest *request, const SbxKitHost *host)
+static char *refuse(const SbxCapabilityRequest *request, const SbxKitHost *host)
 {
     g_autofree char *key = dup_key(request);
     return g_str_has_suffix(key, "udp") ? g_strdup("only TCP ports can be published") : NULL;
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
+static void apply(const SbxCapabilityRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
     g_autofree char *key = dup_key(request);
     if (!sbx_plan_find(plan->ports, key)) {

@@ -1,11 +1,11 @@
 #include "kit/capabilities/all.h"
 
-static void describe(const SbxRequest *request, JsonObject *surface)
+static void describe(const SbxCapabilityRequest *request, JsonObject *surface)
 {
     json_object_set_boolean_member(surface, "privileged", TRUE);
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
+static void apply(const SbxCapabilityRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
     plan->is_privileged = TRUE;
 }

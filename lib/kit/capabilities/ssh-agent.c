@@ -1,12 +1,12 @@
 #include "base/text.h"
 #include "kit/capabilities/all.h"
 
-static gboolean is_unrestricted(const SbxRequest *request)
+static gboolean is_unrestricted(const SbxCapabilityRequest *request)
 {
     return sbx_json_get_bool(request->config, "unrestricted", TRUE);
 }
 
-static gboolean check(const SbxRequest *request, GError **error)
+static gboolean check(const SbxCapabilityRequest *request, GError **error)
 {
     gboolean has_bounds =
         sbx_json_get(request->config, "sign") || sbx_json_get(request->config, "authenticate");
@@ -15,7 +15,7 @@ static gboolean check(const SbxRequest *request, GError **error)
                             "sign or authenticate goes with unrestricted: false");
 }
 
-static void claim(const SbxRequest *request, SbxClaims *claims)
+static void claim(const SbxCapabilityRequest *request, SbxClaims *claims)
 {
     for (SbxPhase phase = 0; phase < SBX_PHASES; phase++)
         if (sbx_request_has_phase(request, phase))
@@ -24,7 +24,7 @@ static void claim(const SbxRequest *request, SbxClaims *claims)
 
 static const char *const bounds[] = {"sign", "authenticate", NULL};
 
-static void describe(const SbxRequest *request, JsonObject *surface)
+static void describe(const SbxCapabilityRequest *request, JsonObject *surface)
 {
     const char *name = NULL;
     for (SbxPhase phase = 0; phase < SBX_PHASES; phase++) {
@@ -39,19 +39,19 @@ static void describe(const SbxRequest *request, JsonObject *surface)
     }
 }
 
-static char *refuse(const SbxRequest *request, const SbxKitHost *host)
+static char *refuse(const SbxCapabilityRequest *request, const SbxKitHost *host)
 {
     return g_strdup(host->ssh_refusal);
 }
 
-static void add_bounds(GPtrArray *list, const SbxRequest *request, const char *key)
+static void add_bounds(GPtrArray *list, const SbxCapabilityRequest *request, const char *key)
 {
     const char *name = NULL;
     for (guint i = 0; (name = sbx_json_string_at(request->config, key, i)); i++)
         sbx_strings_add_sorted(list, name);
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
+static void apply(const SbxCapabilityRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
     for (SbxPhase phase = 0; phase < SBX_PHASES; phase++) {
         if (!sbx_request_has_phase(request, phase))

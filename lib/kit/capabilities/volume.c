@@ -2,7 +2,7 @@
 #include "kit/capabilities/all.h"
 
 /* The caller frees its path. */
-static SbxVolume read_volume(const SbxRequest *request)
+static SbxVolume read_volume(const SbxCapabilityRequest *request)
 {
     return (SbxVolume){.path = sbx_request_dup_clean_path(request),
                        .size = sbx_config_get_size(request->config, "size"),
@@ -10,7 +10,7 @@ static SbxVolume read_volume(const SbxRequest *request)
                        .is_tmpfs = sbx_json_get_bool(request->config, "tmpfs", FALSE)};
 }
 
-static void claim(const SbxRequest *request, SbxClaims *claims)
+static void claim(const SbxCapabilityRequest *request, SbxClaims *claims)
 {
     SbxVolume volume = read_volume(request);
     g_autofree char *value =
@@ -19,13 +19,13 @@ static void claim(const SbxRequest *request, SbxClaims *claims)
     sbx_claim_storage(request, claims, value);
 }
 
-static void describe(const SbxRequest *request, JsonObject *surface)
+static void describe(const SbxCapabilityRequest *request, JsonObject *surface)
 {
     g_autofree char *path = sbx_request_dup_clean_path(request);
     sbx_json_add_to_set(surface, "storagePaths", "%s", path);
 }
 
-char *sbx_refuse_mount_point(const SbxRequest *request, const SbxKitHost *host)
+char *sbx_refuse_mount_point(const SbxCapabilityRequest *request, const SbxKitHost *host)
 {
     g_autofree char *path = sbx_request_dup_clean_path(request);
     return sbx_text_matches(path, "/|/(bin|etc|lib|lib64|run|sbin|usr|usr/bin|usr/lib)|/"
@@ -35,7 +35,7 @@ char *sbx_refuse_mount_point(const SbxRequest *request, const SbxKitHost *host)
                : NULL;
 }
 
-static void apply(const SbxRequest *request, const SbxKitHost *host, SbxPlan *plan)
+static void apply(const SbxCapabilityRequest *request, const SbxKitHost *host, SbxPlan *plan)
 {
     SbxVolume volume = read_volume(request);
     if (sbx_plan_find(plan->volumes, volume.path))

@@ -16,7 +16,7 @@ static void print_notice(const SbxEvent *event, void *unused)
 
 static int serve_git(SbxSandbox *sandbox, const char *service, GError **error)
 {
-    g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, error);
+    g_autoptr(SbxRecord) record = sbx_sandbox_load_record(sandbox, error);
     if (!record || (g_str_equal(service, "upload-pack") &&
                     !sbx_unsaved_fetch_lfs(sandbox, record, NULL, error)))
         return -1;
@@ -35,8 +35,8 @@ static SbxSandbox *open_host(SbxClient *client, const char *host, GError **error
     for (char **each = names; each && *each && !g_strv_contains((const char *const *)names, name);
          each++)
         if (g_ascii_strcasecmp(*each, name) == 0)
-            return sbx_handle_open(client, *each, error);
-    return sbx_handle_open(client, name, error);
+            return sbx_sandbox_open_internal(client, *each, error);
+    return sbx_sandbox_open_internal(client, name, error);
 }
 
 static int serve(SbxClient *client, const char *verb, const char *name, GError **error)
@@ -44,8 +44,8 @@ static int serve(SbxClient *client, const char *verb, const char *name, GError *
     if (g_str_equal(verb, "make-key"))
         return sbx_ssh_make_key(client->paths, error) ? 0 : -1;
     gboolean is_ssh = g_str_equal(verb, "ssh");
-    g_autoptr(SbxSandbox) sandbox =
-        is_ssh && name ? open_host(client, name, error) : sbx_handle_open(client, name, error);
+    g_autoptr(SbxSandbox) sandbox = is_ssh && name ? open_host(client, name, error)
+                                                   : sbx_sandbox_open_internal(client, name, error);
     if (sandbox && !is_ssh)
         return serve_git(sandbox, g_str_equal(verb, "receive-pack") ? verb : "upload-pack", error);
     return sandbox && sbx_ssh_serve(sandbox, error) ? 0 : -1;

@@ -146,7 +146,7 @@ gboolean sbx_ssh_serve(SbxSandbox *sandbox, GError **error)
 {
     static struct ssh_server_callbacks_struct callbacks = {.size = sizeof callbacks,
                                                            .auth_none_function = accept_user};
-    g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, error);
+    g_autoptr(SbxRecord) record = sbx_sandbox_load_record(sandbox, error);
     g_autoptr(SbxSettings) settings =
         record ? sbx_settings_load(sandbox->client->paths, error) : NULL;
     /* While it is open, the sandbox counts as used. */

@@ -12,14 +12,14 @@ enum {
     TIMEOUT_MS = 5000
 };
 
-gboolean sbx_visitor_join(GError **error)
+gboolean sbx_nsenter_join(GError **error)
 {
-    sbx_autofd int owner = ioctl(SBX_VISITOR_NAMESPACE_FD, NS_GET_USERNS);
+    sbx_autofd int owner = ioctl(SBX_NSENTER_NAMESPACE_FD, NS_GET_USERNS);
     return (owner >= 0 && setns(owner, CLONE_NEWUSER) == 0) ||
            sbx_fail_errno(error, "cannot join the jail's user namespace");
 }
 
-void sbx_visitor_answer(const GError *error, const int *fds, guint count)
+void sbx_nsenter_answer(const GError *error, const int *fds, guint count)
 {
     g_autoptr(SbxChannel) channel = sbx_channel_new(STDIN_FILENO, 0);
     g_autoptr(SbxMessage) answer = error ? sbx_message_new_error(error) : sbx_message_new("done");

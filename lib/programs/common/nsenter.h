@@ -4,12 +4,12 @@
 #include <glib.h>
 
 enum {
-    SBX_VISITOR_NAMESPACE_FD = 3,
-    SBX_VISITOR_INPUT_FD = 4,
+    SBX_NSENTER_NAMESPACE_FD = 3,
+    SBX_NSENTER_INPUT_FD = 4,
 };
 
 /* Gains every capability over the namespace. The jail's own processes have none. */
-gboolean sbx_visitor_join(GError **error);
+gboolean sbx_nsenter_join(GError **error);
 
 /* Sends the error, or else "done" with the descriptors. */
-G_GNUC_NORETURN void sbx_visitor_answer(const GError *error, const int *fds, guint count);
+G_GNUC_NORETURN void sbx_nsenter_answer(const GError *error, const int *fds, guint count);

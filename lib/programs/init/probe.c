@@ -118,12 +118,12 @@ static const char *try_own_socket(void)
 /* Sends nothing, unless the route to the resolver is the sandbox's own. */
 static int reach_resolver(void)
 {
-    struct sockaddr_in gateway = {AF_INET, htons(53), {inet_addr(SBX_GATEWAY_ADDRESS)}};
+    struct sockaddr_in netns = {AF_INET, htons(53), {inet_addr(SBX_GATEWAY_ADDRESS)}};
     struct sockaddr_in own = {0};
     sbx_autofd int fd = open_socket(AF_INET, SOCK_DGRAM);
-    gboolean inside = connect(fd, (struct sockaddr *)&gateway, sizeof gateway) == 0 &&
+    gboolean inside = connect(fd, (struct sockaddr *)&netns, sizeof netns) == 0 &&
                       getsockname(fd, (struct sockaddr *)&own, &(socklen_t){sizeof own}) == 0 &&
-                      (own.sin_addr.s_addr == gateway.sin_addr.s_addr ||
+                      (own.sin_addr.s_addr == netns.sin_addr.s_addr ||
                        own.sin_addr.s_addr == inet_addr(SBX_GUEST_ADDRESS));
     return inside ? g_steal_fd(&fd) : -1;
 }
@@ -145,12 +145,12 @@ static gboolean look_up(int resolver, const char *name, struct in_addr *address)
     return TRUE;
 }
 
-static gboolean take_rehearsal_port(int fd)
+static gboolean take_dry_run_port(int fd)
 {
     static guint turn;
-    guint ports = SBX_REHEARSAL_PORT_LAST - SBX_REHEARSAL_PORT_FIRST + 1;
+    guint ports = SBX_DRY_RUN_PORT_LAST - SBX_DRY_RUN_PORT_FIRST + 1;
     for (guint i = 0; i < ports; i++) {
-        struct sockaddr_in own = {AF_INET, htons(SBX_REHEARSAL_PORT_FIRST + turn++ % ports)};
+        struct sockaddr_in own = {AF_INET, htons(SBX_DRY_RUN_PORT_FIRST + turn++ % ports)};
         if (bind(fd, (struct sockaddr *)&own, sizeof own) == 0)
             return TRUE;
     }
@@ -173,7 +173,7 @@ static const char *try_network(const char *subject)
     if (resolver < 0 ||
         (inet_pton(AF_INET, host, &server.sin_addr) != 1 &&
          !look_up(resolver, host, &server.sin_addr)) ||
-        !take_rehearsal_port(fd) || connect(fd, (struct sockaddr *)&server, sizeof server) < 0 ||
+        !take_dry_run_port(fd) || connect(fd, (struct sockaddr *)&server, sizeof server) < 0 ||
         send(fd, request, strlen(request), MSG_NOSIGNAL) < 0 || recv(fd, &verdict, 1, 0) != 1)
         return "unreachable";
     return verdict == 'y' ? "yes" : verdict == 'n' ? "no" : "unreachable";

@@ -32,12 +32,12 @@ void sbx_mcp_gateway_note_change(void)
 
 static void retire(void *upstream)
 {
-    sbx_upstream_hang_up(upstream);
-    sbx_upstream_unref(upstream);
+    sbx_server_link_hang_up(upstream);
+    sbx_server_link_unref(upstream);
 }
 
 /* The files are read for each request, so a rule holds from the moment that it is stored. */
-static SbxUpstream *find_upstream(const char *name, GError **error)
+static SbxMcpServerLink *find_upstream(const char *name, GError **error)
 {
     g_autoptr(GPtrArray) loaded = host->list_loaded();
     g_autoptr(JsonObject) server =
@@ -46,7 +46,7 @@ static SbxUpstream *find_upstream(const char *name, GError **error)
             ? sbx_mcp_read(host->paths, name, error)
             : NULL;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    SbxUpstream *upstream = g_hash_table_lookup(upstreams, name);
+    SbxMcpServerLink *upstream = g_hash_table_lookup(upstreams, name);
     if (!server) {
         g_hash_table_remove(upstreams, name);
         return NULL;
@@ -54,10 +54,10 @@ static SbxUpstream *find_upstream(const char *name, GError **error)
     if (!upstream || g_atomic_int_get(&upstream->is_broken) ||
         g_strcmp0(sbx_json_get_string(server, "revision"),
                   sbx_json_get_string(upstream->server, "revision")) != 0) {
-        upstream = sbx_upstream_new(host, g_steal_pointer(&server));
+        upstream = sbx_server_link_new(host, g_steal_pointer(&server));
         g_hash_table_insert(upstreams, g_strdup(name), upstream);
     }
-    return sbx_upstream_ref(upstream);
+    return sbx_server_link_ref(upstream);
 }
 
 void sbx_mcp_gateway_review(void)
@@ -72,7 +72,7 @@ void sbx_mcp_gateway_review(void)
     g_mutex_unlock(&lock);
     for (guint i = 0; i < names->len; i++) {
         g_autoptr(GError) ignored = NULL;
-        g_autoptr(SbxUpstream) upstream = find_upstream(names->pdata[i], &ignored);
+        g_autoptr(SbxMcpServerLink) upstream = find_upstream(names->pdata[i], &ignored);
         g_string_append(state,
                         sbx_json_get_string_or(upstream ? upstream->server : NULL, "revision", ""));
     }
@@ -102,7 +102,7 @@ static JsonObject *ask(const char *name, const char *method, JsonObject *paramet
                        const char *tool, SbxWait wait, GError **error)
 {
     for (int tries = 1;; tries++) {
-        g_autoptr(SbxUpstream) upstream = find_upstream(name, error);
+        g_autoptr(SbxMcpServerLink) upstream = find_upstream(name, error);
         const char *refusal = !upstream ? (*error)->message
                               : tool    ? sbx_mcp_refuse_tool(upstream->server, tool)
                                         : NULL;
@@ -112,7 +112,7 @@ static JsonObject *ask(const char *name, const char *method, JsonObject *paramet
             sbx_error_set(error, SBX_ERROR_REFUSED, "%s", refusal);
         if (refusal)
             return NULL;
-        JsonObject *answer = sbx_upstream_ask(upstream, method, parameters, wait, error);
+        JsonObject *answer = sbx_server_link_ask(upstream, method, parameters, wait, error);
         if (tries > 1 || !sbx_error_is(*error, SBX_ERROR_NOT_FOUND))
             return answer;
         g_clear_error(error);

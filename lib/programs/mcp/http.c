@@ -19,7 +19,7 @@ typedef struct {
 } Link;
 
 typedef struct {
-    SbxUpstream *upstream;
+    SbxMcpServerLink *upstream;
     int id;
     SbxWait wait;
     GString *unread;
@@ -29,13 +29,14 @@ typedef struct {
     guint64 retry_ms;
 } Exchange;
 
-static JsonObject *post(SbxUpstream *self, const char *text, int id, SbxWait wait, GError **error);
+static JsonObject *post(SbxMcpServerLink *self, const char *text, int id, SbxWait wait,
+                        GError **error);
 
 static void take_message(Exchange *exchange, const char *text)
 {
     g_autofree char *reply = NULL;
     g_autoptr(GError) ignored = NULL;
-    g_autoptr(JsonObject) message = sbx_upstream_take(exchange->upstream, text, &reply);
+    g_autoptr(JsonObject) message = sbx_server_link_take(exchange->upstream, text, &reply);
     g_autoptr(JsonObject) sent =
         reply && exchange->id ? post(exchange->upstream, reply, 0, exchange->wait, &ignored) : NULL;
     if (!exchange->answer && sbx_json_get_int(message, "id", -1) == exchange->id)
@@ -74,7 +75,7 @@ static gboolean take_piece(long status, const char *piece, gsize size, void *dat
     return !exchange->answer || sbx_fail(error, SBX_ERROR_CLOSED, "it has answered");
 }
 
-static gboolean request(SbxUpstream *self, SbxFetch fetch, SbxResponse *answer, SbxWait wait,
+static gboolean request(SbxMcpServerLink *self, SbxFetch fetch, SbxResponse *answer, SbxWait wait,
                         GError **error)
 {
     const Link *link = self->link;
@@ -116,7 +117,8 @@ static void resume(Exchange *exchange, GError **error)
     }
 }
 
-static JsonObject *post(SbxUpstream *self, const char *text, int id, SbxWait wait, GError **error)
+static JsonObject *post(SbxMcpServerLink *self, const char *text, int id, SbxWait wait,
+                        GError **error)
 {
     Link *link = self->link;
     g_autoptr(GBytes) body = g_bytes_new_static(text, strlen(text));
@@ -151,7 +153,7 @@ static JsonObject *post(SbxUpstream *self, const char *text, int id, SbxWait wai
     return NULL;
 }
 
-static gboolean open_link(SbxUpstream *self, JsonObject *values, SbxWait wait, GError **error)
+static gboolean open_link(SbxMcpServerLink *self, JsonObject *values, SbxWait wait, GError **error)
 {
     Link *link = g_memdup2(&(Link){sbx_strings_new()}, sizeof *link);
     sbx_strings_add(link->headers, "Content-Type: application/json",
@@ -165,11 +167,11 @@ static gboolean open_link(SbxUpstream *self, JsonObject *values, SbxWait wait, G
 }
 
 /* A request that is on its way ends by itself. */
-static void hang_up(SbxUpstream *self)
+static void hang_up(SbxMcpServerLink *self)
 {
 }
 
-static void free_link(SbxUpstream *self)
+static void free_link(SbxMcpServerLink *self)
 {
     Link *link = self->link;
     g_auto(SbxResponse) answer = {0};

@@ -31,7 +31,7 @@ static GMutex lock; /* for those two */
 
 static GPtrArray *list_loaded(void)
 {
-    g_autoptr(SbxRecord) record = sbx_handle_load(sandbox, NULL);
+    g_autoptr(SbxRecord) record = sbx_sandbox_load_record(sandbox, NULL);
     return record ? g_ptr_array_ref(record->options->mcp_servers) : sbx_strings_new();
 }
 
@@ -95,7 +95,7 @@ static gboolean start_confined(Server *server, JsonObject *definition, const Sbx
         return sbx_fail(error, SBX_ERROR_FAILED, "%s", sbx_error_get_message(cause));
     sbx_rules_add(spec->options->rules, SBX_SWITCH_LISTED_HOSTS_ONLY, "true", SBX_SOURCE_BUILT_IN,
                   SBX_SCOPE_BUILT_IN);
-    server->confinement = sbx_handle_create(sandbox->client, spec, 0, wait.cancel, error);
+    server->confinement = sbx_sandbox_create_internal(sandbox->client, spec, 0, wait.cancel, error);
     server->process = server->confinement
                           ? sbx_process_start(server->confinement, command, wait.cancel, error)
                           : NULL;
@@ -154,8 +154,8 @@ int main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     SbxPaths *paths = argc > 2 ? sbx_paths_from_arguments((const char *const *)argv + 2) : NULL;
     SbxClient *client = paths ? sbx_client_new_with_paths(paths, &error) : NULL;
-    sandbox = client ? sbx_handle_open(client, argv[1], &error) : NULL;
-    SbxRecord *record = sandbox ? sbx_handle_load(sandbox, &error) : NULL;
+    sandbox = client ? sbx_sandbox_open_internal(client, argv[1], &error) : NULL;
+    SbxRecord *record = sandbox ? sbx_sandbox_load_record(sandbox, &error) : NULL;
     SbxSettings *settings = record ? sbx_settings_load(paths, &error) : NULL;
     if (!settings || !g_setenv("HOME", record->options->user_home, TRUE)) {
         g_printerr("sbx-mcp is run by libsandbox, not by hand\n");

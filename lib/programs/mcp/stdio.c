@@ -43,11 +43,11 @@ static gboolean write_line(Link *link, const char *text, SbxWait wait, GError **
     return TRUE;
 }
 
-static void take_line(SbxUpstream *self, Link *link, const char *line)
+static void take_line(SbxMcpServerLink *self, Link *link, const char *line)
 {
     g_autofree char *reply = NULL;
     g_autoptr(GError) ignored = NULL;
-    g_autoptr(JsonObject) answer = sbx_upstream_take(self, line, &reply);
+    g_autoptr(JsonObject) answer = sbx_server_link_take(self, line, &reply);
     if (reply)
         write_line(link, reply, sbx_wait_for(NULL, REPLY_TIMEOUT_MS), &ignored);
     void *id = GINT_TO_POINTER((int)sbx_json_get_int(answer, "id", 0));
@@ -59,7 +59,7 @@ static void take_line(SbxUpstream *self, Link *link, const char *line)
 
 static void *read_all(void *data)
 {
-    SbxUpstream *self = data;
+    SbxMcpServerLink *self = data;
     Link *link = self->link;
     g_autoptr(GString) line = g_string_new(NULL);
     struct pollfd fds[] = {{link->child.streams[STDOUT_FILENO], POLLIN},
@@ -94,7 +94,7 @@ static void *read_all(void *data)
     return NULL;
 }
 
-static gboolean open_link(SbxUpstream *self, JsonObject *values, SbxWait wait, GError **error)
+static gboolean open_link(SbxMcpServerLink *self, JsonObject *values, SbxWait wait, GError **error)
 {
     SbxMcpChild child;
     if (!self->host->launch(self->server, values, &child, wait, error))
@@ -109,7 +109,7 @@ static gboolean open_link(SbxUpstream *self, JsonObject *values, SbxWait wait, G
     return TRUE;
 }
 
-static JsonObject *send_line(SbxUpstream *self, const char *text, int id, SbxWait wait,
+static JsonObject *send_line(SbxMcpServerLink *self, const char *text, int id, SbxWait wait,
                              GError **error)
 {
     Link *link = self->link;
@@ -129,21 +129,21 @@ static JsonObject *send_line(SbxUpstream *self, const char *text, int id, SbxWai
         g_clear_error(error);
     } else if (!*error) {
         g_autofree char *said = g_strdup(sbx_log_get_tail(link->said));
-        sbx_swaps_apply(self->secrets, &said);
+        sbx_substitutions_apply(self->secrets, &said);
         sbx_error_set(error, SBX_ERROR_STOPPED, "it ended, or sent too long a line");
         sbx_error_add_log(error, "it said", said);
     }
     return answer;
 }
 
-static void hang_up(SbxUpstream *self)
+static void hang_up(SbxMcpServerLink *self)
 {
     const Link *link = self->link;
     for (gsize i = 0; i < G_N_ELEMENTS(link->child.streams); i++)
         shutdown(link->child.streams[i], SHUT_RDWR);
 }
 
-static void free_link(SbxUpstream *self)
+static void free_link(SbxMcpServerLink *self)
 {
     Link *link = self->link;
     hang_up(self);

@@ -27,50 +27,50 @@ JsonObject *sbx_rpc_new_answer(JsonObject *request, int code, const char *messag
     return answer;
 }
 
-SbxUpstream *sbx_upstream_new(const SbxMcpHost *host, JsonObject *server)
+SbxMcpServerLink *sbx_server_link_new(const SbxMcpHost *host, JsonObject *server)
 {
-    SbxUpstream *self = g_atomic_rc_box_new0(SbxUpstream);
-    *self =
-        (SbxUpstream){host, server, sbx_json_get(server, "url") ? &sbx_mcp_http : &sbx_mcp_stdio,
-                      .secrets = sbx_swaps_new()};
+    SbxMcpServerLink *self = g_atomic_rc_box_new0(SbxMcpServerLink);
+    *self = (SbxMcpServerLink){host, server,
+                               sbx_json_get(server, "url") ? &sbx_mcp_http : &sbx_mcp_stdio,
+                               .secrets = sbx_substitutions_new()};
     g_mutex_init(&self->opening);
     return self;
 }
 
-SbxUpstream *sbx_upstream_ref(SbxUpstream *self)
+SbxMcpServerLink *sbx_server_link_ref(SbxMcpServerLink *self)
 {
     return g_atomic_rc_box_acquire(self);
 }
 
 static void clear_upstream(void *data)
 {
-    SbxUpstream *self = data;
+    SbxMcpServerLink *self = data;
     if (self->link)
         self->transport->free(self);
     json_object_unref(self->server);
-    sbx_swaps_free(self->secrets);
+    sbx_substitutions_free(self->secrets);
     g_free(self->version);
     g_mutex_clear(&self->opening);
 }
 
-void sbx_upstream_unref(SbxUpstream *self)
+void sbx_server_link_unref(SbxMcpServerLink *self)
 {
     g_atomic_rc_box_release_full(self, clear_upstream);
 }
 
-void sbx_upstream_hang_up(SbxUpstream *self)
+void sbx_server_link_hang_up(SbxMcpServerLink *self)
 {
     g_atomic_int_set(&self->is_broken, TRUE);
     if (g_atomic_pointer_get(&self->link))
         self->transport->hang_up(self);
 }
 
-JsonObject *sbx_upstream_take(SbxUpstream *self, const char *text, char **reply)
+JsonObject *sbx_server_link_take(SbxMcpServerLink *self, const char *text, char **reply)
 {
     /* Printed anew first, so that no escape hides a secret. */
     g_autoptr(JsonObject) parsed = sbx_json_parse(text, NULL);
     g_autofree char *plain = parsed ? sbx_json_print_line(parsed) : NULL;
-    g_autoptr(JsonObject) message = sbx_swaps_apply(self->secrets, &plain)
+    g_autoptr(JsonObject) message = sbx_substitutions_apply(self->secrets, &plain)
                                         ? sbx_json_parse(plain, NULL)
                                         : g_steal_pointer(&parsed);
     const char *method = sbx_json_get_string(message, "method");
@@ -88,7 +88,7 @@ JsonObject *sbx_upstream_take(SbxUpstream *self, const char *text, char **reply)
 }
 
 /* With an `id` of 0 it is a notification. */
-static JsonObject *send_message(SbxUpstream *self, const char *method, JsonObject *parameters,
+static JsonObject *send_message(SbxMcpServerLink *self, const char *method, JsonObject *parameters,
                                 int id, SbxWait wait, GError **error)
 {
     g_autoptr(JsonObject) message = json_object_new();
@@ -103,7 +103,7 @@ static JsonObject *send_message(SbxUpstream *self, const char *method, JsonObjec
 }
 
 /* A header's scheme is no secret, but what follows it is. Of variables, not all are. */
-static void note_secrets(SbxUpstream *self, JsonObject *values)
+static void note_secrets(SbxMcpServerLink *self, JsonObject *values)
 {
     g_autoptr(GList) names = json_object_get_members(values);
     g_autoptr(SbxEnvironmentFilter) filter = sbx_environment_filter_new();
@@ -114,11 +114,11 @@ static void note_secrets(SbxUpstream *self, JsonObject *values)
         value = is_header && strchr(value, ' ') ? strchr(value, ' ') + 1 : value;
         if (strlen(value) >= SECRET_MIN &&
             (is_header || sbx_environment_classify(filter, entry) == SBX_VARIABLE_SECRET))
-            sbx_swaps_add_echoes(self->secrets, value, "proxy-managed", 0);
+            sbx_substitutions_add_reflected(self->secrets, value, "proxy-managed", 0);
     }
 }
 
-static gboolean greet(SbxUpstream *self, SbxWait wait, GError **error)
+static gboolean greet(SbxMcpServerLink *self, SbxWait wait, GError **error)
 {
     g_autoptr(JsonObject) values =
         sbx_mcp_read_values(self->host->paths, self->server, wait.cancel, error);
@@ -150,7 +150,7 @@ static gboolean greet(SbxUpstream *self, SbxWait wait, GError **error)
     return sent != NULL;
 }
 
-static gboolean ensure_open(SbxUpstream *self, SbxCancel *cancel, GError **error)
+static gboolean ensure_open(SbxMcpServerLink *self, SbxCancel *cancel, GError **error)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->opening);
     if (g_atomic_int_get(&self->is_broken))
@@ -160,12 +160,12 @@ static gboolean ensure_open(SbxUpstream *self, SbxCancel *cancel, GError **error
         greet(self, sbx_settings_wait(self->host->settings, SBX_SETTING_TIMEOUT_BOOT, cancel),
               error);
     if (!self->is_open)
-        sbx_upstream_hang_up(self);
+        sbx_server_link_hang_up(self);
     return self->is_open;
 }
 
-JsonObject *sbx_upstream_ask(SbxUpstream *self, const char *method, JsonObject *parameters,
-                             SbxWait wait, GError **error)
+JsonObject *sbx_server_link_ask(SbxMcpServerLink *self, const char *method, JsonObject *parameters,
+                                SbxWait wait, GError **error)
 {
     if (!ensure_open(self, wait.cancel, error))
         return NULL;

@@ -14,20 +14,21 @@ enum {
     SBX_RPC_INVALID_PARAMETERS = -32602,
 };
 
-typedef struct SbxUpstream SbxUpstream;
+typedef struct SbxMcpServerLink SbxMcpServerLink;
 
 typedef struct {
-    gboolean (*open)(SbxUpstream *self, JsonObject *values, SbxWait wait, GError **error);
+    gboolean (*open)(SbxMcpServerLink *self, JsonObject *values, SbxWait wait, GError **error);
     /* Returns the answer to `id`; for 0, an empty object once it is sent. */
-    JsonObject *(*send)(SbxUpstream *self, const char *text, int id, SbxWait wait, GError **error);
+    JsonObject *(*send)(SbxMcpServerLink *self, const char *text, int id, SbxWait wait,
+                        GError **error);
     /* Ends the calls that wait. */
-    void (*hang_up)(SbxUpstream *self);
-    void (*free)(SbxUpstream *self);
+    void (*hang_up)(SbxMcpServerLink *self);
+    void (*free)(SbxMcpServerLink *self);
 } SbxMcpTransport;
 
 extern const SbxMcpTransport sbx_mcp_stdio, sbx_mcp_http;
 
-struct SbxUpstream {
+struct SbxMcpServerLink {
     const SbxMcpHost *host;
     JsonObject *server;
     const SbxMcpTransport *transport;
@@ -35,25 +36,25 @@ struct SbxUpstream {
     GMutex opening;
     gboolean is_open;
     char *version; /* of the protocol, once agreed */
-    SbxSwaps *secrets;
+    SbxSubstitutions *secrets;
     gint last_id;
     gint is_broken; /* then the gateway makes another */
 };
 
 /* Takes `server`. It connects at the first request. */
-SbxUpstream *sbx_upstream_new(const SbxMcpHost *host, JsonObject *server);
-SbxUpstream *sbx_upstream_ref(SbxUpstream *self);
-void sbx_upstream_unref(SbxUpstream *self);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxUpstream, sbx_upstream_unref)
-void sbx_upstream_hang_up(SbxUpstream *self);
+SbxMcpServerLink *sbx_server_link_new(const SbxMcpHost *host, JsonObject *server);
+SbxMcpServerLink *sbx_server_link_ref(SbxMcpServerLink *self);
+void sbx_server_link_unref(SbxMcpServerLink *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxMcpServerLink, sbx_server_link_unref)
+void sbx_server_link_hang_up(SbxMcpServerLink *self);
 
 /* Returns the whole answer, with its "result" or "error". `parameters` may be NULL. */
-JsonObject *sbx_upstream_ask(SbxUpstream *self, const char *method, JsonObject *parameters,
-                             SbxWait wait, GError **error);
+JsonObject *sbx_server_link_ask(SbxMcpServerLink *self, const char *method, JsonObject *parameters,
+                                SbxWait wait, GError **error);
 
 /* For transports. Parses a server's message, without its secrets. One that is no answer is dealt
  * with: it returns NULL, and `reply` gets what to send back, if anything. */
-JsonObject *sbx_upstream_take(SbxUpstream *self, const char *text, char **reply);
+JsonObject *sbx_server_link_take(SbxMcpServerLink *self, const char *text, char **reply);
 
 /* An answer to `request`, with an empty "result"; or with a `code`, with that error. */
 JsonObject *sbx_rpc_new_answer(JsonObject *request, int code, const char *message);

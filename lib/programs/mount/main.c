@@ -14,13 +14,13 @@ int main(int argc, char **argv)
     }
     GError *error = NULL;
     gsize size = 0;
-    g_autofree char *input = g_strdup_printf("/proc/self/fd/%d", SBX_VISITOR_INPUT_FD);
+    g_autofree char *input = g_strdup_printf("/proc/self/fd/%d", SBX_NSENTER_INPUT_FD);
     g_autofree char *bytes = sbx_file_read(input, VIEW_MAX, &size, &error);
-    if (bytes && sbx_visitor_join(&error))
-        (g_str_equal(argv[1], "first")     ? sbx_furnish
-         : g_str_equal(argv[1], "more")    ? sbx_furnish_more
-         : g_str_equal(argv[1], "refresh") ? sbx_furnish_refresh
-                                           : sbx_furnish_lend)(
-            SBX_VISITOR_NAMESPACE_FD, argv[2], sbx_view_decode(bytes, size), &error);
-    sbx_visitor_answer(error, NULL, 0);
+    if (bytes && sbx_nsenter_join(&error))
+        (g_str_equal(argv[1], "first")     ? sbx_mount_view
+         : g_str_equal(argv[1], "more")    ? sbx_mount_more
+         : g_str_equal(argv[1], "refresh") ? sbx_mount_refresh
+                                           : sbx_mount_lend)(SBX_NSENTER_NAMESPACE_FD, argv[2],
+                                                             sbx_view_decode(bytes, size), &error);
+    sbx_nsenter_answer(error, NULL, 0);
 }

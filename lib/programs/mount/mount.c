@@ -220,7 +220,7 @@ static gboolean make_vault(void)
            seal(blanks) && chmod(SBX_VAULT, 0) == 0;
 }
 
-gboolean sbx_furnish(int namespace_fd, const char *root, const SbxView *view, GError **error)
+gboolean sbx_mount_view(int namespace_fd, const char *root, const SbxView *view, GError **error)
 {
     g_autoptr(GArray) to_seal = g_array_new(FALSE, FALSE, sizeof(int));
     SbxFurnisher work = {.jail = namespace_fd, .root = root, .to_seal = to_seal};
@@ -269,7 +269,7 @@ static gboolean add_guard(const SbxFurnisher *work, const SbxViewEntry *entry)
            move_mount(tree, "", fd, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
 }
 
-gboolean sbx_furnish_more(int namespace_fd, const char *root, const SbxView *view, GError **error)
+gboolean sbx_mount_more(int namespace_fd, const char *root, const SbxView *view, GError **error)
 {
     SbxFurnisher work = {.jail = namespace_fd, .root = root};
     if (!begin(&work, error))
@@ -284,8 +284,7 @@ gboolean sbx_furnish_more(int namespace_fd, const char *root, const SbxView *vie
     return TRUE;
 }
 
-gboolean sbx_furnish_refresh(int namespace_fd, const char *root, const SbxView *view,
-                             GError **error)
+gboolean sbx_mount_refresh(int namespace_fd, const char *root, const SbxView *view, GError **error)
 {
     SbxFurnisher work = {.jail = namespace_fd, .root = root};
     if (!begin(&work, error))
@@ -298,7 +297,7 @@ gboolean sbx_furnish_refresh(int namespace_fd, const char *root, const SbxView *
     return TRUE;
 }
 
-gboolean sbx_furnish_lend(int namespace_fd, const char *root, const SbxView *view, GError **error)
+gboolean sbx_mount_lend(int namespace_fd, const char *root, const SbxView *view, GError **error)
 {
     SbxFurnisher work = {.jail = namespace_fd, .root = root};
     if (!begin(&work, error))

@@ -4,14 +4,13 @@
 #include "jail/view.h"
 
 /* Builds the view below `root`, which is empty, and makes that read-only. */
-gboolean sbx_furnish(int namespace_fd, const char *root, const SbxView *view, GError **error);
+gboolean sbx_mount_view(int namespace_fd, const char *root, const SbxView *view, GError **error);
 
 /* Adds guards and pins to a jail that is in use. Those that are in place are left alone. */
-gboolean sbx_furnish_more(int namespace_fd, const char *root, const SbxView *view, GError **error);
+gboolean sbx_mount_more(int namespace_fd, const char *root, const SbxView *view, GError **error);
 
 /* Adds, replaces and removes entries of its rebuilt folders. */
-gboolean sbx_furnish_refresh(int namespace_fd, const char *root, const SbxView *view,
-                             GError **error);
+gboolean sbx_mount_refresh(int namespace_fd, const char *root, const SbxView *view, GError **error);
 
 /* Mounts each entry's source, and nothing else. */
-gboolean sbx_furnish_lend(int namespace_fd, const char *root, const SbxView *view, GError **error);
+gboolean sbx_mount_lend(int namespace_fd, const char *root, const SbxView *view, GError **error);

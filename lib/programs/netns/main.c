@@ -28,12 +28,12 @@ int main(int argc, char **argv)
         return 2;
     }
     GError *error = NULL;
-    SbxGateway gateway = {-1, -1, -1};
-    if (sbx_visitor_join(&error) &&
-        (setns(SBX_VISITOR_NAMESPACE_FD, CLONE_NEWNET) == 0 ||
+    SbxNetnsSockets netns = {-1, -1, -1};
+    if (sbx_nsenter_join(&error) &&
+        (setns(SBX_NSENTER_NAMESPACE_FD, CLONE_NEWNET) == 0 ||
          sbx_fail_errno(&error, "cannot join the jail's network")) &&
         await_user_map(&error))
-        sbx_gateway_build(argv[1], &gateway, &error);
-    int fds[] = {gateway.connections, gateway.dns_udp, gateway.dns_tcp};
-    sbx_visitor_answer(error, fds, G_N_ELEMENTS(fds));
+        sbx_netns_build(argv[1], &netns, &error);
+    int fds[] = {netns.connections, netns.dns_udp, netns.dns_tcp};
+    sbx_nsenter_answer(error, fds, G_N_ELEMENTS(fds));
 }

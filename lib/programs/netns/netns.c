@@ -80,7 +80,7 @@ static gboolean make_tap(GError **error)
     if (tun < 0)
         return sbx_fail(error, SBX_ERROR_HOST, "cannot open /dev/net/tun (%s); run: sbx diagnose",
                         g_strerror(errno));
-    struct ifreq request = {.ifr_name = SBX_GATEWAY_TAP,
+    struct ifreq request = {.ifr_name = SBX_NETNS_TAP,
                             .ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR};
     return (ioctl(tun, TUNSETIFF, &request) == 0 && ioctl(tun, TUNSETOWNER, geteuid()) == 0 &&
             ioctl(tun, TUNSETPERSIST, 1) == 0) ||
@@ -164,9 +164,9 @@ static gboolean open_socket(const char *host, int type, guint16 port, int *fd, G
     return TRUE;
 }
 
-gboolean sbx_gateway_build(const char *link, SbxGateway *gateway, GError **error)
+gboolean sbx_netns_build(const char *link, SbxNetnsSockets *netns, GError **error)
 {
-    gboolean is_tap = g_str_equal(link, SBX_GATEWAY_TAP);
+    gboolean is_tap = g_str_equal(link, SBX_NETNS_TAP);
     if (!load_ruleset(is_tap ? tap_rules : loopback_rules, error) || (is_tap && !make_tap(error)))
         return FALSE;
     int status = configure_link(link, is_tap);
@@ -174,7 +174,7 @@ gboolean sbx_gateway_build(const char *link, SbxGateway *gateway, GError **error
         return sbx_fail(error, SBX_ERROR_FAILED, "cannot set up %s: %s", link, nl_geterror(status));
     /* Where a redirect leads. */
     const char *host = is_tap ? SBX_GATEWAY_ADDRESS : "127.0.0.1";
-    return open_socket(host, SOCK_STREAM, PROXY_PORT, &gateway->connections, error) &&
-           open_socket(host, SOCK_DGRAM, DNS_PORT, &gateway->dns_udp, error) &&
-           open_socket(host, SOCK_STREAM, DNS_PORT, &gateway->dns_tcp, error);
+    return open_socket(host, SOCK_STREAM, PROXY_PORT, &netns->connections, error) &&
+           open_socket(host, SOCK_DGRAM, DNS_PORT, &netns->dns_udp, error) &&
+           open_socket(host, SOCK_STREAM, DNS_PORT, &netns->dns_tcp, error);
 }

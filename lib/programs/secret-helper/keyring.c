@@ -21,7 +21,8 @@ gboolean sbx_keyring_may_exist(void)
 static void *cancel_later(void *data)
 {
     g_autoptr(GCancellable) cancellable = data;
-    g_usleep(sbx_settings_get_number(sbx_keeper_settings, SBX_SETTING_TIMEOUT_SECRET) * 1000);
+    g_usleep(sbx_settings_get_number(sbx_secret_helper_settings, SBX_SETTING_TIMEOUT_SECRET) *
+             1000);
     g_cancellable_cancel(cancellable);
     return NULL;
 }

@@ -1,5 +1,5 @@
-/* sbx-secret-helper PATHS...: serves one request of those in secret/keeper.h, which it reads from
- * descriptor 4 and answers on descriptor 3. */
+/* sbx-secret-helper PATHS...: serves one request of those in secret/secret helper.h, which it reads
+ * from descriptor 4 and answers on descriptor 3. */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
@@ -35,11 +35,12 @@ static char *read_input(void)
     return read_all(STDIN_FILENO, &(gsize){0});
 }
 
-static gboolean check_room(const char *shelf, GError **error)
+static gboolean check_room(const char *store, GError **error)
 {
-    g_autoptr(GPtrArray) all = sbx_shelf_list(shelf, error);
-    return all && (all->len < SBX_SHELF_MAX ||
-                   sbx_fail(error, SBX_ERROR_LIMIT, "over the limit of %d secrets", SBX_SHELF_MAX));
+    g_autoptr(GPtrArray) all = sbx_secret_store_list(store, error);
+    return all &&
+           (all->len < SBX_SECRET_STORE_MAX ||
+            sbx_fail(error, SBX_ERROR_LIMIT, "over the limit of %d secrets", SBX_SECRET_STORE_MAX));
 }
 
 static gboolean take_value(SbxSecret *secret, SbxMessage *request, guint32 flags, GError **error)
@@ -59,7 +60,7 @@ static gboolean take_value(SbxSecret *secret, SbxMessage *request, guint32 flags
     return TRUE;
 }
 
-static gboolean serve_store(const char *shelf, const char *name, SbxMessage *request,
+static gboolean serve_store(const char *store, const char *name, SbxMessage *request,
                             SbxMessage *answer, GError **error)
 {
     guint32 flags = (guint32)sbx_message_get_number(request, "flags");
@@ -68,9 +69,9 @@ static gboolean serve_store(const char *shelf, const char *name, SbxMessage *req
     if (!sbx_secret_decode(secret, encoded))
         return sbx_fail(error, SBX_ERROR_PROTOCOL, "the secret's description is malformed");
     sbx_autofd int lock =
-        take_value(secret, request, flags, error) ? sbx_vault_lock(shelf, name, error) : -1;
-    g_autoptr(SbxSecret) old = sbx_shelf_read(shelf, name, NULL);
-    if (lock < 0 || (!old && !check_room(shelf, error)))
+        take_value(secret, request, flags, error) ? sbx_vault_lock(store, name, error) : -1;
+    g_autoptr(SbxSecret) old = sbx_secret_store_read(store, name, NULL);
+    if (lock < 0 || (!old && !check_room(store, error)))
         return FALSE;
     if (old && !(flags & SBX_STORE_REPLACE))
         return sbx_fail(error, SBX_ERROR_EXISTS, "the secret '%s' exists", name);
@@ -85,16 +86,16 @@ static gboolean serve_store(const char *shelf, const char *name, SbxMessage *req
         sbx_strings_add_all(secret->headers, sbx_strv(old->headers));
     }
     g_autofree char *notice = NULL;
-    gboolean written = sbx_vault_write(shelf, secret, &notice, error);
+    gboolean written = sbx_vault_write(store, secret, &notice, error);
     sbx_message_set_text(answer, "notice", notice);
     return written;
 }
 
-static gboolean serve_remove(const char *shelf, const char *name, SbxMessage *request,
+static gboolean serve_remove(const char *store, const char *name, SbxMessage *request,
                              SbxMessage *answer, GError **error)
 {
-    sbx_autofd int lock = sbx_vault_lock(shelf, name, error);
-    return lock >= 0 && sbx_vault_remove(shelf, name, error);
+    sbx_autofd int lock = sbx_vault_lock(store, name, error);
+    return lock >= 0 && sbx_vault_remove(store, name, error);
 }
 
 static gboolean unpack_stored(const SbxSecret *secret, SbxMessage *answer, GError **error)
@@ -104,16 +105,16 @@ static gboolean unpack_stored(const SbxSecret *secret, SbxMessage *answer, GErro
     return sbx_value_unpack(secret, secret->value, answer, error);
 }
 
-static gboolean serve_read(const char *shelf, const char *name, SbxMessage *request,
+static gboolean serve_read(const char *store, const char *name, SbxMessage *request,
                            SbxMessage *answer, GError **error)
 {
-    sbx_autofd int lock = sbx_vault_lock(shelf, name, error);
-    g_autoptr(SbxSecret) secret = lock < 0 ? NULL : sbx_vault_read(shelf, name, error);
+    sbx_autofd int lock = sbx_vault_lock(store, name, error);
+    g_autoptr(SbxSecret) secret = lock < 0 ? NULL : sbx_vault_read(store, name, error);
     if (!secret)
         return FALSE;
     if (!secret->command)
         return (secret->kind != SBX_SECRET_SIGN_IN ||
-                sbx_sign_in_renew(shelf, secret, request, error)) &&
+                sbx_sign_in_renew(store, secret, request, error)) &&
                unpack_stored(secret, answer, error);
     sbx_fd_close(&lock);
     g_autofree char *value = sbx_source_run(secret, FALSE, error);
@@ -122,20 +123,20 @@ static gboolean serve_read(const char *shelf, const char *name, SbxMessage *requ
 }
 
 /* One that cannot be read right now is not replaced either. */
-static gboolean has_usable(const char *shelf, const char *name)
+static gboolean has_usable(const char *store, const char *name)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(SbxSecret) secret = sbx_vault_read(shelf, name, &error);
+    g_autoptr(SbxSecret) secret = sbx_vault_read(store, name, &error);
     return secret ? secret->command || secret->kind != SBX_SECRET_SIGN_IN ||
                         !sbx_sign_in_is_spent(secret->value)
                   : !sbx_error_is(error, SBX_ERROR_NOT_FOUND);
 }
 
 /* One sandbox must not move all the others to an account of its choice. */
-static gboolean serve_sign_in(const char *shelf, const char *name, SbxMessage *request,
+static gboolean serve_sign_in(const char *store, const char *name, SbxMessage *request,
                               SbxMessage *answer, GError **error)
 {
-    const char *own_shelf = sbx_message_get_text(request, "own-shelf");
+    const char *own_store = sbx_message_get_text(request, "own-store");
     g_autofree char *given = read_input();
     g_autoptr(SbxSecret) secret = sbx_secret_new_named(name);
     g_autoptr(JsonObject) endpoint =
@@ -146,14 +147,14 @@ static gboolean serve_sign_in(const char *shelf, const char *name, SbxMessage *r
     secret->value =
         secret->kind == SBX_SECRET_KEY ? g_strdup(given) : sbx_sign_in_begin(given, request, error);
     sbx_autofd int lock = secret->value && unpack_stored(secret, answer, error)
-                              ? sbx_vault_lock(shelf, name, error)
+                              ? sbx_vault_lock(store, name, error)
                               : -1;
     if (lock < 0)
         return FALSE;
-    g_autoptr(SbxSecret) own = sbx_shelf_read(own_shelf, name, NULL);
+    g_autoptr(SbxSecret) own = sbx_secret_store_read(own_store, name, NULL);
     gboolean must_be_own = secret->is_auxiliary || sbx_message_get_number(request, "is-own");
-    gboolean is_own = must_be_own || (own && !own->is_auxiliary) || has_usable(shelf, name);
-    sbx_autofd int own_lock = is_own || own ? sbx_vault_lock(own_shelf, name, error) : -1;
+    gboolean is_own = must_be_own || (own && !own->is_auxiliary) || has_usable(store, name);
+    sbx_autofd int own_lock = is_own || own ? sbx_vault_lock(own_store, name, error) : -1;
     g_autofree char *notice =
         must_be_own ? g_strdup_printf(
                           "the sign-in is kept on the host as '%s', for this sandbox alone", name)
@@ -163,25 +164,25 @@ static gboolean serve_sign_in(const char *shelf, const char *name, SbxMessage *r
                               name)
             : g_strdup_printf("the sign-in is kept on the host as '%s', for every sandbox", name);
     sbx_message_set_text(answer, "notice", secret->is_auxiliary ? NULL : notice);
-    return !*error && sbx_vault_write(is_own ? own_shelf : shelf, secret, NULL, error) &&
-           (is_own || !own || sbx_vault_remove(own_shelf, name, error));
+    return !*error && sbx_vault_write(is_own ? own_store : store, secret, NULL, error) &&
+           (is_own || !own || sbx_vault_remove(own_store, name, error));
 }
 
 /* What a sandbox would be told of a sign-in. */
-static gboolean serve_describe(const char *shelf, const char *name, SbxMessage *request,
+static gboolean serve_describe(const char *store, const char *name, SbxMessage *request,
                                SbxMessage *answer, GError **error)
 {
-    g_autoptr(SbxSecret) secret = sbx_vault_read(shelf, name, error);
+    g_autoptr(SbxSecret) secret = sbx_vault_read(store, name, error);
     g_autoptr(SbxMessage) whole = sbx_message_new("");
     if (secret && secret->value && unpack_stored(secret, whole, error))
         sbx_message_set_text(answer, "answer", sbx_message_get_text(whole, "answer"));
     return !*error;
 }
 
-static gboolean serve_search(const char *shelf, const char *name, SbxMessage *request,
+static gboolean serve_search(const char *store, const char *name, SbxMessage *request,
                              SbxMessage *answer, GError **error)
 {
-    g_autoptr(SbxSecret) secret = sbx_vault_read(shelf, name, error);
+    g_autoptr(SbxSecret) secret = sbx_vault_read(store, name, error);
     g_autoptr(GPtrArray) paths =
         secret && secret->value
             ? sbx_search_tar(sbx_message_get_text(request, "tar"), secret, error)
@@ -191,10 +192,10 @@ static gboolean serve_search(const char *shelf, const char *name, SbxMessage *re
     return !*error;
 }
 
-static gboolean serve_forget(const char *shelf, const char *name, SbxMessage *request,
+static gboolean serve_forget(const char *store, const char *name, SbxMessage *request,
                              SbxMessage *answer, GError **error)
 {
-    sbx_vault_forget(shelf);
+    sbx_vault_forget(store);
     return TRUE;
 }
 
@@ -202,7 +203,7 @@ static gboolean serve(SbxMessage *request, SbxMessage *answer, GError **error)
 {
     static const struct {
         const char *type;
-        gboolean (*serve)(const char *shelf, const char *name, SbxMessage *request,
+        gboolean (*serve)(const char *store, const char *name, SbxMessage *request,
                           SbxMessage *answer, GError **error);
     } requests[] = {{"store", serve_store},       {"remove", serve_remove},
                     {"read", serve_read},         {"sign-in", serve_sign_in},
@@ -210,7 +211,7 @@ static gboolean serve(SbxMessage *request, SbxMessage *answer, GError **error)
                     {"search", serve_search}};
     for (gsize i = 0; i < G_N_ELEMENTS(requests); i++)
         if (sbx_message_is(request, requests[i].type))
-            return requests[i].serve(sbx_message_get_text(request, "shelf"),
+            return requests[i].serve(sbx_message_get_text(request, "store"),
                                      sbx_message_get_text(request, "name"), request, answer, error);
     return sbx_fail(error, SBX_ERROR_VERSION,
                     "sbx-secret-helper is from another release of libsandbox");
@@ -232,9 +233,10 @@ int main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     g_autoptr(SbxMessage) request = sbx_message_decode(bytes, size, &error);
     g_autoptr(SbxMessage) answer = sbx_message_new("done");
-    sbx_keeper_settings = request ? sbx_settings_load(paths, &error) : NULL;
-    g_autoptr(SbxMessage) refusal =
-        sbx_keeper_settings && serve(request, answer, &error) ? NULL : sbx_message_new_error(error);
+    sbx_secret_helper_settings = request ? sbx_settings_load(paths, &error) : NULL;
+    g_autoptr(SbxMessage) refusal = sbx_secret_helper_settings && serve(request, answer, &error)
+                                        ? NULL
+                                        : sbx_message_new_error(error);
     g_autoptr(SbxChannel) channel = sbx_channel_new(ANSWER_FD, 0);
     return !sbx_channel_send(channel, refusal ? refusal : answer, NULL, 0, sbx_wait_unlimited(NULL),
                              NULL);

@@ -139,7 +139,7 @@ static gboolean refresh(const SbxSignIn *endpoint, JsonObject *sign_in, const ch
     return TRUE;
 }
 
-gboolean sbx_sign_in_renew(const char *shelf, SbxSecret *secret, SbxMessage *request,
+gboolean sbx_sign_in_renew(const char *store, SbxSecret *secret, SbxMessage *request,
                            GError **error)
 {
     const SbxSignIn *endpoint = secret->service->sign_in;
@@ -163,7 +163,7 @@ gboolean sbx_sign_in_renew(const char *shelf, SbxSecret *secret, SbxMessage *req
                             cause->message);
         g_free(secret->value);
         secret->value = sbx_json_print_line(sign_in);
-        if (!sbx_vault_write(shelf, secret, NULL, error))
+        if (!sbx_vault_write(store, secret, NULL, error))
             return FALSE;
     }
     return !is_spent(sign_in) ||

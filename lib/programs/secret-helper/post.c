@@ -12,9 +12,9 @@ char *sbx_post(const char *host, const char *path, const char *type, const char 
     g_autoptr(GBytes) bytes = g_bytes_new_static(body, strlen(body));
     SbxFetch fetch = {"POST", url, (const char *[]){type_line, "Accept: application/json", NULL},
                       bytes, SBX_SECRET_MAX};
-    g_autoptr(SbxFetcher) fetcher = sbx_fetcher_new(sbx_keeper_settings, error);
+    g_autoptr(SbxFetcher) fetcher = sbx_fetcher_new(sbx_secret_helper_settings, error);
     g_auto(SbxResponse) answer = {0};
-    SbxWait wait = sbx_settings_wait(sbx_keeper_settings, SBX_SETTING_TIMEOUT_SECRET, NULL);
+    SbxWait wait = sbx_settings_wait(sbx_secret_helper_settings, SBX_SETTING_TIMEOUT_SECRET, NULL);
     if (!fetcher || !sbx_fetch(fetcher, &fetch, &answer, wait, error))
         return NULL;
     *status = answer.status;

@@ -6,16 +6,16 @@
 #include "secret/secret.h"
 #include "secret/service.h"
 
-extern SbxSettings *sbx_keeper_settings;
+extern SbxSettings *sbx_secret_helper_settings;
 
 /* In vault.c: values, wherever they are kept. A secret is changed only under its lock. */
-int sbx_vault_lock(const char *shelf, const char *name, GError **error);
+int sbx_vault_lock(const char *store, const char *name, GError **error);
 /* Sets its `value`, unless that comes from a command. */
-SbxSecret *sbx_vault_read(const char *shelf, const char *name, GError **error);
+SbxSecret *sbx_vault_read(const char *store, const char *name, GError **error);
 /* `notice`, if given, gets a line for the user or NULL. */
-gboolean sbx_vault_write(const char *shelf, SbxSecret *secret, char **notice, GError **error);
-gboolean sbx_vault_remove(const char *shelf, const char *name, GError **error);
-void sbx_vault_forget(const char *shelf);
+gboolean sbx_vault_write(const char *store, SbxSecret *secret, char **notice, GError **error);
+gboolean sbx_vault_remove(const char *store, const char *name, GError **error);
+void sbx_vault_forget(const char *store);
 
 /* In keyring.c. */
 gboolean sbx_keyring_may_exist(void);
@@ -39,7 +39,7 @@ gboolean sbx_sign_in_unpack(const SbxService *service, const char *value, SbxMes
 /* Whether the service has refused to refresh it, or it has expired for good. */
 gboolean sbx_sign_in_is_spent(const char *value);
 /* Refreshes and stores it, if that is due or `request` names its token as rejected. */
-gboolean sbx_sign_in_renew(const char *shelf, SbxSecret *secret, SbxMessage *request,
+gboolean sbx_sign_in_renew(const char *store, SbxSecret *secret, SbxMessage *request,
                            GError **error);
 
 /* In search.c: the paths of the files that hold its value. */

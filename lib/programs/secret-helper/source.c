@@ -52,7 +52,7 @@ static void read_ready(Run *run)
 /* Waits for the command and not for its output, which a daemon that it started may hold open. */
 static gboolean follow(Run *run, const SbxChild *child, GError **error)
 {
-    SbxWait wait = sbx_settings_wait(sbx_keeper_settings, SBX_SETTING_TIMEOUT_SECRET, NULL);
+    SbxWait wait = sbx_settings_wait(sbx_secret_helper_settings, SBX_SETTING_TIMEOUT_SECRET, NULL);
     for (gboolean has_ended = FALSE; !has_ended;) {
         struct pollfd fds[] = {
             {child->pidfd, POLLIN}, {run->output, POLLIN}, {run->errors, POLLIN}};
@@ -82,8 +82,8 @@ char *sbx_source_run(const SbxSecret *secret, gboolean shows_errors, GError **er
     g_autoptr(SbxLaunch) launch = sbx_launch_new("/bin/sh");
     g_auto(Run) run = {-1, -1, g_string_new(NULL), sbx_log_new(NULL)};
     sbx_strings_add(launch->argv, "-c", secret->command, NULL);
-    sbx_keeper_export_session(launch->environment);
-    sbx_parent_export(launch->environment);
+    sbx_secret_helper_export_session(launch->environment);
+    sbx_upstream_proxy_export(launch->environment);
     g_autoptr(SbxChild) child = capture(launch, STDOUT_FILENO, &run.output, error) &&
                                         capture(launch, STDERR_FILENO, &run.errors, error)
                                     ? sbx_launch_start(launch, error)

@@ -10,17 +10,18 @@ enum {
     ITEM_LETTERS = 32
 };
 
-int sbx_vault_lock(const char *shelf, const char *name, GError **error)
+int sbx_vault_lock(const char *store, const char *name, GError **error)
 {
-    g_autofree char *path = g_strconcat(shelf, "/.", name, ".lock", NULL);
+    g_autofree char *path = g_strconcat(store, "/.", name, ".lock", NULL);
     /* Not its parent: that may be a sandbox that has been removed. */
-    mkdir(shelf, 0700);
+    mkdir(store, 0700);
     if (mknod(path, S_IFREG | 0600, 0) < 0 && errno != EEXIST) {
-        sbx_error_set_errno(error, "cannot write in %s", shelf);
+        sbx_error_set_errno(error, "cannot write in %s", store);
         return -1;
     }
     return sbx_lock_take(
-        path, sbx_settings_wait(sbx_keeper_settings, SBX_SETTING_TIMEOUT_SECRET, NULL), error);
+        path, sbx_settings_wait(sbx_secret_helper_settings, SBX_SETTING_TIMEOUT_SECRET, NULL),
+        error);
 }
 
 static gboolean fail_missing(const char *name, GError **error)
@@ -29,10 +30,10 @@ static gboolean fail_missing(const char *name, GError **error)
                     "there is no secret '%s' in that scope; `sbx secret ls` lists them", name);
 }
 
-SbxSecret *sbx_vault_read(const char *shelf, const char *name, GError **error)
+SbxSecret *sbx_vault_read(const char *store, const char *name, GError **error)
 {
     g_autofree char *value = NULL;
-    g_autoptr(SbxSecret) secret = sbx_shelf_read(shelf, name, &value);
+    g_autoptr(SbxSecret) secret = sbx_secret_store_read(store, name, &value);
     if (!secret) {
         fail_missing(name, error);
         return NULL;
@@ -54,7 +55,7 @@ static gboolean check_version(const SbxSecret *old, GError **error)
 
 static gboolean try_keyring(SbxSecret *secret, char **notice, GError **error)
 {
-    const char *store = sbx_settings_get(sbx_keeper_settings, SBX_SETTING_SECRET_STORE);
+    const char *store = sbx_settings_get(sbx_secret_helper_settings, SBX_SETTING_SECRET_STORE);
     gboolean is_needed = g_str_equal(store, "keyring");
     if (g_str_equal(store, "file") || (!is_needed && !sbx_keyring_may_exist()))
         return TRUE;
@@ -72,23 +73,23 @@ static gboolean try_keyring(SbxSecret *secret, char **notice, GError **error)
 }
 
 /* Each value gets a new item, so the file decides at one stroke which is in force. */
-gboolean sbx_vault_write(const char *shelf, SbxSecret *secret, char **notice, GError **error)
+gboolean sbx_vault_write(const char *store, SbxSecret *secret, char **notice, GError **error)
 {
-    g_autoptr(SbxSecret) old = sbx_shelf_read(shelf, secret->name, NULL);
+    g_autoptr(SbxSecret) old = sbx_secret_store_read(store, secret->name, NULL);
     g_clear_pointer(&secret->keyring_item, g_free);
     if (!check_version(old, error) || (secret->value && !try_keyring(secret, notice, error)))
         return FALSE;
     gboolean written =
-        sbx_shelf_write(shelf, secret, secret->keyring_item ? NULL : secret->value, error);
+        sbx_secret_store_write(store, secret, secret->keyring_item ? NULL : secret->value, error);
     const SbxSecret *unused = written ? old : secret;
     if (unused && unused->keyring_item)
         sbx_keyring_remove(unused->keyring_item, NULL);
     return written;
 }
 
-gboolean sbx_vault_remove(const char *shelf, const char *name, GError **error)
+gboolean sbx_vault_remove(const char *store, const char *name, GError **error)
 {
-    g_autoptr(SbxSecret) old = sbx_shelf_read(shelf, name, NULL);
+    g_autoptr(SbxSecret) old = sbx_secret_store_read(store, name, NULL);
     if (!old)
         return fail_missing(name, error);
     if (!check_version(old, error))
@@ -100,9 +101,9 @@ gboolean sbx_vault_remove(const char *shelf, const char *name, GError **error)
                            name);
 }
 
-void sbx_vault_forget(const char *shelf)
+void sbx_vault_forget(const char *store)
 {
-    g_autoptr(GPtrArray) secrets = sbx_shelf_list(shelf, NULL);
+    g_autoptr(GPtrArray) secrets = sbx_secret_store_list(store, NULL);
     for (guint i = 0; secrets && i < secrets->len; i++) {
         const SbxSecret *secret = secrets->pdata[i];
         if (secret->keyring_item && !sbx_keyring_remove(secret->keyring_item, NULL))

@@ -23,7 +23,7 @@
 typedef struct {
     SbxHearer hearer;
     gboolean wants_boot;
-    gboolean rehearses;
+    gboolean is_dry_run;
     SbxRelayedCommand *command;
     SbxViewer *viewer;
 } Client;
@@ -192,12 +192,12 @@ static gboolean serve_reload(Client *client, SbxMessage *request, GError **error
     return TRUE;
 }
 
-static gboolean serve_rehearse(Client *client, SbxMessage *request, GError **error)
+static gboolean serve_dry_run(Client *client, SbxMessage *request, GError **error)
 {
     if (!check_running(error))
         return FALSE;
-    sbx_network_count_rehearsal(!client->rehearses);
-    client->rehearses = TRUE;
+    sbx_network_count_dry_run(!client->is_dry_run);
+    client->is_dry_run = TRUE;
     reply(client, "done");
     return TRUE;
 }
@@ -207,7 +207,8 @@ static gboolean serve_listen(Client *client, SbxMessage *request, GError **error
     int fd = sbx_channel_take_fd(sbx_link_get_channel(client->hearer.link), 0);
     if (fd < 0)
         return sbx_fail(error, SBX_ERROR_LIMIT, "the supervisor has run out of descriptors");
-    sbx_gate_serve_listener(sbx_network_get_gate(), fd, sbx_message_get_text(request, "token"));
+    sbx_proxy_server_serve_listener(sbx_network_get_proxy(), fd,
+                                    sbx_message_get_text(request, "token"));
     proxy_variables = sbx_commands_list_variables(request, error);
     if (!proxy_variables)
         return FALSE;
@@ -229,8 +230,8 @@ static gboolean serve_questions(Client *client, SbxMessage *request, GError **er
 {
     g_autoptr(JsonObject) listing = json_object_new();
     JsonArray *rows = sbx_json_add_array(listing, "questions");
-    if (sbx_network_get_gate())
-        sbx_gate_list_questions(sbx_network_get_gate(), rows);
+    if (sbx_network_get_proxy())
+        sbx_proxy_server_list_questions(sbx_network_get_proxy(), rows);
     g_autofree char *text = sbx_json_print_object(listing);
     SbxMessage *answer = sbx_message_new("done");
     sbx_message_set_text(answer, "json", text);
@@ -241,9 +242,9 @@ static gboolean serve_questions(Client *client, SbxMessage *request, GError **er
 static gboolean serve_answer(Client *client, SbxMessage *request, GError **error)
 {
     const char *id = sbx_message_get_text(request, "id");
-    if (!sbx_network_get_gate() ||
-        !sbx_gate_answer(sbx_network_get_gate(), id,
-                         sbx_message_get_number(request, "approved") != 0))
+    if (!sbx_network_get_proxy() ||
+        !sbx_proxy_server_answer(sbx_network_get_proxy(), id,
+                                 sbx_message_get_number(request, "approved") != 0))
         return sbx_fail(error, SBX_ERROR_NOT_FOUND, "the question '%s' is no longer open", id);
     reply(client, "done");
     return TRUE;
@@ -257,7 +258,7 @@ static gboolean serve(Client *client, SbxMessage *request, GError **error)
     } requests[] = {
         {"start", serve_start},   {"ping", serve_ping},
         {"exec", serve_exec},     {"stop", serve_stop},
-        {"reload", serve_reload}, {"rehearse", serve_rehearse},
+        {"reload", serve_reload}, {"rehearse", serve_dry_run},
         {"listen", serve_listen}, {"questions", serve_questions},
         {"answer", serve_answer}, {"variables", serve_variables},
         {"attach", serve_attach}, {"signal-job", serve_signal_job},
@@ -311,8 +312,8 @@ static void on_closed(const GError *cause, void *data)
     g_clear_pointer(&client->command, sbx_commands_free);
     g_clear_pointer(&client->viewer, sbx_viewer_free);
     sbx_link_clear(&client->hearer.link);
-    if (client->rehearses)
-        sbx_network_count_rehearsal(-1);
+    if (client->is_dry_run)
+        sbx_network_count_dry_run(-1);
     sbx_idle_restart();
     /* A cancelled start leaves nothing running. */
     if (supervisor.state == SBX_STATE_BOOTING && !anyone_wants_boot())

@@ -20,7 +20,7 @@ enum {
     REFRESH_MS = 100,
 };
 
-static SbxSurvey *survey;
+static SbxScan *scan;
 static const SbxJail *jail; /* NULL before the view is mounted, and after the end */
 static const char *root;
 static GString *news;
@@ -37,20 +37,20 @@ static gboolean name_weak_rules(GError **error)
 {
     gboolean strict =
         sbx_settings_get_number(supervisor.settings, SBX_SETTING_REQUIRE_ENFORCED) != 0;
-    const GPtrArray *findings = sbx_survey_get_findings(survey);
+    const GPtrArray *matches = sbx_scan_get_matches(scan);
     guint count = 0;
-    for (guint i = 0; i < findings->len; i++) {
-        const SbxFinding *finding = findings->pdata[i];
+    for (guint i = 0; i < matches->len; i++) {
+        const SbxMatch *match = matches->pdata[i];
         g_autofree char *note = NULL;
-        SbxGrade grade = sbx_survey_grade(survey, finding, &note);
-        if (grade == SBX_GRADE_ENFORCED ||
-            (finding->rule->scope == SBX_SCOPE_BUILT_IN && !finding->exposed_in))
+        SbxRuleStatus status = sbx_scan_get_status(scan, match, &note);
+        if (status == SBX_STATUS_ENFORCED ||
+            (match->rule->scope == SBX_SCOPE_BUILT_IN && !match->exposed_in))
             continue;
-        g_autofree char *rule = sbx_rule_print(finding->rule);
-        g_autofree char *text =
-            g_strdup_printf("%s (%s) %s: %s", rule, finding->rule->source,
-                            grade == SBX_GRADE_WATCHED ? "is only watched" : "opens nothing", note);
-        if (strict && grade == SBX_GRADE_WATCHED)
+        g_autofree char *rule = sbx_rule_print(match->rule);
+        g_autofree char *text = g_strdup_printf(
+            "%s (%s) %s: %s", rule, match->rule->source,
+            status == SBX_STATUS_WATCHED ? "is only watched" : "opens nothing", note);
+        if (strict && status == SBX_STATUS_WATCHED)
             return sbx_fail(error, SBX_ERROR_INVALID, "%s; files.require_enforced forbids that",
                             text);
         if (++count <= RULES_NAMED_MAX)
@@ -65,7 +65,7 @@ static gboolean name_weak_rules(GError **error)
 
 static void warn_of_surprises(const char *workspace)
 {
-    g_autofree char *tracked = sbx_survey_find_tracked_hidden(survey, workspace);
+    g_autofree char *tracked = sbx_scan_find_tracked_hidden(scan, workspace);
     g_autofree char *quoted = tracked ? g_shell_quote(tracked) : NULL;
     g_autofree char *warning =
         tracked ? g_strdup_printf(
@@ -75,15 +75,14 @@ static void warn_of_surprises(const char *workspace)
                 : NULL;
     if (warning)
         sbx_notify_clients(warning);
-    const GPtrArray *findings = sbx_survey_get_findings(survey);
-    for (guint i = 0; workspace && i < findings->len; i++) {
-        const SbxFinding *finding = findings->pdata[i];
-        const char *folder =
-            finding->mark == SBX_MARK_DENY_READ && finding->flags & SBX_MARK_BUILT_IN
-                ? sbx_path_find_above(finding->paths, workspace)
-                : NULL;
+    const GPtrArray *matches = sbx_scan_get_matches(scan);
+    for (guint i = 0; workspace && i < matches->len; i++) {
+        const SbxMatch *match = matches->pdata[i];
+        const char *folder = match->mark == SBX_MARK_DENY_READ && match->flags & SBX_MARK_BUILT_IN
+                                 ? sbx_path_find_above(match->paths, workspace)
+                                 : NULL;
         g_autofree char *text =
-            folder && !finding->is_systems
+            folder && !match->is_systems
                 ? g_strdup_printf(
                       "the workspace is in %s, which holds credentials and is otherwise hidden",
                       folder)
@@ -93,20 +92,20 @@ static void warn_of_surprises(const char *workspace)
     }
 }
 
-gboolean sbx_files_survey(GError **error)
+gboolean sbx_files_scan(GError **error)
 {
     SbxFilePolicy policy =
         sbx_options_get_file_policy(supervisor.record->options, supervisor.paths);
     news = g_string_new(NULL);
-    survey = sbx_survey_new(&policy, TRUE, wait_for_pass(), error);
-    if (survey)
+    scan = sbx_scan_new(&policy, TRUE, wait_for_pass(), error);
+    if (scan)
         warn_of_surprises(sbx_options_get_workspace(supervisor.record->options));
-    return survey && name_weak_rules(error) && sbx_masks_read_files(survey, error);
+    return scan && name_weak_rules(error) && sbx_masks_read_files(scan, error);
 }
 
-const SbxSurvey *sbx_files_get_survey(void)
+const SbxScan *sbx_files_get_scan(void)
 {
-    return survey;
+    return scan;
 }
 
 static void on_change(SbxChangeKind kind, const char *given, const SbxRule *rule, void *data)
@@ -132,7 +131,7 @@ static void on_refresh_due(void *unused);
 static gboolean refresh(GError **error)
 {
     sbx_timer_clear(&refresh_timer);
-    g_autoptr(SbxView) entries = sbx_survey_refresh(survey);
+    g_autoptr(SbxView) entries = sbx_scan_refresh(scan);
     return entries->entries->len == 0 ||
            sbx_jail_refresh(jail, root, entries, wait_for_pass(), error);
 }
@@ -140,16 +139,16 @@ static gboolean refresh(GError **error)
 static void update(gboolean settle, gboolean refreshes)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(SbxView) guards = sbx_survey_update(survey, settle, wait_for_pass(), &error);
+    g_autoptr(SbxView) guards = sbx_scan_update(scan, settle, wait_for_pass(), &error);
     if (guards && guards->entries->len > 0 && jail)
         sbx_jail_mount(jail, root, guards, FALSE, wait_for_pass(), &error);
-    gboolean is_stale = !error && jail && sbx_survey_is_stale(survey);
+    gboolean is_stale = !error && jail && sbx_scan_is_stale(scan);
     if (is_stale && refreshes)
         refresh(&error);
     else if (is_stale && !refresh_timer)
         refresh_timer = g_timeout_add_once(REFRESH_MS, on_refresh_due, NULL);
     if (!error) {
-        sbx_survey_report(survey, on_change, NULL);
+        sbx_scan_report(scan, on_change, NULL);
         return;
     }
     sbx_error_add_prefix(&error, "its file rules can no longer be kept");
@@ -209,17 +208,17 @@ gboolean sbx_files_mount(const SbxJail *in_jail, const char *below, const SbxVie
                          GError **error)
 {
     g_autoptr(SbxView) whole = sbx_view_new();
-    g_autoptr(SbxView) planned = sbx_survey_dup_mounts(survey);
+    g_autoptr(SbxView) planned = sbx_scan_dup_mounts(scan);
     sbx_masks_copy_view(whole, planned);
     for (guint i = 0; extras && i < extras->entries->len; i++)
         sbx_view_add(whole, extras->entries->pdata[i]);
-    note_shares(sbx_survey_get_view(survey));
-    sbx_survey_note_mounted(survey, whole);
+    note_shares(sbx_scan_get_view(scan));
+    sbx_scan_note_mounted(scan, whole);
     if (!sbx_jail_mount(in_jail, below, whole, TRUE, wait_for_pass(), error))
         return FALSE;
     jail = in_jail;
     root = below;
-    sbx_watch_new(sbx_survey_get_fd(survey), G_IO_IN, on_files_changed, NULL);
+    sbx_watch_new(sbx_scan_get_fd(scan), G_IO_IN, on_files_changed, NULL);
     return TRUE;
 }
 

@@ -5,8 +5,8 @@
 #include "workspace/scan.h"
 
 /* Also names the rules that are not enforced. */
-gboolean sbx_files_survey(GError **error);
-const SbxSurvey *sbx_files_get_survey(void);
+gboolean sbx_files_scan(GError **error);
+const SbxScan *sbx_files_get_scan(void);
 
 /* Mounts the view, and then `extras` if given, and keeps watch from then on. */
 gboolean sbx_files_mount(const SbxJail *jail, const char *root, const SbxView *extras,

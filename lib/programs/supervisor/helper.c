@@ -18,7 +18,7 @@ SbxLink *sbx_supervisor_start_helper(const char *name, const SbxLinkHandlers *ha
         sbx_strings_add(launch->argv, supervisor.record->options->name, NULL);
         sbx_paths_to_arguments(supervisor.paths, launch->argv);
         sbx_settings_export(supervisor.settings, launch->environment);
-        sbx_keeper_export_session(launch->environment);
+        sbx_secret_helper_export_session(launch->environment);
         child = sbx_launch_start(launch, &error);
     }
     if (!child) {

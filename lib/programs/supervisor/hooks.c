@@ -158,7 +158,8 @@ static void on_closed(const GError *cause, void *unused)
 /* A hook gets PATH, and else only the variables that it names. */
 static GPtrArray *list_variables(GError **error)
 {
-    g_autoptr(GPtrArray) secrets = sbx_shelves_list(supervisor.paths, supervisor.folder, error);
+    g_autoptr(GPtrArray) secrets =
+        sbx_secret_stores_list(supervisor.paths, supervisor.folder, error);
     if (!secrets)
         return NULL;
     sbx_secrets_apply_grants(secrets, supervisor.record->plan,
@@ -305,7 +306,8 @@ static gboolean list_due_steps(const SbxPlan *plan, GError **error)
         hooks.steps[stage] = g_ptr_array_new();
         for (guint i = 0; i < plan->steps[stage]->len; i++) {
             SbxStep *step = plan->steps[stage]->pdata[i];
-            if (!step->if_secret || sbx_wallet_has(sbx_network_get_wallet(), step->if_secret))
+            if (!step->if_secret ||
+                sbx_credential_cache_has(sbx_network_get_credentials(), step->if_secret))
                 g_ptr_array_add(hooks.steps[stage], step);
         }
     }

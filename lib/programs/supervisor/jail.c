@@ -17,7 +17,7 @@
 #include <string.h>
 
 static SbxJail *jail;
-static SbxErrand *network_errand;
+static SbxNsenter *netns_helper;
 
 static void add_own(SbxView *extras, const char *path, SbxViewAccess access, const char *name)
 {
@@ -30,8 +30,7 @@ static gboolean replace_file(SbxView *extras, const char *path, const char *text
 {
     g_autofree char *source =
         g_build_filename(supervisor.folder, SBX_FOLDER_INSIDE, strrchr(path, '/'), NULL);
-    if (sbx_view_get_access(sbx_survey_get_view(sbx_files_get_survey()), path) <=
-        SBX_VIEW_READ_ONLY)
+    if (sbx_view_get_access(sbx_scan_get_view(sbx_files_get_scan()), path) <= SBX_VIEW_READ_ONLY)
         sbx_view_add(extras, &(SbxViewEntry){(char *)path, SBX_VIEW_READ_ONLY, 0, source});
     return sbx_file_write(source, text, -1, 0644, error);
 }
@@ -53,7 +52,7 @@ static gboolean add_network_files(SbxView *extras, GError **error)
 
 static void add_private_git(SbxView *extras, const SbxRecord *record)
 {
-    const SbxView *view = sbx_survey_get_view(sbx_files_get_survey());
+    const SbxView *view = sbx_scan_get_view(sbx_files_get_scan());
     g_autofree char *objects = g_build_filename(record->git->common, "objects", NULL);
     g_autofree char *own = sbx_worktree_dup_private_folder(record->git, supervisor.paths);
     char *admin = (char *)record->git->admin;
@@ -111,13 +110,13 @@ static SbxView *plan_extras(GError **error)
 
 static void list_sockets(SbxMessage *message)
 {
-    const GPtrArray *findings = sbx_survey_get_findings(sbx_files_get_survey());
+    const GPtrArray *matches = sbx_scan_get_matches(sbx_files_get_scan());
     g_autoptr(GPtrArray) sockets = sbx_strings_new();
     sbx_strings_add(sockets, SBX_JAIL_AGENT_SOCKET, NULL);
-    for (guint i = 0; i < findings->len; i++) {
-        const SbxFinding *finding = findings->pdata[i];
+    for (guint i = 0; i < matches->len; i++) {
+        const SbxMatch *match = matches->pdata[i];
         g_autoptr(GPtrArray) paths =
-            finding->rule->kind == SBX_POLICY_ALLOW_SOCKET ? sbx_finding_list_paths(finding) : NULL;
+            match->rule->kind == SBX_POLICY_ALLOW_SOCKET ? sbx_match_list_paths(match) : NULL;
         if (paths)
             sbx_strings_add_all(sockets, sbx_strv(paths));
     }
@@ -128,13 +127,13 @@ static void list_sockets(SbxMessage *message)
 static gboolean configure(SbxMessage *message, GError **error)
 {
     SbxWait wait = sbx_settings_wait(supervisor.settings, SBX_SETTING_TIMEOUT_REQUEST, NULL);
-    SbxGateway gateway = {-1, -1, -1};
-    g_autoptr(SbxErrand) network = g_steal_pointer(&network_errand);
+    SbxNetnsSockets netns = {-1, -1, -1};
+    g_autoptr(SbxNsenter) network = g_steal_pointer(&netns_helper);
     g_autoptr(SbxView) extras = plan_extras(error);
     list_sockets(message);
     return extras && sbx_files_mount(jail, "", extras, error) &&
-           sbx_errand_finish_gateway(network, &gateway, wait, error) &&
-           sbx_network_start(&gateway, error) && sbx_ports_open(message, error);
+           sbx_nsenter_finish_netns(network, &netns, wait, error) &&
+           sbx_network_start(&netns, error) && sbx_ports_open(message, error);
 }
 
 gboolean sbx_jail_boot(GError **error)
@@ -154,18 +153,18 @@ gboolean sbx_jail_boot(GError **error)
                     options->name, NULL);
     SbxWait wait = sbx_settings_wait(supervisor.settings, SBX_SETTING_TIMEOUT_REQUEST, NULL);
     jail = sbx_jail_start(launch, (const char *[]){SBX_JAIL_INIT, "process", NULL}, wait, error);
-    network_errand = jail ? sbx_jail_begin_gateway(jail, SBX_GATEWAY_LOOPBACK, error) : NULL;
-    if (!network_errand)
+    netns_helper = jail ? sbx_jail_begin_netns(jail, SBX_NETNS_LOOPBACK, error) : NULL;
+    if (!netns_helper)
         return FALSE;
     sbx_guest_connect(g_steal_fd(&ours), configure);
-    return sbx_files_survey(error) && sbx_network_load(error);
+    return sbx_files_scan(error) && sbx_network_load(error);
 }
 
 void sbx_jail_destroy(void)
 {
     if (!jail)
         return;
-    g_clear_pointer(&network_errand, sbx_errand_free);
+    g_clear_pointer(&netns_helper, sbx_nsenter_free);
     g_autoptr(SbxLog) output = sbx_log_new(NULL);
     sbx_log_read_from(output, jail->output);
     /* bubblewrap ends by itself. */

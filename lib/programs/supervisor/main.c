@@ -91,11 +91,11 @@ static void close_audit(void)
     g_clear_pointer(&supervisor.audit, sbx_audit_free);
 }
 
-static gboolean begin(SbxAccel accel, const SbxClaim *spare, GError **error)
+static gboolean begin(SbxAccel accel, const SbxSpareVm *spare, GError **error)
 {
     g_autofree char *log =
         g_build_filename(supervisor.folder, SBX_FOLDER_LOGS, "supervisor.log", NULL);
-    if (!sbx_folder_furnish(supervisor.folder, error) ||
+    if (!sbx_folder_ensure_layout(supervisor.folder, error) ||
         (run_lock = sbx_folder_take_run_lock(supervisor.folder, error)) < 0)
         return FALSE;
     supervisor.log = sbx_log_new(log);
@@ -106,7 +106,7 @@ static gboolean begin(SbxAccel accel, const SbxClaim *spare, GError **error)
     if (sbx_record_has_private_git(supervisor.record) &&
         !sbx_worktree_check_format(supervisor.record->git, supervisor.paths, error))
         return FALSE;
-    sbx_network_open_wallet();
+    sbx_network_open_credentials();
     if (supervisor.record->ephemeral && !watch_owner(error))
         return FALSE;
     g_unix_signal_add(SIGTERM, on_terminate, NULL);
@@ -163,7 +163,7 @@ int main(int argc, char **argv)
     }
     SbxAccel accel =
         g_str_equal(argv[2], sbx_accel_name(SBX_ACCEL_KVM)) ? SBX_ACCEL_KVM : SBX_ACCEL_TCG;
-    SbxClaim claim = {argv[1], FIRST_CLIENT_FD, NULL, -1};
+    SbxSpareVm claim = {argv[1], FIRST_CLIENT_FD, NULL, -1};
     if (g_str_equal(argv[1], SBX_SPARE_ARGUMENT) &&
         !sbx_spare_await_claim(supervisor.paths, accel, FIRST_CLIENT_FD, &claim))
         return 1;

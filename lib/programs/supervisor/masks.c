@@ -29,7 +29,7 @@ static SbxCredential *add_credential(const SbxRule *rule, const char *stand_in, 
     secret->kind = value->aws_secret ? SBX_SECRET_AWS : SBX_SECRET_CUSTOM;
     secret->stand_in = g_strdup(stand_in);
     secret->in_body = TRUE;
-    return sbx_wallet_add_mask(sbx_network_get_wallet(), secret, value, mask->hosts);
+    return sbx_credential_cache_add_mask(sbx_network_get_credentials(), secret, value, mask->hosts);
 }
 
 static void tell_hidden(const SbxRule *rule, const char *why)
@@ -84,12 +84,12 @@ static gboolean add_pairs(const SbxRule *rule, const GPtrArray *pairs)
 
 /* A copy shows the rest of the file. So it must be no way round another rule, nor round the
  * built-in ones by a link that a sandbox has made. */
-static const char *find_obstacle(const SbxSurvey *survey, const SbxFinding *own, const char *path)
+static const char *find_obstacle(const SbxScan *scan, const SbxMatch *own, const char *path)
 {
-    const GPtrArray *findings = sbx_survey_get_findings(survey);
+    const GPtrArray *matches = sbx_scan_get_matches(scan);
     g_autofree char *named = sbx_glob_unescape(own->rule->value);
-    for (guint i = 0; i < findings->len; i++) {
-        const SbxFinding *other = findings->pdata[i];
+    for (guint i = 0; i < matches->len; i++) {
+        const SbxMatch *other = matches->pdata[i];
         if (other == own ||
             (other->mark != SBX_MARK_DENY_READ && other->mark != SBX_MARK_PRIVATE) ||
             !sbx_path_find_above(other->paths, path))
@@ -112,25 +112,25 @@ static char *read_text(const char *path)
     return text && g_utf8_validate_len(text, size, NULL) ? g_steal_pointer(&text) : NULL;
 }
 
-static gboolean mask_file(const SbxSurvey *survey, const SbxFinding *finding, const char *path,
+static gboolean mask_file(const SbxScan *scan, const SbxMatch *match, const char *path,
                           GError **error)
 {
-    if (sbx_view_get_access(sbx_survey_get_view(survey), path) != SBX_VIEW_HIDDEN ||
+    if (sbx_view_get_access(sbx_scan_get_view(scan), path) != SBX_VIEW_HIDDEN ||
         g_hash_table_contains(copies->by_path, path))
         return TRUE;
     sbx_heap_begin_wiping();
-    const char *obstacle = find_obstacle(survey, finding, path);
+    const char *obstacle = find_obstacle(scan, match, path);
     g_autofree char *text = obstacle ? NULL : read_text(path);
     if (!text) {
-        tell_hidden(finding->rule,
+        tell_hidden(match->rule,
                     obstacle ? obstacle : "it is a folder, is not UTF-8, or is over 8 MiB");
         return TRUE;
     }
     g_autoptr(GPtrArray) pairs = sbx_strings_new();
     /* An editor's byte-order mark is no part of a secret. */
     g_autofree char *masked =
-        apply(finding->rule, text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0), pairs, error);
-    if (!masked || !add_pairs(finding->rule, pairs))
+        apply(match->rule, text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0), pairs, error);
+    if (!masked || !add_pairs(match->rule, pairs))
         return !*error;
     g_autofree char *copy = g_strdup_printf("%s/mask-%u", supervisor.folder, copies->entries->len);
     sbx_view_add(copies,
@@ -138,14 +138,14 @@ static gboolean mask_file(const SbxSurvey *survey, const SbxFinding *finding, co
     return sbx_file_write(copy, masked, -1, 0600, error);
 }
 
-gboolean sbx_masks_read_files(const SbxSurvey *survey, GError **error)
+gboolean sbx_masks_read_files(const SbxScan *scan, GError **error)
 {
-    const GPtrArray *findings = sbx_survey_get_findings(survey);
+    const GPtrArray *matches = sbx_scan_get_matches(scan);
     copies = sbx_view_new();
-    for (guint i = 0; i < findings->len; i++) {
-        const SbxFinding *finding = findings->pdata[i];
-        g_autoptr(GPtrArray) paths = finding->rule->mask ? sbx_finding_list_paths(finding) : NULL;
-        if (paths && paths->len == 1 && !mask_file(survey, finding, paths->pdata[0], error))
+    for (guint i = 0; i < matches->len; i++) {
+        const SbxMatch *match = matches->pdata[i];
+        g_autoptr(GPtrArray) paths = match->rule->mask ? sbx_match_list_paths(match) : NULL;
+        if (paths && paths->len == 1 && !mask_file(scan, match, paths->pdata[0], error))
             return FALSE;
     }
     return TRUE;

@@ -1,4 +1,5 @@
-/* Applies the rules that mask: the wallet gets the values, and the sandbox their stand-ins. */
+/* Applies the rules that mask: the credential cache gets the values, and the sandbox their
+ * stand-ins. */
 #pragma once
 
 #include "ipc/message.h"
@@ -6,7 +7,7 @@
 #include "workspace/scan.h"
 
 /* Writes the masked copy of each file. One that cannot be masked stays hidden. */
-gboolean sbx_masks_read_files(const SbxSurvey *survey, GError **error);
+gboolean sbx_masks_read_files(const SbxScan *scan, GError **error);
 /* Appends the entries of `view`, with the copies in their places. */
 void sbx_masks_copy_view(SbxView *into, const SbxView *view);
 

@@ -10,13 +10,13 @@ enum {
 };
 
 static SbxAuthority *authority;
-static SbxGate *gate;
+static SbxProxyServer *proxy;
 static SbxRecord *rules; /* the record as it was last edited */
 static guint refresh_timer;
-static SbxWallet *wallet;
+static SbxCredentialCache *cache;
 static gboolean forwards_ssh_agent;
 static SbxPhase phase = SBX_PHASE_RUNTIME;
-static const SbxNetworkPolicy *in_force; /* the gate's */
+static const SbxNetworkPolicy *in_force; /* the proxy's */
 
 static gboolean shared_files_changed(void)
 {
@@ -33,19 +33,19 @@ static gboolean shared_files_changed(void)
     return changed;
 }
 
-void sbx_network_open_wallet(void)
+void sbx_network_open_credentials(void)
 {
     const GPtrArray *all = supervisor.record->options->rules;
-    wallet = sbx_wallet_new(supervisor.paths, supervisor.folder, sbx_tell_notice);
+    cache = sbx_credential_cache_new(supervisor.paths, supervisor.folder, sbx_tell_notice);
     /* Freed memory is wiped from now on, since a later request will bring a masked value. */
     for (guint i = 0; i < all->len; i++)
         if (((SbxRule *)all->pdata[i])->mask)
             sbx_heap_begin_wiping();
 }
 
-SbxWallet *sbx_network_get_wallet(void)
+SbxCredentialCache *sbx_network_get_credentials(void)
 {
-    return wallet;
+    return cache;
 }
 
 SbxEgress sbx_network_get_egress(void)
@@ -60,13 +60,14 @@ gboolean sbx_network_forwards_ssh_agent(void)
 
 void sbx_network_review(void)
 {
-    if (gate)
-        sbx_gate_review(gate);
+    if (proxy)
+        sbx_proxy_server_review(proxy);
 }
 
 static void refresh_secrets(void)
 {
-    sbx_wallet_reload(wallet, supervisor.settings, rules->options->allow, rules->plan, phase);
+    sbx_credential_cache_reload(cache, supervisor.settings, rules->options->allow, rules->plan,
+                                phase);
 }
 
 static void reload_settings(void)
@@ -99,14 +100,14 @@ static gboolean configure(GError **error)
         policy->shields_agent &&
         sbx_egress_forwards_ssh_agent(sbx_network_get_egress(), supervisor.settings, policy);
     in_force = policy;
-    sbx_gate_configure(gate, policy, sbx_settings_ref(supervisor.settings),
-                       sbx_egress_asks(sbx_network_get_egress(), supervisor.settings));
+    sbx_proxy_server_configure(proxy, policy, sbx_settings_ref(supervisor.settings),
+                               sbx_egress_asks(sbx_network_get_egress(), supervisor.settings));
     return is_read;
 }
 
 void sbx_network_refresh(void)
 {
-    if (gate && (shared_files_changed() || sbx_wallet_is_stale(wallet)))
+    if (proxy && (shared_files_changed() || sbx_credential_cache_is_stale(cache)))
         configure(NULL);
 }
 
@@ -140,7 +141,7 @@ static gboolean read_rules(GError **error)
     return TRUE;
 }
 
-static gboolean open_gate(GError **error)
+static gboolean open_proxy(GError **error)
 {
     const SbxOptions *options = supervisor.record->options;
     if (!read_rules(error))
@@ -150,7 +151,7 @@ static gboolean open_gate(GError **error)
         made_by = "wrap";
     else if (options->kind != SBX_SANDBOX_PROXY && supervisor.record->ephemeral)
         made_by = "run --rm";
-    gate = sbx_gate_new(&(SbxGateOwner){
+    proxy = sbx_proxy_server_new(&(SbxProxyOwner){
         .name = options->name,
         .advice_scope = made_by ? NULL : options->name,
         .made_by = made_by,
@@ -159,7 +160,7 @@ static gboolean open_gate(GError **error)
         .refresh = sbx_network_refresh,
         .denied = sbx_tell_denial,
         .asked = sbx_tell_approval_needed,
-        .wallet = wallet,
+        .cache = cache,
         .refresh_secrets = refresh_secrets,
         .notify = sbx_tell_notice,
     });
@@ -167,40 +168,40 @@ static gboolean open_gate(GError **error)
     return configure(error);
 }
 
-gboolean sbx_network_start(SbxGateway *gateway, GError **error)
+gboolean sbx_network_start(SbxNetnsSockets *netns, GError **error)
 {
-    if (!open_gate(error))
+    if (!open_proxy(error))
         return FALSE;
-    sbx_gate_serve_gateway(gate, gateway);
+    sbx_proxy_server_serve_netns(proxy, netns);
     return TRUE;
 }
 
 gboolean sbx_network_start_alone(GError **error)
 {
-    return sbx_network_load(error) && open_gate(error);
+    return sbx_network_load(error) && open_proxy(error);
 }
 
-SbxGate *sbx_network_get_gate(void)
+SbxProxyServer *sbx_network_get_proxy(void)
 {
-    return gate;
+    return proxy;
 }
 
-void sbx_network_count_rehearsal(int change)
+void sbx_network_count_dry_run(int change)
 {
-    static int rehearsals;
-    rehearsals += change;
-    sbx_gate_set_rehearsing(gate, rehearsals > 0);
+    static int dry_runs;
+    dry_runs += change;
+    sbx_proxy_server_set_dry_run(proxy, dry_runs > 0);
 }
 
 void sbx_network_stop(void)
 {
     sbx_timer_clear(&refresh_timer);
-    g_clear_pointer(&gate, sbx_gate_free);
+    g_clear_pointer(&proxy, sbx_proxy_server_free);
 }
 
 gboolean sbx_network_reload(GError **error)
 {
-    if (!gate)
+    if (!proxy)
         return TRUE;
     if (read_rules(error))
         return configure(error);
@@ -222,5 +223,5 @@ gboolean sbx_network_enter_phase(SbxPhase next, GError **error)
 gboolean sbx_network_closes_host_port(guint16 port)
 {
     sbx_network_refresh();
-    return !gate || sbx_network_policy_closes_host_port(in_force, port);
+    return !proxy || sbx_network_policy_closes_host_port(in_force, port);
 }

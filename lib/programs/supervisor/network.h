@@ -6,9 +6,9 @@
 #include "state/spec.h"
 
 /* Comes first. */
-void sbx_network_open_wallet(void);
-SbxWallet *sbx_network_get_wallet(void);
-/* After a change to the wallet. */
+void sbx_network_open_credentials(void);
+SbxCredentialCache *sbx_network_get_credentials(void);
+/* After a change to the credential cache. */
 void sbx_network_review(void);
 
 /* The sandbox's rules as they were last edited, in the current phase. */
@@ -19,16 +19,16 @@ gboolean sbx_network_forwards_ssh_agent(void);
 gboolean sbx_network_load(GError **error);
 
 /* Takes the gateway's sockets. */
-gboolean sbx_network_start(SbxGateway *gateway, GError **error);
+gboolean sbx_network_start(SbxNetnsSockets *netns, GError **error);
 /* For a proxy without a sandbox, which gets its listener later. */
 gboolean sbx_network_start_alone(GError **error);
 void sbx_network_stop(void);
 
 /* NULL before the start. */
-SbxGate *sbx_network_get_gate(void);
+SbxProxyServer *sbx_network_get_proxy(void);
 
 /* 1 when a `verify` begins, and -1 when it ends. */
-void sbx_network_count_rehearsal(int change);
+void sbx_network_count_dry_run(int change);
 
 /* Reads the rules again. If its own cannot be read, the sandbox stops. */
 gboolean sbx_network_reload(GError **error);

@@ -23,7 +23,7 @@ static const char *const *list_addresses(const char *family)
     return g_strcmp0(family, "ipv6") == 0 ? both + 1 : first;
 }
 
-static void accept_visitor(int fd, void *port)
+static void accept_connection(int fd, void *port)
 {
     sbx_relays_open(&relays, fd, (guint16)GPOINTER_TO_UINT(port));
 }
@@ -65,7 +65,7 @@ static gboolean listen_at(Published *entry, guint16 outer, GError **error)
             return sbx_fail(error, SBX_ERROR_FAILED, "cannot publish port %u at port %u of %s: %s",
                             entry->port.inner, entry->outer, addresses[i], g_strerror(errno));
         entry->listeners[i] =
-            sbx_listener_new(fd, accept_visitor, GUINT_TO_POINTER(entry->port.inner));
+            sbx_listener_new(fd, accept_connection, GUINT_TO_POINTER(entry->port.inner));
     }
     return TRUE;
 }

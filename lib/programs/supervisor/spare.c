@@ -49,7 +49,7 @@ static gboolean await(const SbxMachine *machine, int fd, gint64 ms, GError **err
 }
 
 static gboolean boot(const SbxPaths *paths, SbxAccel accel, const char *folder, const SbxPool *pool,
-                     SbxClaim *claim, GError **error)
+                     SbxSpareVm *claim, GError **error)
 {
     gint64 ms = (gint64)pool->boot_ms;
     g_autofree char *sockets = g_build_filename(folder, SBX_FOLDER_RUN, NULL);
@@ -73,7 +73,7 @@ static gboolean boot(const SbxPaths *paths, SbxAccel accel, const char *folder, 
     return await(machine, claim->control, ms, error);
 }
 
-static gboolean take_claim(int fd, const char *folder, const SbxPool *pool, SbxClaim *claim)
+static gboolean take_claim(int fd, const char *folder, const SbxPool *pool, SbxSpareVm *claim)
 {
     g_autoptr(SbxChannel) channel = sbx_channel_new(fd, SBX_FRAME_MAX);
     g_autoptr(GError) error = NULL;
@@ -96,7 +96,7 @@ static gboolean take_claim(int fd, const char *folder, const SbxPool *pool, SbxC
     return TRUE;
 }
 
-static gboolean serve(const char *folder, const SbxPool *pool, SbxClaim *claim, GError **error)
+static gboolean serve(const char *folder, const SbxPool *pool, SbxSpareVm *claim, GError **error)
 {
     g_autofree char *path = g_build_filename(folder, SBX_FILE_SOCKET, NULL);
     sbx_autofd int listener = sbx_socket_listen(path, error);
@@ -112,13 +112,15 @@ static int take_lock(const char *folder, int starter)
 {
     g_autoptr(SbxChannel) channel = sbx_channel_new(starter, 0);
     g_autoptr(GError) error = NULL;
-    int lock = sbx_folder_furnish(folder, &error) ? sbx_folder_take_run_lock(folder, &error) : -1;
+    int lock =
+        sbx_folder_ensure_layout(folder, &error) ? sbx_folder_take_run_lock(folder, &error) : -1;
     g_autoptr(SbxMessage) answer = error ? sbx_message_new_error(error) : sbx_message_new("done");
     sbx_channel_send(channel, answer, NULL, 0, sbx_wait_for(NULL, MESSAGE_MS), NULL);
     return lock;
 }
 
-gboolean sbx_spare_await_claim(const SbxPaths *paths, SbxAccel accel, int starter, SbxClaim *claim)
+gboolean sbx_spare_await_claim(const SbxPaths *paths, SbxAccel accel, int starter,
+                               SbxSpareVm *claim)
 {
     g_autofree char *folder = g_strdup(g_getenv(SBX_SPARE_FOLDER_VARIABLE));
     /* The starter holds the pool's lock until it has its answer, so this is the pool that it meant.

@@ -8,8 +8,9 @@ typedef struct {
     int client;
     SbxMachine *machine;
     int control; /* where init's greeting waits */
-} SbxClaim;
+} SbxSpareVm;
 
 /* Answers `starter`, which it closes, and returns once a start has claimed it. By then it has that
  * start's environment. FALSE if its VM has ended first. */
-gboolean sbx_spare_await_claim(const SbxPaths *paths, SbxAccel accel, int starter, SbxClaim *claim);
+gboolean sbx_spare_await_claim(const SbxPaths *paths, SbxAccel accel, int starter,
+                               SbxSpareVm *claim);

@@ -33,7 +33,7 @@ static gboolean describe(SbxSshAccess *access)
         .logins = bounds.logins,
         .namespaces = bounds.namespaces,
         .is_open = bounds.is_unrestricted,
-        .gate = sbx_network_get_gate(),
+        .proxy = sbx_network_get_proxy(),
         .user_home = sbx_network_get_egress().options->user_home,
         .audit = supervisor.audit,
         .notify = sbx_tell_notice,

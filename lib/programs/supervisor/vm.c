@@ -143,7 +143,7 @@ static void watch_machine(SbxMachine *machine)
     }
 }
 
-static gboolean equip_spare(const SbxClaim *spare, const GPtrArray *disks, SbxWait wait,
+static gboolean equip_spare(const SbxSpareVm *spare, const GPtrArray *disks, SbxWait wait,
                             GError **error)
 {
     if (!sbx_machine_lend_disks(spare->machine, disks, G_MAXUINT32, FALSE, wait, error))
@@ -156,7 +156,7 @@ static gboolean equip_spare(const SbxClaim *spare, const GPtrArray *disks, SbxWa
     return TRUE;
 }
 
-gboolean sbx_vm_boot(SbxAccel accel, const SbxClaim *spare, GError **error)
+gboolean sbx_vm_boot(SbxAccel accel, const SbxSpareVm *spare, GError **error)
 {
     const SbxOptions *options = supervisor.record->options;
     g_autofree char *console_log = folder_file(SBX_FOLDER_LOGS "/console.log");
@@ -194,8 +194,8 @@ gboolean sbx_vm_boot(SbxAccel accel, const SbxClaim *spare, GError **error)
     if (!supervisor.machine)
         return FALSE;
     watch_machine(supervisor.machine);
-    return (!spare || equip_spare(spare, disks, wait, error)) && sbx_files_survey(error) &&
-           sbx_network_load(error) && sbx_network_start(&supervisor.machine->gateway, error);
+    return (!spare || equip_spare(spare, disks, wait, error)) && sbx_files_scan(error) &&
+           sbx_network_load(error) && sbx_network_start(&supervisor.machine->netns, error);
 }
 
 void sbx_vm_destroy(void)

@@ -4,7 +4,7 @@
 #include "programs/supervisor/spare.h"
 
 /* `spare` is NULL, or has the VM to use. */
-gboolean sbx_vm_boot(SbxAccel accel, const SbxClaim *spare, GError **error);
+gboolean sbx_vm_boot(SbxAccel accel, const SbxSpareVm *spare, GError **error);
 
 /* After the main loop. Adds the end of the logs to a failure. */
 void sbx_vm_destroy(void);

@@ -17,7 +17,7 @@ enum {
 
 typedef struct {
     SbxRewriter rewriter;
-    const SbxAwsClaim *claim;
+    const SbxAwsSignature *signed_by;
     const char *secret_key;
     char previous[SIGNATURE_SIZE + 1];
     gboolean has_last; /* so all that is held is trailers */
@@ -32,7 +32,7 @@ static void sign(Chunks *chunks, const char *data, gsize size, char *place)
     g_autofree char *rest = chunks->has_last
                                 ? g_strjoin("\n", chunks->previous, of_data, NULL)
                                 : g_strjoin("\n", chunks->previous, of_nothing, of_data, NULL);
-    g_autofree char *signature = sbx_aws_sign_text(chunks->claim,
+    g_autofree char *signature = sbx_aws_sign_text(chunks->signed_by,
                                                    chunks->has_last ? SBX_AWS_ALGORITHM "-TRAILER"
                                                                     : SBX_AWS_ALGORITHM "-PAYLOAD",
                                                    rest, chunks->secret_key);
@@ -101,11 +101,11 @@ static const char *finish(SbxRewriter *self, GString *out)
     return NULL;
 }
 
-SbxRewriter *sbx_aws_chunks_new(const SbxAwsClaim *claim, const char *secret_key)
+SbxRewriter *sbx_aws_chunks_new(const SbxAwsSignature *signed_by, const char *secret_key)
 {
     Chunks *chunks = sbx_rewriter_new(sizeof *chunks, (SbxRewriter){feed, finish});
-    chunks->claim = claim;
+    chunks->signed_by = signed_by;
     chunks->secret_key = secret_key;
-    g_strlcpy(chunks->previous, claim->signature, sizeof chunks->previous);
+    g_strlcpy(chunks->previous, signed_by->signature, sizeof chunks->previous);
     return &chunks->rewriter;
 }

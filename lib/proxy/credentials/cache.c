@@ -10,13 +10,14 @@ static GPtrArray *new_credentials(void)
     return g_ptr_array_new_with_free_func((GDestroyNotify)sbx_credential_unref);
 }
 
-SbxWallet *sbx_wallet_new(const SbxPaths *paths, const char *sandbox_folder,
-                          void (*notify)(const char *text))
+SbxCredentialCache *sbx_credential_cache_new(const SbxPaths *paths, const char *sandbox_folder,
+                                             void (*notify)(const char *text))
 {
-    SbxWallet wallet = {
+    SbxCredentialCache cache = {
         .paths = paths,
         .folder = g_strdup(sandbox_folder),
-        .shelves = {sbx_shelf_path(paths, NULL), sbx_shelf_path(paths, sandbox_folder)},
+        .stores = {sbx_secret_store_path(paths, NULL),
+                   sbx_secret_store_path(paths, sandbox_folder)},
         .stored = new_credentials(),
         .masks = new_credentials(),
         .allowed = g_array_new(FALSE, FALSE, sizeof(SbxPattern)),
@@ -24,7 +25,7 @@ SbxWallet *sbx_wallet_new(const SbxPaths *paths, const char *sandbox_folder,
         .phase = SBX_PHASE_RUNTIME,
         .notify = notify,
     };
-    return g_memdup2(&wallet, sizeof wallet);
+    return g_memdup2(&cache, sizeof cache);
 }
 
 static void add_hosts(GArray *patterns, const GPtrArray *rules)
@@ -48,50 +49,50 @@ static gboolean is_unchanged(const SbxSecret *old, const SbxSecret *secret)
 }
 
 /* One that is still there keeps its value, so that a change to another runs no command again. */
-static SbxCredential *carry_over(SbxWallet *wallet, SbxSecret *secret)
+static SbxCredential *carry_over(SbxCredentialCache *cache, SbxSecret *secret)
 {
-    for (guint i = 0; i < wallet->stored->len; i++) {
-        SbxCredential *old = wallet->stored->pdata[i];
+    for (guint i = 0; i < cache->stored->len; i++) {
+        SbxCredential *old = cache->stored->pdata[i];
         if (is_unchanged(old->secret, secret)) {
             sbx_secret_free(secret);
             return g_rc_box_acquire(old);
         }
     }
-    SbxCredential *credential = sbx_credential_new(wallet, secret);
+    SbxCredential *credential = sbx_credential_new(cache, secret);
     credential->aws_stand_in = g_strdup(SBX_STAND_IN);
     add_hosts(credential->hosts, sbx_secret_get_hosts(secret));
     return credential;
 }
 
-void sbx_wallet_reload(SbxWallet *wallet, SbxSettings *settings, const GPtrArray *allowed,
-                       const SbxPlan *plan, SbxPhase phase)
+void sbx_credential_cache_reload(SbxCredentialCache *cache, SbxSettings *settings,
+                                 const GPtrArray *allowed, const SbxPlan *plan, SbxPhase phase)
 {
-    sbx_plan_unref(wallet->plan);
-    wallet->plan = sbx_plan_ref(plan);
-    wallet->phase = phase;
-    g_clear_pointer(&wallet->settings, sbx_settings_free);
-    wallet->settings = sbx_settings_ref(settings);
-    for (gsize i = 0; i < G_N_ELEMENTS(wallet->shelves); i++)
-        wallet->marks[i] = sbx_file_mark(wallet->shelves[i]);
-    g_array_set_size(wallet->allowed, 0);
-    add_hosts(wallet->allowed, allowed);
+    sbx_plan_unref(cache->plan);
+    cache->plan = sbx_plan_ref(plan);
+    cache->phase = phase;
+    g_clear_pointer(&cache->settings, sbx_settings_free);
+    cache->settings = sbx_settings_ref(settings);
+    for (gsize i = 0; i < G_N_ELEMENTS(cache->stores); i++)
+        cache->marks[i] = sbx_file_mark(cache->stores[i]);
+    g_array_set_size(cache->allowed, 0);
+    add_hosts(cache->allowed, allowed);
     g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) secrets = sbx_shelves_list(wallet->paths, wallet->folder, &error);
+    g_autoptr(GPtrArray) secrets = sbx_secret_stores_list(cache->paths, cache->folder, &error);
     GPtrArray *stored = new_credentials();
     if (!secrets)
-        wallet->notify(error->message);
+        cache->notify(error->message);
     else
         sbx_secrets_apply_grants(secrets, plan, phase);
     for (guint i = 0; secrets && i < secrets->len; i++)
-        g_ptr_array_add(stored, carry_over(wallet, g_steal_pointer(&secrets->pdata[i])));
-    g_ptr_array_unref(wallet->stored);
-    wallet->stored = stored;
+        g_ptr_array_add(stored, carry_over(cache, g_steal_pointer(&secrets->pdata[i])));
+    g_ptr_array_unref(cache->stored);
+    cache->stored = stored;
 }
 
-gboolean sbx_wallet_is_stale(const SbxWallet *wallet)
+gboolean sbx_credential_cache_is_stale(const SbxCredentialCache *cache)
 {
-    return wallet->marks[0] != sbx_file_mark(wallet->shelves[0]) ||
-           wallet->marks[1] != sbx_file_mark(wallet->shelves[1]);
+    return cache->marks[0] != sbx_file_mark(cache->stores[0]) ||
+           cache->marks[1] != sbx_file_mark(cache->stores[1]);
 }
 
 static gboolean is_same_mask(const SbxCredential *mask, const SbxSecret *secret,
@@ -104,30 +105,30 @@ static gboolean is_same_mask(const SbxCredential *mask, const SbxSecret *secret,
            g_strcmp0(mask->value->aws_token, value->aws_token) == 0;
 }
 
-SbxCredential *sbx_wallet_add_mask(SbxWallet *wallet, SbxSecret *secret, SbxValue *value,
-                                   const GPtrArray *hosts)
+SbxCredential *sbx_credential_cache_add_mask(SbxCredentialCache *cache, SbxSecret *secret,
+                                             SbxValue *value, const GPtrArray *hosts)
 {
-    SbxCredential *mask = sbx_credential_new(wallet, secret);
+    SbxCredential *mask = sbx_credential_new(cache, secret);
     mask->value = value;
     mask->is_mask = TRUE;
     mask->follows_allows = !hosts;
     if (hosts)
         add_hosts(mask->hosts, hosts);
-    for (guint i = 0; i < wallet->masks->len; i++)
-        if (is_same_mask(wallet->masks->pdata[i], secret, value))
-            g_ptr_array_remove_index(wallet->masks, i--);
-    if (wallet->masks->len == SBX_MASKED_MAX) {
+    for (guint i = 0; i < cache->masks->len; i++)
+        if (is_same_mask(cache->masks->pdata[i], secret, value))
+            g_ptr_array_remove_index(cache->masks, i--);
+    if (cache->masks->len == SBX_MASKED_MAX) {
         sbx_credential_unref(mask);
         return NULL;
     }
-    g_ptr_array_insert(wallet->masks, 0, mask);
+    g_ptr_array_insert(cache->masks, 0, mask);
     return mask;
 }
 
 static gboolean is_for(const SbxCredential *credential, const SbxEndpoint *destination)
 {
     const GArray *hosts =
-        credential->follows_allows ? credential->wallet->allowed : credential->hosts;
+        credential->follows_allows ? credential->cache->allowed : credential->hosts;
     SbxEndpoint named = *destination;
     if (sbx_endpoint_is_host_alias(&named))
         g_strlcpy(named.host, "localhost", sizeof named.host);
@@ -137,13 +138,14 @@ static gboolean is_for(const SbxCredential *credential, const SbxEndpoint *desti
     return FALSE;
 }
 
-GPtrArray *sbx_wallet_find(const SbxWallet *wallet, const SbxEndpoint *destination)
+GPtrArray *sbx_credential_cache_find(const SbxCredentialCache *cache,
+                                     const SbxEndpoint *destination)
 {
     GPtrArray *found = NULL;
-    for (guint i = 0; i < wallet->stored->len + wallet->masks->len; i++) {
-        SbxCredential *credential = i < wallet->stored->len
-                                        ? wallet->stored->pdata[i]
-                                        : wallet->masks->pdata[i - wallet->stored->len];
+    for (guint i = 0; i < cache->stored->len + cache->masks->len; i++) {
+        SbxCredential *credential = i < cache->stored->len
+                                        ? cache->stored->pdata[i]
+                                        : cache->masks->pdata[i - cache->stored->len];
         if (!is_for(credential, destination))
             continue;
         found = found ? found : new_credentials();
@@ -152,11 +154,12 @@ GPtrArray *sbx_wallet_find(const SbxWallet *wallet, const SbxEndpoint *destinati
     return found;
 }
 
-const SbxService *sbx_wallet_find_token_service(const SbxWallet *wallet, const char *host)
+const SbxService *sbx_credential_cache_find_token_service(const SbxCredentialCache *cache,
+                                                          const char *host)
 {
     const SbxService *service = sbx_service_find_by_token_host(host, NULL);
-    for (guint i = 0; !service && i < wallet->plan->credentials->len; i++) {
-        const SbxCredentialGrant *grant = wallet->plan->credentials->pdata[i];
+    for (guint i = 0; !service && i < cache->plan->credentials->len; i++) {
+        const SbxCredentialGrant *grant = cache->plan->credentials->pdata[i];
         JsonObject *oauth = grant->oauth;
         const char *name = grant->service;
         if (g_ascii_strcasecmp(sbx_json_get_string_or(oauth, "host", "-"), host) == 0 &&
@@ -166,32 +169,34 @@ const SbxService *sbx_wallet_find_token_service(const SbxWallet *wallet, const c
     return service;
 }
 
-static gboolean is_withheld(const SbxWallet *wallet, const SbxService *service)
+static gboolean is_withheld(const SbxCredentialCache *cache, const SbxService *service)
 {
-    return sbx_plan_withholds(wallet->plan, service->name);
+    return sbx_plan_withholds(cache->plan, service->name);
 }
 
-gboolean sbx_wallet_covers(const SbxWallet *wallet, const SbxEndpoint *destination)
+gboolean sbx_credential_cache_covers(const SbxCredentialCache *cache,
+                                     const SbxEndpoint *destination)
 {
-    g_autoptr(GPtrArray) found = sbx_wallet_find(wallet, destination);
-    const SbxService *service = sbx_wallet_find_token_service(wallet, destination->host);
+    g_autoptr(GPtrArray) found = sbx_credential_cache_find(cache, destination);
+    const SbxService *service = sbx_credential_cache_find_token_service(cache, destination->host);
     /* Opening TLS breaks programs with roots of their own, so a busy host is spared in the sandbox
      * of an agent that never signs in there. */
-    return found || (service && !(service->sign_in->is_busy && is_withheld(wallet, service)));
+    return found || (service && !(service->sign_in->is_busy && is_withheld(cache, service)));
 }
 
-gboolean sbx_wallet_has(const SbxWallet *wallet, const char *name)
+gboolean sbx_credential_cache_has(const SbxCredentialCache *cache, const char *name)
 {
-    for (guint i = 0; i < wallet->stored->len; i++)
-        if (g_str_equal(((SbxCredential *)wallet->stored->pdata[i])->secret->name, name))
+    for (guint i = 0; i < cache->stored->len; i++)
+        if (g_str_equal(((SbxCredential *)cache->stored->pdata[i])->secret->name, name))
             return TRUE;
     return FALSE;
 }
 
-SbxCredential *sbx_wallet_find_sign_in(const SbxWallet *wallet, const SbxService *service)
+SbxCredential *sbx_credential_cache_find_sign_in(const SbxCredentialCache *cache,
+                                                 const SbxService *service)
 {
-    for (guint i = 0; i < wallet->stored->len; i++) {
-        SbxCredential *credential = wallet->stored->pdata[i];
+    for (guint i = 0; i < cache->stored->len; i++) {
+        SbxCredential *credential = cache->stored->pdata[i];
         if (credential->secret->kind == SBX_SECRET_SIGN_IN &&
             g_str_equal(credential->secret->service->name, service->name))
             return g_rc_box_acquire(credential);
@@ -199,14 +204,14 @@ SbxCredential *sbx_wallet_find_sign_in(const SbxWallet *wallet, const SbxService
     return NULL;
 }
 
-SbxCredential *sbx_wallet_sign_in(SbxWallet *wallet, const SbxCapture *capture)
+SbxCredential *sbx_credential_cache_sign_in(SbxCredentialCache *cache, const SbxCapture *capture)
 {
     const SbxService *service = capture->service;
     g_autofree char *name =
         g_strconcat(service->name, capture->is_key ? NULL : SBX_OAUTH_SUFFIX, NULL);
-    SbxCredential *credential = sbx_credential_new(wallet, sbx_secret_new_named(name));
-    SbxMessage *request = sbx_keeper_new_request("sign-in", wallet->shelves[0], name);
-    sbx_message_set_text(request, "own-shelf", wallet->shelves[1]);
+    SbxCredential *credential = sbx_credential_new(cache, sbx_secret_new_named(name));
+    SbxMessage *request = sbx_secret_helper_new_request("sign-in", cache->stores[0], name);
+    sbx_message_set_text(request, "own-store", cache->stores[1]);
     sbx_message_set_text(request, "client-id", capture->client_id);
     sbx_message_set_text(request, "client-secret", capture->client_secret);
     sbx_message_set_number(request, "is-auxiliary", capture->is_auxiliary);
@@ -215,9 +220,9 @@ SbxCredential *sbx_wallet_sign_in(SbxWallet *wallet, const SbxCapture *capture)
     sbx_message_set_text(request, "endpoint", printed);
     /* A kit without the grant must not choose the account of other sandboxes. */
     sbx_message_set_number(request, "is-own",
-                           service->sign_in->stays_own || is_withheld(wallet, service) ||
-                               (wallet->plan->is_restricted &&
-                                !sbx_plan_find_grant(wallet->plan, service->name, wallet->phase)));
+                           service->sign_in->stays_own || is_withheld(cache, service) ||
+                               (cache->plan->is_restricted &&
+                                !sbx_plan_find_grant(cache->plan, service->name, cache->phase)));
     sbx_message_set_number(request, "as-form", capture->as_form);
     sbx_credential_ask(credential, request, capture->value);
     return credential;

@@ -21,11 +21,11 @@ typedef struct {
 SbxValue *sbx_value_new(const char *text, const char *aws_secret, const char *aws_token);
 void sbx_value_unref(SbxValue *value);
 
-typedef struct SbxWallet SbxWallet;
+typedef struct SbxCredentialCache SbxCredentialCache;
 
 /* Counted references. */
 typedef struct {
-    SbxWallet *wallet;
+    SbxCredentialCache *cache;
     SbxSecret *secret;
     GArray *hosts; /* of SbxPattern */
     gboolean is_mask;
@@ -37,44 +37,48 @@ typedef struct {
     SbxValue *value; /* or NULL */
     guint expiry;
     char *previous;
-    char *rejected; /* what to tell the keeper of the access token */
+    char *rejected; /* what to tell the secret helper of the access token */
     char *client_id;
-    SbxLink *keeper;
+    SbxLink *helper;
     GArray *waiters;
     guint64 file_mark;
 } SbxCredential;
 void sbx_credential_unref(SbxCredential *credential);
 
 /* It lasts as long as the program. `paths` is borrowed. */
-SbxWallet *sbx_wallet_new(const SbxPaths *paths, const char *sandbox_folder,
-                          void (*notify)(const char *text));
-/* Reads the shelves again. `allowed` are the sandbox's own network rules. */
-void sbx_wallet_reload(SbxWallet *wallet, SbxSettings *settings, const GPtrArray *allowed,
-                       const SbxPlan *plan, SbxPhase phase);
-/* Whether a shelf has changed since. */
-gboolean sbx_wallet_is_stale(const SbxWallet *wallet);
+SbxCredentialCache *sbx_credential_cache_new(const SbxPaths *paths, const char *sandbox_folder,
+                                             void (*notify)(const char *text));
+/* Reads the secret stores again. `allowed` are the sandbox's own network rules. */
+void sbx_credential_cache_reload(SbxCredentialCache *cache, SbxSettings *settings,
+                                 const GPtrArray *allowed, const SbxPlan *plan, SbxPhase phase);
+/* Whether a secret store has changed since. */
+gboolean sbx_credential_cache_is_stale(const SbxCredentialCache *cache);
 
 /* Takes both. With NULL `hosts` it follows the allows. Returns it borrowed, or NULL past the limit.
  */
-SbxCredential *sbx_wallet_add_mask(SbxWallet *wallet, SbxSecret *secret, SbxValue *value,
-                                   const GPtrArray *hosts);
+SbxCredential *sbx_credential_cache_add_mask(SbxCredentialCache *cache, SbxSecret *secret,
+                                             SbxValue *value, const GPtrArray *hosts);
 
 /* Whether TLS to it must be opened: it gets a secret, or gives out tokens. */
-gboolean sbx_wallet_covers(const SbxWallet *wallet, const SbxEndpoint *destination);
+gboolean sbx_credential_cache_covers(const SbxCredentialCache *cache,
+                                     const SbxEndpoint *destination);
 /* The one whose token endpoint is on that host, or NULL. */
-const SbxService *sbx_wallet_find_token_service(const SbxWallet *wallet, const char *host);
+const SbxService *sbx_credential_cache_find_token_service(const SbxCredentialCache *cache,
+                                                          const char *host);
 /* New references, the stronger first; or NULL. */
-GPtrArray *sbx_wallet_find(const SbxWallet *wallet, const SbxEndpoint *destination);
-gboolean sbx_wallet_has(const SbxWallet *wallet, const char *name);
+GPtrArray *sbx_credential_cache_find(const SbxCredentialCache *cache,
+                                     const SbxEndpoint *destination);
+gboolean sbx_credential_cache_has(const SbxCredentialCache *cache, const char *name);
 /* A new reference, or NULL. */
-SbxCredential *sbx_wallet_find_sign_in(const SbxWallet *wallet, const SbxService *service);
+SbxCredential *sbx_credential_cache_find_sign_in(const SbxCredentialCache *cache,
+                                                 const SbxService *service);
 
 /* The callback takes a reference. It is called once, perhaps at once, unless the wait is cancelled.
  */
 typedef void (*SbxValueFunc)(SbxValue *value, void *data);
 void sbx_credential_fetch(SbxCredential *credential, SbxValueFunc take, void *data);
 void sbx_credential_cancel(SbxCredential *credential, const void *data);
-/* Has the next fetch get a new value. `digest` is as the keeper's "rejected". */
+/* Has the next fetch get a new value. `digest` is as the secret helper's "rejected". */
 void sbx_credential_distrust(SbxCredential *credential, const char *digest);
 
 /* What a sandbox has been given by signing in. */
@@ -89,13 +93,13 @@ typedef struct {
 } SbxCapture;
 
 /* Stores it. The result, a new reference, is to be fetched for the outcome. */
-SbxCredential *sbx_wallet_sign_in(SbxWallet *wallet, const SbxCapture *capture);
+SbxCredential *sbx_credential_cache_sign_in(SbxCredentialCache *cache, const SbxCapture *capture);
 
 /* For credential.c. */
-struct SbxWallet {
+struct SbxCredentialCache {
     const SbxPaths *paths;
     char *folder;
-    char *shelves[2]; /* the global one, and the sandbox's */
+    char *stores[2]; /* the global one, and the sandbox's */
     guint64 marks[2];
     SbxSettings *settings;
     SbxPlan *plan;
@@ -106,7 +110,7 @@ struct SbxWallet {
     void (*notify)(const char *text);
 };
 /* Takes the secret. */
-SbxCredential *sbx_credential_new(SbxWallet *wallet, SbxSecret *secret);
+SbxCredential *sbx_credential_new(SbxCredentialCache *cache, SbxSecret *secret);
 void sbx_credential_ask(SbxCredential *credential, SbxMessage *request, const char *input);
 /* Differs once the file or folder has been changed or replaced. */
 guint64 sbx_file_mark(const char *path);

@@ -50,10 +50,10 @@ guint64 sbx_file_mark(const char *path)
            (guint64)(info.st_ctim.tv_sec * 1000000000 + info.st_ctim.tv_nsec);
 }
 
-SbxCredential *sbx_credential_new(SbxWallet *wallet, SbxSecret *secret)
+SbxCredential *sbx_credential_new(SbxCredentialCache *cache, SbxSecret *secret)
 {
     SbxCredential *credential = g_rc_box_new0(SbxCredential);
-    credential->wallet = wallet;
+    credential->cache = cache;
     credential->secret = secret;
     credential->hosts = g_array_new(FALSE, FALSE, sizeof(SbxPattern));
     credential->waiters = g_array_new(FALSE, FALSE, sizeof(Waiter));
@@ -89,7 +89,7 @@ void sbx_credential_unref(SbxCredential *credential)
 /* Takes the value, and the reference that the question held. */
 static void settle(SbxCredential *credential, SbxValue *value, gint64 lifetime_ms)
 {
-    sbx_link_clear(&credential->keeper);
+    sbx_link_clear(&credential->helper);
     drop_value(credential);
     value->previous = g_steal_pointer(&credential->previous);
     credential->value = lifetime_ms > 0 ? g_rc_box_acquire(value) : NULL;
@@ -129,7 +129,7 @@ static void on_answer(SbxMessage *answer, void *data)
     value->answer = g_strdup(sbx_message_get_text(answer, "answer"));
     const char *notice = sbx_message_get_text(answer, "notice");
     if (*notice)
-        credential->wallet->notify(notice);
+        credential->cache->notify(notice);
     settle(credential, value, sbx_message_get_number(answer, "lifetime"));
 }
 
@@ -143,17 +143,17 @@ static void on_closed(const GError *cause, void *credential)
 void sbx_credential_ask(SbxCredential *credential, SbxMessage *request, const char *input)
 {
     static const SbxLinkHandlers handlers = {on_answer, on_closed};
-    const SbxWallet *wallet = credential->wallet;
+    const SbxCredentialCache *cache = credential->cache;
     g_autoptr(GError) error = NULL;
     SbxChild *child = NULL;
-    int fd = sbx_keeper_start(wallet->paths, wallet->settings, request, input, &child, &error);
+    int fd = sbx_secret_helper_start(cache->paths, cache->settings, request, input, &child, &error);
     g_rc_box_acquire(credential);
     if (fd < 0) {
         fail(credential, error);
         return;
     }
     sbx_child_release(child);
-    credential->keeper = sbx_link_new(fd, SBX_FRAME_MAX, &handlers, credential);
+    credential->helper = sbx_link_new(fd, SBX_FRAME_MAX, &handlers, credential);
 }
 
 /* The old text stays known for a while, since a server may still echo it. */
@@ -168,7 +168,7 @@ static void retire(SbxCredential *credential)
 
 void sbx_credential_distrust(SbxCredential *credential, const char *digest)
 {
-    if (credential->is_mask || credential->keeper)
+    if (credential->is_mask || credential->helper)
         return;
     g_free(credential->rejected);
     credential->rejected = g_strdup(digest);
@@ -186,11 +186,11 @@ void sbx_credential_fetch(SbxCredential *credential, SbxValueFunc take, void *da
         return;
     }
     g_array_append_vals(credential->waiters, &(Waiter){take, data}, 1);
-    if (credential->keeper)
+    if (credential->helper)
         return;
     g_autofree char *rejected = g_steal_pointer(&credential->rejected);
-    SbxMessage *request =
-        sbx_keeper_new_request("read", credential->wallet->shelves[secret->is_own], secret->name);
+    SbxMessage *request = sbx_secret_helper_new_request(
+        "read", credential->cache->stores[secret->is_own], secret->name);
     sbx_message_set_text(request, "rejected", rejected);
     sbx_message_set_text(request, "client-id", credential->client_id);
     credential->file_mark = mark;

@@ -150,23 +150,23 @@ static const char *feed_envelopes(SbxRewriter *self, const char *data, gsize siz
     return feed((Frames *)self, data, size, FALSE, out);
 }
 
-static SbxRewriter *new_frames(const SbxSwaps *swaps, gboolean is_websocket)
+static SbxRewriter *new_frames(const SbxSubstitutions *substitutions, gboolean is_websocket)
 {
     Frames *frames = sbx_rewriter_new(
         sizeof *frames,
         (SbxRewriter){is_websocket ? feed_websocket : feed_envelopes, finish, NULL, clear});
-    frames->messages = sbx_swap_stream_new(swaps, !is_websocket);
-    frames->controls = sbx_swap_stream_new(swaps, TRUE);
+    frames->messages = sbx_substitution_stream_new(substitutions, !is_websocket);
+    frames->controls = sbx_substitution_stream_new(substitutions, TRUE);
     frames->payload = g_string_new(NULL);
     return &frames->rewriter;
 }
 
-SbxRewriter *sbx_swap_websocket_new(const SbxSwaps *swaps)
+SbxRewriter *sbx_substitution_websocket_new(const SbxSubstitutions *substitutions)
 {
-    return new_frames(swaps, TRUE);
+    return new_frames(substitutions, TRUE);
 }
 
-SbxRewriter *sbx_swap_envelopes_new(const SbxSwaps *swaps)
+SbxRewriter *sbx_substitution_envelopes_new(const SbxSubstitutions *substitutions)
 {
-    return new_frames(swaps, FALSE);
+    return new_frames(substitutions, FALSE);
 }

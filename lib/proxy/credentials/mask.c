@@ -59,13 +59,13 @@ static char *mask_token(const SbxMask *mask, const char *token, const char *salt
 
 static void mask_duplicates(char **text, const GPtrArray *pairs, guint first)
 {
-    g_autoptr(SbxSwaps) swaps = sbx_swaps_new();
+    g_autoptr(SbxSubstitutions) substitutions = sbx_substitutions_new();
     for (guint i = first; i + 1 < pairs->len; i += 2) {
         /* So that a short value is not found within a stand-in. */
-        sbx_swaps_add(swaps, pairs->pdata[i], pairs->pdata[i], 0, NULL);
-        sbx_swaps_add(swaps, pairs->pdata[i + 1], pairs->pdata[i], 0, NULL);
+        sbx_substitutions_add(substitutions, pairs->pdata[i], pairs->pdata[i], 0, NULL);
+        sbx_substitutions_add(substitutions, pairs->pdata[i + 1], pairs->pdata[i], 0, NULL);
     }
-    sbx_swaps_apply(swaps, text);
+    sbx_substitutions_apply(substitutions, text);
 }
 
 char *sbx_mask_apply(const SbxMask *mask, const char *text, const char *salt, GPtrArray *pairs)

@@ -12,17 +12,18 @@ enum {
     SMALL_ANSWER_GROWN_MAX = 64 << 20,
 };
 
-static void add_echoes(SbxDeal *deal, const SbxUse *use)
+static void add_reflected(SbxInjection *injection, const SbxUse *use)
 {
     const SbxValue *value = use->value;
     const SbxSecret *secret = use->credential->secret;
     const char *const texts[] = {value->text, value->previous, value->aws_secret, value->aws_token};
     /* S3's clients want every answer's length. */
-    SbxSwapFlags flags = secret->kind == SBX_SECRET_AWS ? SBX_SWAP_KEEPS_LENGTH : 0;
+    SbxSubstitutionFlags flags = secret->kind == SBX_SECRET_AWS ? SBX_SUBSTITUTION_KEEPS_LENGTH : 0;
     for (gsize i = 0; i < G_N_ELEMENTS(texts); i++)
         if (texts[i] && *texts[i])
-            sbx_swaps_add_echoes(deal->echoes, texts[i],
-                                 secret->stand_in ? secret->stand_in : SBX_STAND_IN, flags);
+            sbx_substitutions_add_reflected(injection->reflected, texts[i],
+                                            secret->stand_in ? secret->stand_in : SBX_STAND_IN,
+                                            flags);
 }
 
 static void narrow_encodings(GArray *fields)
@@ -42,22 +43,22 @@ static void narrow_encodings(GArray *fields)
                        *narrowed && !sbx_fields_find(fields, "range") ? narrowed : "identity");
 }
 
-void sbx_scrub_prepare(SbxDeal *deal)
+void sbx_redact_prepare(SbxInjection *injection)
 {
-    GArray *fields = deal->exchange->request->fields;
-    for (guint i = 0; i < deal->uses->len; i++)
-        add_echoes(deal, &g_array_index(deal->uses, SbxUse, i));
+    GArray *fields = injection->exchange->request->fields;
+    for (guint i = 0; i < injection->uses->len; i++)
+        add_reflected(injection, &g_array_index(injection->uses, SbxUse, i));
     narrow_encodings(fields);
     sbx_fields_set(fields, "sec-websocket-extensions", NULL);
     sbx_fields_set(fields, "grpc-accept-encoding", NULL);
     sbx_fields_set(fields, "connect-accept-encoding", NULL);
 }
 
-static void note_rejection(SbxDeal *deal, SbxUse *use)
+static void note_rejection(SbxInjection *injection, SbxUse *use)
 {
-    const SbxGateOwner *owner = &deal->exchange->session->gate->owner;
+    const SbxProxyOwner *owner = &injection->exchange->session->proxy->owner;
     const SbxSecret *secret = use->credential->secret;
-    g_autofree char *host = sbx_endpoint_print(&deal->exchange->pass.destination);
+    g_autofree char *host = sbx_endpoint_print(&injection->exchange->target.destination);
     g_autofree char *text =
         g_strdup_printf("%s answered 401 to the %ssecret '%s', sent in: %s", host,
                         use->credential->is_mask ? "masked "
@@ -72,72 +73,74 @@ static void note_rejection(SbxDeal *deal, SbxUse *use)
         sbx_credential_distrust(use->credential, digest);
 }
 
-void sbx_scrub_release(SbxDeal *deal, const char *body)
+void sbx_redact_release(SbxInjection *injection, const char *body)
 {
     if (body)
-        sbx_filter_replace(deal->down, body);
-    g_steal_pointer(&deal->held_answer)->length = (gint64)sbx_flow_get_size(&deal->down->out);
-    sbx_wire_poke(deal->exchange->front);
+        sbx_filter_replace(injection->down, body);
+    g_steal_pointer(&injection->held_answer)->length =
+        (gint64)sbx_flow_get_size(&injection->down->out);
+    sbx_connection_schedule(injection->exchange->downstream);
 }
 
-void sbx_scrub_fail(SbxDeal *deal, const char *problem)
+void sbx_redact_fail(SbxInjection *injection, const char *problem)
 {
-    SbxExchange *exchange = deal->exchange;
-    SbxHead *head = deal->held_answer;
-    g_autofree char *host = sbx_endpoint_print(&exchange->pass.destination);
+    SbxExchange *exchange = injection->exchange;
+    SbxHead *head = injection->held_answer;
+    g_autofree char *host = sbx_endpoint_print(&exchange->target.destination);
     g_autofree char *body =
         g_strdup_printf("The proxy withholds the answer of %s: %s\n", host, problem);
-    sbx_audit_add(exchange->session->gate->owner.audit, "failure", "host", host, "reason", problem,
+    sbx_audit_add(exchange->session->proxy->owner.audit, "failure", "host", host, "reason", problem,
                   NULL);
     if (!head) {
         exchange->broken = TRUE;
-        sbx_wire_poke(exchange->front);
+        sbx_connection_schedule(exchange->downstream);
         return;
     }
     head->status = 502;
     g_clear_pointer(&head->reason, g_free);
     g_array_set_size(head->fields, 0);
     sbx_fields_set(head->fields, "Content-Type", "text/plain; charset=utf-8");
-    sbx_scrub_release(deal, body);
+    sbx_redact_release(injection, body);
 }
 
 static void on_ended(const char *problem, void *data)
 {
-    SbxDeal *deal = data;
+    SbxInjection *injection = data;
     if (problem)
-        sbx_scrub_fail(deal, problem);
-    else if (deal->held_answer && deal->token_service && deal->held_answer->status < 300)
-        sbx_sign_in_take_answer(deal);
-    else if (deal->held_answer)
-        sbx_scrub_release(deal, NULL);
+        sbx_redact_fail(injection, problem);
+    else if (injection->held_answer && injection->token_service &&
+             injection->held_answer->status < 300)
+        sbx_sign_in_take_answer(injection);
+    else if (injection->held_answer)
+        sbx_redact_release(injection, NULL);
 }
 
-static SbxRewriter *choose_rewriter(const SbxDeal *deal, const SbxHead *response,
+static SbxRewriter *choose_rewriter(const SbxInjection *injection, const SbxHead *response,
                                     gboolean *keeps_length)
 {
     const char *type = sbx_fields_find(response->fields, "content-type");
     type = type ? type : "";
-    *keeps_length =
-        response->status == 101 || sbx_type_is_binary(type) || sbx_swaps_keep_length(deal->echoes);
+    *keeps_length = response->status == 101 || sbx_type_is_binary(type) ||
+                    sbx_substitutions_keep_length(injection->reflected);
     if (response->status == 101 && g_ascii_strcasecmp(response->upgrade, "websocket") == 0)
-        return sbx_swap_websocket_new(deal->echoes);
+        return sbx_substitution_websocket_new(injection->reflected);
     gboolean has_envelopes = (strcasestr(type, "application/grpc") && !strcasestr(type, "text")) ||
                              strcasestr(type, "application/connect+");
-    return has_envelopes ? sbx_swap_envelopes_new(deal->echoes)
-                         : sbx_swap_stream_new(deal->echoes, *keeps_length);
+    return has_envelopes ? sbx_substitution_envelopes_new(injection->reflected)
+                         : sbx_substitution_stream_new(injection->reflected, *keeps_length);
 }
 
 /* An object in S3 keeps the encoding that it was stored with, and its checksum covers that. */
-static gboolean is_stored_object(const SbxDeal *deal, const SbxHead *response)
+static gboolean is_stored_object(const SbxInjection *injection, const SbxHead *response)
 {
-    for (guint i = 0; i < deal->uses->len; i++)
-        if (g_array_index(deal->uses, SbxUse, i).credential->secret->kind != SBX_SECRET_AWS)
+    for (guint i = 0; i < injection->uses->len; i++)
+        if (g_array_index(injection->uses, SbxUse, i).credential->secret->kind != SBX_SECRET_AWS)
             return FALSE;
-    return deal->uses->len > 0 && sbx_fields_find(response->fields, "etag");
+    return injection->uses->len > 0 && sbx_fields_find(response->fields, "etag");
 }
 
 /* Returns FALSE for an encoding that cannot be undone. */
-static gboolean plan_decoding(SbxDeal *deal, SbxHead *response)
+static gboolean plan_decoding(SbxInjection *injection, SbxHead *response)
 {
     g_autoptr(GString) all = g_string_new(NULL);
     for (guint i = 0; i < response->fields->len; i++) {
@@ -146,58 +149,58 @@ static gboolean plan_decoding(SbxDeal *deal, SbxHead *response)
             g_string_append(all, field->value);
     }
     const char *encoding = g_string_ascii_down(all)->str;
-    if (!*encoding || g_str_equal(encoding, "identity") || is_stored_object(deal, response))
+    if (!*encoding || g_str_equal(encoding, "identity") || is_stored_object(injection, response))
         return TRUE;
     if (!sbx_text_is_one_of(encoding, "gzip x-gzip deflate"))
         return FALSE;
-    deal->down->encoding = *encoding == 'd' ? "deflate" : "gzip";
+    injection->down->encoding = *encoding == 'd' ? "deflate" : "gzip";
     sbx_fields_set(response->fields, "content-encoding", NULL);
     response->length = -1;
     return TRUE;
 }
 
-static void plan_body(SbxDeal *deal, SbxHead *response)
+static void plan_body(SbxInjection *injection, SbxHead *response)
 {
-    SbxExchange *exchange = deal->exchange;
+    SbxExchange *exchange = injection->exchange;
     gboolean keeps_length = FALSE;
-    deal->down =
+    injection->down =
         sbx_filter_new((SbxFilter){.in = &exchange->down,
-                                   .producer = &exchange->back,
-                                   .consumer = &exchange->front,
+                                   .producer = &exchange->upstream,
+                                   .consumer = &exchange->downstream,
                                    .ended = on_ended,
-                                   .data = deal,
-                                   .rewriter = choose_rewriter(deal, response, &keeps_length),
-                                   .trailer_swaps = deal->echoes});
-    if (response->status != 101 && !plan_decoding(deal, response)) {
-        deal->held_answer = response;
-        sbx_scrub_fail(deal, "it is in an encoding that cannot be searched for secrets");
-    } else if (deal->token_service ||
+                                   .data = injection,
+                                   .rewriter = choose_rewriter(injection, response, &keeps_length),
+                                   .trailer_substitutions = injection->reflected});
+    if (response->status != 101 && !plan_decoding(injection, response)) {
+        injection->held_answer = response;
+        sbx_redact_fail(injection, "it is in an encoding that cannot be searched for secrets");
+    } else if (injection->token_service ||
                (!keeps_length && response->length > 0 && response->length <= SMALL_ANSWER)) {
-        deal->held_answer = response;
-        deal->down->gathers = deal->token_service ? SMALL_ANSWER : SMALL_ANSWER_GROWN_MAX;
+        injection->held_answer = response;
+        injection->down->gathers = injection->token_service ? SMALL_ANSWER : SMALL_ANSWER_GROWN_MAX;
     } else {
-        deal->down->releases = TRUE;
+        injection->down->releases = TRUE;
         response->length = keeps_length || response->length == 0 ? response->length : -1;
     }
 }
 
-void sbx_scrub_answer(SbxDeal *deal, SbxHead *response)
+void sbx_redact_answer(SbxInjection *injection, SbxHead *response)
 {
-    const SbxExchange *exchange = deal->exchange;
-    sbx_fields_swap(response->fields, deal->echoes);
-    sbx_swaps_apply(deal->echoes, &response->reason);
-    sbx_swaps_apply(deal->echoes, &response->upgrade);
-    if (!exchange->front || (response->status < 200 && response->status != 101))
+    const SbxExchange *exchange = injection->exchange;
+    sbx_fields_substitute(response->fields, injection->reflected);
+    sbx_substitutions_apply(injection->reflected, &response->reason);
+    sbx_substitutions_apply(injection->reflected, &response->upgrade);
+    if (!exchange->downstream || (response->status < 200 && response->status != 101))
         return;
-    sbx_deal_step(deal);
-    for (guint i = 0; response->status == 401 && i < deal->uses->len; i++)
-        if (g_array_index(deal->uses, SbxUse, i).place)
-            note_rejection(deal, &g_array_index(deal->uses, SbxUse, i));
+    sbx_injection_step(injection);
+    for (guint i = 0; response->status == 401 && i < injection->uses->len; i++)
+        if (g_array_index(injection->uses, SbxUse, i).place)
+            note_rejection(injection, &g_array_index(injection->uses, SbxUse, i));
     /* A server may send a body where none belongs, so that is searched too. */
     gboolean is_empty = response->status == 204 || response->status == 304 ||
                         g_str_equal(exchange->request->method, "HEAD");
     g_autoptr(SbxHead) unused = is_empty ? sbx_head_new() : NULL;
     if (is_empty)
-        deal->token_service = NULL;
-    plan_body(deal, is_empty ? unused : response);
+        injection->token_service = NULL;
+    plan_body(injection, is_empty ? unused : response);
 }

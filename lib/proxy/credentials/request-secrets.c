@@ -12,9 +12,9 @@ typedef enum {
     FOR_JSON,
 } Spelling;
 
-static SbxUse *get_use(const SbxDeal *deal, guint index)
+static SbxUse *get_use(const SbxInjection *injection, guint index)
 {
-    return &g_array_index(deal->uses, SbxUse, index);
+    return &g_array_index(injection->uses, SbxUse, index);
 }
 
 /* The keys of a signature are never sent. */
@@ -23,15 +23,16 @@ static gboolean is_sendable(const SbxUse *use)
     return use->credential->secret->kind != SBX_SECRET_AWS && use->credential->secret->stand_in;
 }
 
-static void add_swap(SbxSwaps *swaps, const SbxUse *use, Spelling spelling, gboolean *found)
+static void add_substitution(SbxSubstitutions *substitutions, const SbxUse *use, Spelling spelling,
+                             gboolean *found)
 {
     const SbxSecret *secret = use->credential->secret;
     const char *text = use->value->text ? use->value->text : secret->stand_in;
     g_autofree char *spelled = spelling == FOR_URL    ? g_uri_escape_string(text, NULL, FALSE)
                                : spelling == FOR_JSON ? sbx_escape_for_json(text)
                                                       : g_strdup(text);
-    sbx_swaps_add(swaps, secret->stand_in, spelled, secret->service ? SBX_SWAP_WHOLE_WORD : 0,
-                  found);
+    sbx_substitutions_add(substitutions, secret->stand_in, spelled,
+                          secret->service ? SBX_SUBSTITUTION_WHOLE_WORD : 0, found);
 }
 
 static gboolean fits_a_header(const char *text)
@@ -41,20 +42,21 @@ static gboolean fits_a_header(const char *text)
     return !text || !*text;
 }
 
-static const char *note_finds(SbxDeal *deal, const char *place)
+static const char *note_finds(SbxInjection *injection, const char *place)
 {
-    for (guint i = 0; i < deal->uses->len; i++) {
-        SbxUse *use = get_use(deal, i);
+    for (guint i = 0; i < injection->uses->len; i++) {
+        SbxUse *use = get_use(injection, i);
         if (use->is_found && use->value->problem)
             return use->value->problem;
         if (use->is_found)
-            sbx_deal_note_use(deal, use, place);
+            sbx_injection_note_use(injection, use, place);
         use->is_found = FALSE;
     }
     return NULL;
 }
 
-static void swap_in_basic(SbxDeal *deal, const SbxSwaps *swaps, SbxField *field)
+static void substitute_in_basic(SbxInjection *injection, const SbxSubstitutions *substitutions,
+                                SbxField *field)
 {
     if (g_ascii_strncasecmp(field->value, BASIC, strlen(BASIC)) != 0)
         return;
@@ -62,65 +64,67 @@ static void swap_in_basic(SbxDeal *deal, const SbxSwaps *swaps, SbxField *field)
     gsize size = 0;
     g_autofree guchar *bytes = g_base64_decode(given, &size);
     g_autofree char *pair = g_strndup((char *)bytes, size);
-    if (!pair || strlen(pair) != size || !sbx_swaps_apply(swaps, &pair))
+    if (!pair || strlen(pair) != size || !sbx_substitutions_apply(substitutions, &pair))
         return;
     g_autofree char *sent = g_base64_encode((guchar *)pair, strlen(pair));
-    sbx_swaps_add_echoes(deal->echoes, sent, given, 0);
+    sbx_substitutions_add_reflected(injection->reflected, sent, given, 0);
     g_free(field->value);
     field->value = g_strconcat(BASIC, sent, NULL);
 }
 
-static const char *inject_field(SbxDeal *deal, SbxField *field)
+static const char *inject_field(SbxInjection *injection, SbxField *field)
 {
     gboolean is_basic = g_ascii_strncasecmp(field->value, BASIC, strlen(BASIC)) == 0;
-    g_autoptr(SbxSwaps) swaps = NULL;
-    for (guint i = 0; i < deal->uses->len; i++) {
-        SbxUse *use = get_use(deal, i);
+    g_autoptr(SbxSubstitutions) substitutions = NULL;
+    for (guint i = 0; i < injection->uses->len; i++) {
+        SbxUse *use = get_use(injection, i);
         if (!is_sendable(use) ||
             !(is_basic || strstr(field->value, use->credential->secret->stand_in)) ||
             !sbx_secret_takes_header(use->credential->secret, field->name) ||
             !fits_a_header(use->value->text))
             continue;
-        swaps = swaps ? swaps : sbx_swaps_new();
-        add_swap(swaps, use, AS_IT_IS, &use->is_found);
+        substitutions = substitutions ? substitutions : sbx_substitutions_new();
+        add_substitution(substitutions, use, AS_IT_IS, &use->is_found);
     }
     /* The rules have been asked about that, and a refusal would quote it. */
-    if (!swaps || sbx_field_overrides_method(field->name))
+    if (!substitutions || sbx_field_overrides_method(field->name))
         return NULL;
-    if (!sbx_swaps_apply(swaps, &field->value))
-        swap_in_basic(deal, swaps, field);
+    if (!sbx_substitutions_apply(substitutions, &field->value))
+        substitute_in_basic(injection, substitutions, field);
     g_autofree char *place = g_ascii_strdown(field->name, -1);
-    return note_finds(deal, place);
+    return note_finds(injection, place);
 }
 
-static const char *inject_query(SbxDeal *deal)
+static const char *inject_query(SbxInjection *injection)
 {
-    SbxHead *request = deal->exchange->request;
+    SbxHead *request = injection->exchange->request;
     char *mark = strchr(request->target, '?');
     if (!mark)
         return NULL;
-    g_autoptr(SbxSwaps) swaps = sbx_swaps_new();
-    for (guint i = 0; i < deal->uses->len; i++)
-        if (is_sendable(get_use(deal, i)) && get_use(deal, i)->credential->secret->in_query)
-            add_swap(swaps, get_use(deal, i), FOR_URL, &get_use(deal, i)->is_found);
+    g_autoptr(SbxSubstitutions) substitutions = sbx_substitutions_new();
+    for (guint i = 0; i < injection->uses->len; i++)
+        if (is_sendable(get_use(injection, i)) &&
+            get_use(injection, i)->credential->secret->in_query)
+            add_substitution(substitutions, get_use(injection, i), FOR_URL,
+                             &get_use(injection, i)->is_found);
     g_autofree char *query = g_strdup(mark);
-    if (!sbx_swaps_apply(swaps, &query))
+    if (!sbx_substitutions_apply(substitutions, &query))
         return NULL;
     g_autofree char *path = request->target;
     *mark = '\0';
     request->target = g_strconcat(path, query, NULL);
-    return note_finds(deal, "query");
+    return note_finds(injection, "query");
 }
 
 /* A program that was started before the sign-in still has the key's stand-in, and servers would
  * prefer that. */
-static void drop_outranked_keys(SbxDeal *deal)
+static void drop_outranked_keys(SbxInjection *injection)
 {
-    GArray *fields = deal->exchange->request->fields;
+    GArray *fields = injection->exchange->request->fields;
     const char *authorization = sbx_fields_find(fields, "authorization");
     gboolean is_signed_in = FALSE;
-    for (guint i = 0; authorization && i < deal->uses->len; i++) {
-        const SbxSecret *secret = get_use(deal, i)->credential->secret;
+    for (guint i = 0; authorization && i < injection->uses->len; i++) {
+        const SbxSecret *secret = get_use(injection, i)->credential->secret;
         is_signed_in |=
             secret->kind == SBX_SECRET_SIGN_IN && strstr(authorization, secret->stand_in);
     }
@@ -140,9 +144,9 @@ static char *present(const SbxHeaderRule *rule, const char *stand_in)
 }
 
 /* A kit's rule writes its header, unless the client has put more there than the stand-in. */
-static void add_granted_headers(SbxDeal *deal, const SbxSecret *secret)
+static void add_granted_headers(SbxInjection *injection, const SbxSecret *secret)
 {
-    GArray *fields = deal->exchange->request->fields;
+    GArray *fields = injection->exchange->request->fields;
     for (guint i = 0; secret->grant && i < secret->grant->header_rules->len; i++) {
         const SbxHeaderRule *rule = secret->grant->header_rules->pdata[i];
         const char *header = rule->header;
@@ -151,31 +155,31 @@ static void add_granted_headers(SbxDeal *deal, const SbxSecret *secret)
         if ((given && !g_str_equal(given, secret->stand_in)) ||
             sbx_text_is_one_of(header, SBX_FRAMING_HEADERS) || sbx_field_overrides_method(header) ||
             !sbx_pattern_parse(&pattern, rule->host, NULL) ||
-            !sbx_pattern_matches(&pattern, &deal->exchange->pass.destination))
+            !sbx_pattern_matches(&pattern, &injection->exchange->target.destination))
             continue;
         g_autofree char *value = present(rule, secret->stand_in);
         sbx_fields_set(fields, header, value);
     }
 }
 
-const char *sbx_inject_head(SbxDeal *deal)
+const char *sbx_inject_head(SbxInjection *injection)
 {
-    GArray *fields = deal->exchange->request->fields;
-    for (guint i = 0; i < deal->uses->len; i++)
-        if (get_use(deal, i)->credential->secret->kind == SBX_SECRET_KEY)
-            add_granted_headers(deal, get_use(deal, i)->credential->secret);
-    drop_outranked_keys(deal);
+    GArray *fields = injection->exchange->request->fields;
+    for (guint i = 0; i < injection->uses->len; i++)
+        if (get_use(injection, i)->credential->secret->kind == SBX_SECRET_KEY)
+            add_granted_headers(injection, get_use(injection, i)->credential->secret);
+    drop_outranked_keys(injection);
     for (guint i = 0; i < fields->len; i++) {
-        const char *problem = inject_field(deal, &g_array_index(fields, SbxField, i));
+        const char *problem = inject_field(injection, &g_array_index(fields, SbxField, i));
         if (problem)
             return problem;
     }
-    return inject_query(deal);
+    return inject_query(injection);
 }
 
-const char *sbx_inject_plan_body(SbxDeal *deal)
+const char *sbx_inject_plan_body(SbxInjection *injection)
 {
-    const GArray *fields = deal->exchange->request->fields;
+    const GArray *fields = injection->exchange->request->fields;
     const char *type = sbx_fields_find(fields, "content-type");
     type = type ? type : "";
     /* Other lengths in it would no longer be right. */
@@ -184,14 +188,15 @@ const char *sbx_inject_plan_body(SbxDeal *deal)
     Spelling spelling = strcasestr(type, "x-www-form-urlencoded") ? FOR_URL
                         : strcasestr(type, "json")                ? FOR_JSON
                                                                   : AS_IT_IS;
-    for (guint i = 0; i < deal->uses->len; i++) {
-        SbxUse *use = get_use(deal, i);
+    for (guint i = 0; i < injection->uses->len; i++) {
+        SbxUse *use = get_use(injection, i);
         if (!is_sendable(use) || !use->credential->secret->in_body)
             continue;
         if (use->value->problem)
             return use->value->problem;
-        deal->body_swaps = deal->body_swaps ? deal->body_swaps : sbx_swaps_new();
-        add_swap(deal->body_swaps, use, spelling, &use->is_in_body);
+        injection->body_substitutions =
+            injection->body_substitutions ? injection->body_substitutions : sbx_substitutions_new();
+        add_substitution(injection->body_substitutions, use, spelling, &use->is_in_body);
     }
     return NULL;
 }

@@ -8,53 +8,56 @@
 #define TOKEN_HEADER "x-amz-security-token"
 #define SIGNED_CHUNKS "STREAMING-" SBX_AWS_ALGORITHM "-PAYLOAD"
 
-static const char *get_stated_hash(const SbxDeal *deal)
+static const char *get_stated_hash(const SbxInjection *injection)
 {
-    const char *stated = sbx_fields_find(deal->exchange->request->fields, "x-amz-content-sha256");
-    return !stated && deal->claim->is_presigned && sbx_aws_claim_is_for_s3(deal->claim)
+    const char *stated =
+        sbx_fields_find(injection->exchange->request->fields, "x-amz-content-sha256");
+    return !stated && injection->signed_by->is_presigned &&
+                   sbx_aws_signature_is_for_s3(injection->signed_by)
                ? "UNSIGNED-PAYLOAD"
                : stated;
 }
 
-static gboolean has_signed_chunks(const SbxDeal *deal)
+static gboolean has_signed_chunks(const SbxInjection *injection)
 {
-    const char *stated = get_stated_hash(deal);
+    const char *stated = get_stated_hash(injection);
     return stated && g_str_has_prefix(stated, SIGNED_CHUNKS);
 }
 
-const char *sbx_sign_plan(SbxDeal *deal)
+const char *sbx_sign_plan(SbxInjection *injection)
 {
-    const SbxHead *request = deal->exchange->request;
+    const SbxHead *request = injection->exchange->request;
     const char *time = sbx_fields_find(request->fields, "x-amz-date");
-    deal->claim =
-        sbx_aws_claim_read(sbx_fields_find(request->fields, "authorization"),
-                           time ? time : sbx_fields_find(request->fields, "date"), request->target);
-    if (!deal->claim)
+    injection->signed_by = sbx_aws_signature_read(
+        sbx_fields_find(request->fields, "authorization"),
+        time ? time : sbx_fields_find(request->fields, "date"), request->target);
+    if (!injection->signed_by)
         return strstr(request->target, "AWSAccessKeyId=" SBX_STAND_IN) ||
                        strstr(request->target, "AWSAccessKeyId=" SBX_MASK_PREFIX)
                    ? "the URL has an old kind of signature; sign with SigV4 (in botocore, s3v4)"
                    : NULL;
-    for (guint i = 0; !deal->signer && i < deal->uses->len; i++) {
-        SbxUse *use = &g_array_index(deal->uses, SbxUse, i);
+    for (guint i = 0; !injection->signer && i < injection->uses->len; i++) {
+        SbxUse *use = &g_array_index(injection->uses, SbxUse, i);
         const SbxSecret *secret = use->credential->secret;
-        if (secret->kind == SBX_SECRET_AWS && g_str_equal(secret->stand_in, deal->claim->key_id))
-            deal->signer = use;
+        if (secret->kind == SBX_SECRET_AWS &&
+            g_str_equal(secret->stand_in, injection->signed_by->key_id))
+            injection->signer = use;
     }
-    if (!deal->signer || deal->signer->value->problem)
-        return deal->signer ? deal->signer->value->problem : NULL;
-    const SbxCredential *credential = deal->signer->credential;
-    const char *stated = get_stated_hash(deal);
-    if ((credential->refuses_presigned && deal->claim->is_presigned) ||
-        (credential->refuses_chunks && has_signed_chunks(deal)))
+    if (!injection->signer || injection->signer->value->problem)
+        return injection->signer ? injection->signer->value->problem : NULL;
+    const SbxCredential *credential = injection->signer->credential;
+    const char *stated = get_stated_hash(injection);
+    if ((credential->refuses_presigned && injection->signed_by->is_presigned) ||
+        (credential->refuses_chunks && has_signed_chunks(injection)))
         return "the settings' credentials.sigv4 deny this kind of signature";
-    if (stated && g_str_has_prefix(stated, "STREAMING-AWS4") && !has_signed_chunks(deal))
+    if (stated && g_str_has_prefix(stated, "STREAMING-AWS4") && !has_signed_chunks(injection))
         return "an event stream cannot be signed anew";
-    return sbx_aws_claim_find_fault(deal->claim);
+    return sbx_aws_signature_find_fault(injection->signed_by);
 }
 
-gboolean sbx_sign_needs_body(const SbxDeal *deal)
+gboolean sbx_sign_needs_body(const SbxInjection *injection)
 {
-    return !get_stated_hash(deal);
+    return !get_stated_hash(injection);
 }
 
 /* As the server will see them. Those that concern one connection are left out, and so unsigned. */
@@ -74,14 +77,14 @@ static GPtrArray *list_headers(const SbxHead *request)
     return headers;
 }
 
-static char *sign(const SbxDeal *deal, SbxAwsRequest parts, const char *secret_key)
+static char *sign(const SbxInjection *injection, SbxAwsRequest parts, const char *secret_key)
 {
-    const SbxHead *request = deal->exchange->request;
+    const SbxHead *request = injection->exchange->request;
     g_autoptr(GPtrArray) headers = list_headers(request);
     parts.method = request->method;
     parts.target = request->target;
     parts.headers = headers;
-    return sbx_aws_sign(deal->claim, &parts, secret_key);
+    return sbx_aws_sign(injection->signed_by, &parts, secret_key);
 }
 
 static void set_parameter(SbxHead *request, const char *name, const char *value)
@@ -90,57 +93,60 @@ static void set_parameter(SbxHead *request, const char *name, const char *value)
     request->target = sbx_aws_set_parameter(old, name, value);
 }
 
-static void name_real_key(SbxDeal *deal, const char *credential)
+static void name_real_key(SbxInjection *injection, const char *credential)
 {
-    SbxHead *request = deal->exchange->request;
-    SbxAwsClaim *claim = deal->claim;
-    const char *token = deal->signer->value->aws_token;
-    sbx_fields_set(request->fields, TOKEN_HEADER, claim->is_presigned ? NULL : token);
+    SbxHead *request = injection->exchange->request;
+    SbxAwsSignature *signed_by = injection->signed_by;
+    const char *token = injection->signer->value->aws_token;
+    sbx_fields_set(request->fields, TOKEN_HEADER, signed_by->is_presigned ? NULL : token);
     g_autoptr(GPtrArray) headers = list_headers(request);
-    char *names = sbx_aws_list_signed_headers(claim, headers, TOKEN_HEADER);
-    g_free(claim->signed_headers);
-    claim->signed_headers = names;
-    if (claim->is_presigned) {
+    char *names = sbx_aws_list_signed_headers(signed_by, headers, TOKEN_HEADER);
+    g_free(signed_by->signed_headers);
+    signed_by->signed_headers = names;
+    if (signed_by->is_presigned) {
         set_parameter(request, "X-Amz-Credential", credential);
         set_parameter(request, "X-Amz-SignedHeaders", names);
         set_parameter(request, "X-Amz-Security-Token", token);
     }
 }
 
-const char *sbx_sign_request(SbxDeal *deal, const char *(*adjust)(SbxDeal *deal))
+const char *sbx_sign_request(SbxInjection *injection,
+                             const char *(*adjust)(SbxInjection *injection))
 {
-    SbxHead *request = deal->exchange->request;
-    SbxAwsClaim *claim = deal->claim;
-    const SbxValue *value = deal->signer->value;
-    const SbxFlow *body = deal->up ? &deal->up->out : &deal->exchange->up;
+    SbxHead *request = injection->exchange->request;
+    SbxAwsSignature *signed_by = injection->signed_by;
+    const SbxValue *value = injection->signer->value;
+    const SbxFlow *body = injection->up ? &injection->up->out : &injection->exchange->up;
     g_autofree char *hash =
-        get_stated_hash(deal)
-            ? g_strdup(get_stated_hash(deal))
+        get_stated_hash(injection)
+            ? g_strdup(get_stated_hash(injection))
             : g_compute_checksum_for_data(G_CHECKSUM_SHA256, sbx_flow_get_data(body),
                                           sbx_flow_get_size(body));
     /* The client's own signature shows how it, and so its server, reads the query. */
     SbxAwsRequest parts = {.payload_hash = hash, .query_is_canonical = TRUE};
-    g_autofree char *as_spelled = sign(deal, parts, deal->signer->credential->aws_stand_in);
-    parts.query_is_canonical = g_str_equal(as_spelled, claim->signature);
-    const char *problem = adjust(deal);
+    g_autofree char *as_spelled =
+        sign(injection, parts, injection->signer->credential->aws_stand_in);
+    parts.query_is_canonical = g_str_equal(as_spelled, signed_by->signature);
+    const char *problem = adjust(injection);
     if (problem)
         return problem;
 
-    g_autofree char *credential = g_strjoin("/", value->text, claim->scope, NULL);
-    name_real_key(deal, credential);
-    g_autofree char *given = claim->signature;
-    claim->signature = sign(deal, parts, value->aws_secret);
+    g_autofree char *credential = g_strjoin("/", value->text, signed_by->scope, NULL);
+    name_real_key(injection, credential);
+    g_autofree char *given = signed_by->signature;
+    signed_by->signature = sign(injection, parts, value->aws_secret);
     /* With it, an echoed presigned URL would work from anywhere. */
-    sbx_swaps_add(deal->echoes, claim->signature, given, SBX_SWAP_KEEPS_LENGTH, NULL);
+    sbx_substitutions_add(injection->reflected, signed_by->signature, given,
+                          SBX_SUBSTITUTION_KEEPS_LENGTH, NULL);
     g_autofree char *authorization =
         g_strdup_printf(SBX_AWS_ALGORITHM " Credential=%s, SignedHeaders=%s, Signature=%s",
-                        credential, claim->signed_headers, claim->signature);
-    if (claim->is_presigned)
-        set_parameter(request, "X-Amz-Signature", claim->signature);
+                        credential, signed_by->signed_headers, signed_by->signature);
+    if (signed_by->is_presigned)
+        set_parameter(request, "X-Amz-Signature", signed_by->signature);
     else
         sbx_fields_set(request->fields, "Authorization", authorization);
-    if (deal->up && has_signed_chunks(deal))
-        deal->up->rewriter = sbx_aws_chunks_new(claim, value->aws_secret);
-    sbx_deal_note_use(deal, deal->signer, "signature");
+    if (injection->up && has_signed_chunks(injection))
+        injection->up->rewriter = sbx_aws_chunks_new(signed_by, value->aws_secret);
+    sbx_injection_note_use(injection, injection->signer, "signature");
     return NULL;
 }

@@ -44,7 +44,8 @@ static char *dup_basic_time(const char *text)
                : g_strdup(text);
 }
 
-SbxAwsClaim *sbx_aws_claim_read(const char *authorization, const char *time, const char *target)
+SbxAwsSignature *sbx_aws_signature_read(const char *authorization, const char *time,
+                                        const char *target)
 {
     gboolean in_query = !authorization || !g_str_has_prefix(authorization, "AWS4-");
     g_auto(GStrv) pairs = in_query ? split_query(target) : g_strsplit_set(authorization, ", ", -1);
@@ -53,7 +54,7 @@ SbxAwsClaim *sbx_aws_claim_read(const char *authorization, const char *time, con
     const char *slash = strchr(credential, '/');
     if (!slash)
         return NULL;
-    SbxAwsClaim claim = {
+    SbxAwsSignature signed_by = {
         .algorithm = in_query ? dup_value(pairs, "X-Amz-Algorithm", TRUE) : g_strdup(pairs[0]),
         .key_id = g_strndup(credential, (gsize)(slash - credential)),
         .scope = g_strdup(slash + 1),
@@ -63,18 +64,18 @@ SbxAwsClaim *sbx_aws_claim_read(const char *authorization, const char *time, con
         .signature = dup_value(pairs, in_query ? "X-Amz-Signature" : "Signature", in_query),
         .is_presigned = in_query,
     };
-    return g_memdup2(&claim, sizeof claim);
+    return g_memdup2(&signed_by, sizeof signed_by);
 }
 
-void sbx_aws_claim_free(SbxAwsClaim *claim)
+void sbx_aws_signature_free(SbxAwsSignature *signed_by)
 {
-    g_free(claim->algorithm);
-    g_free(claim->key_id);
-    g_free(claim->scope);
-    g_free(claim->time);
-    g_free(claim->signed_headers);
-    g_free(claim->signature);
-    g_free(claim);
+    g_free(signed_by->algorithm);
+    g_free(signed_by->key_id);
+    g_free(signed_by->scope);
+    g_free(signed_by->time);
+    g_free(signed_by->signed_headers);
+    g_free(signed_by->signature);
+    g_free(signed_by);
 }
 
 static gboolean matches(const char *pattern, const char *text)
@@ -82,21 +83,22 @@ static gboolean matches(const char *pattern, const char *text)
     return g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
 }
 
-const char *sbx_aws_claim_find_fault(const SbxAwsClaim *claim)
+const char *sbx_aws_signature_find_fault(const SbxAwsSignature *signed_by)
 {
-    if (!g_str_equal(claim->algorithm, SBX_AWS_ALGORITHM))
+    if (!g_str_equal(signed_by->algorithm, SBX_AWS_ALGORITHM))
         return "its algorithm is not " SBX_AWS_ALGORITHM;
-    if (!matches("^\\d{8}/[\\w.-]*/[\\w.-]+/aws4_request\\z", claim->scope))
+    if (!matches("^\\d{8}/[\\w.-]*/[\\w.-]+/aws4_request\\z", signed_by->scope))
         return "its credential's scope is malformed";
-    if (!matches("^\\d{8}T\\d{6}Z\\z", claim->time))
+    if (!matches("^\\d{8}T\\d{6}Z\\z", signed_by->time))
         return "it has no X-Amz-Date or Date";
     /* Otherwise the signature would be good for any other host too. */
-    return matches("(^|;)host(;|\\z)", claim->signed_headers) ? NULL : "its Host is not signed";
+    return matches("(^|;)host(;|\\z)", signed_by->signed_headers) ? NULL : "its Host is not signed";
 }
 
-gboolean sbx_aws_claim_is_for_s3(const SbxAwsClaim *claim)
+gboolean sbx_aws_signature_is_for_s3(const SbxAwsSignature *signed_by)
 {
-    return matches("/(s3|s3express|s3-outposts|s3-object-lambda)/aws4_request\\z", claim->scope);
+    return matches("/(s3|s3express|s3-outposts|s3-object-lambda)/aws4_request\\z",
+                   signed_by->scope);
 }
 
 /* Every service but S3 has the path tidied, and escaped a second time. */
@@ -164,10 +166,10 @@ static gboolean append_header(GString *text, const GPtrArray *headers, const cha
     return found;
 }
 
-char *sbx_aws_list_signed_headers(const SbxAwsClaim *claim, const GPtrArray *headers,
+char *sbx_aws_list_signed_headers(const SbxAwsSignature *signed_by, const GPtrArray *headers,
                                   const char *more)
 {
-    g_autofree char *all = g_strjoin(";", claim->signed_headers, more, NULL);
+    g_autofree char *all = g_strjoin(";", signed_by->signed_headers, more, NULL);
     g_autofree char *lower = g_ascii_strdown(all, -1);
     g_auto(GStrv) names = g_strsplit(lower, ";", -1);
     g_autoptr(GPtrArray) kept = sbx_strings_new();
@@ -197,11 +199,11 @@ char *sbx_aws_set_parameter(const char *target, const char *name, const char *va
     return g_string_free(text, FALSE);
 }
 
-char *sbx_aws_sign_text(const SbxAwsClaim *claim, const char *algorithm, const char *rest,
+char *sbx_aws_sign_text(const SbxAwsSignature *signed_by, const char *algorithm, const char *rest,
                         const char *secret_key)
 {
     g_autofree char *first_key = g_strconcat("AWS4", secret_key, NULL);
-    g_auto(GStrv) parts = g_strsplit(claim->scope, "/", SCOPE_PARTS);
+    g_auto(GStrv) parts = g_strsplit(signed_by->scope, "/", SCOPE_PARTS);
     guint8 key[DIGEST_SIZE];
     for (char **part = parts; *part; part++) {
         g_autoptr(GHmac) hmac =
@@ -210,23 +212,27 @@ char *sbx_aws_sign_text(const SbxAwsClaim *claim, const char *algorithm, const c
         g_hmac_update(hmac, (guchar *)*part, -1);
         g_hmac_get_digest(hmac, key, &(gsize){sizeof key});
     }
-    g_autofree char *text = g_strjoin("\n", algorithm, claim->time, claim->scope, rest, NULL);
+    g_autofree char *text =
+        g_strjoin("\n", algorithm, signed_by->time, signed_by->scope, rest, NULL);
     char *signature = g_compute_hmac_for_string(G_CHECKSUM_SHA256, key, sizeof key, text, -1);
     explicit_bzero(key, sizeof key);
     return signature;
 }
 
-char *sbx_aws_sign(const SbxAwsClaim *claim, const SbxAwsRequest *request, const char *secret_key)
+char *sbx_aws_sign(const SbxAwsSignature *signed_by, const SbxAwsRequest *request,
+                   const char *secret_key)
 {
     g_autoptr(GString) text = g_string_new(request->method);
-    g_autofree char *signed_headers = sbx_aws_list_signed_headers(claim, request->headers, NULL);
+    g_autofree char *signed_headers =
+        sbx_aws_list_signed_headers(signed_by, request->headers, NULL);
     g_auto(GStrv) names = g_strsplit(signed_headers, ";", -1);
-    append_path(g_string_append_c(text, '\n'), request->target, sbx_aws_claim_is_for_s3(claim));
+    append_path(g_string_append_c(text, '\n'), request->target,
+                sbx_aws_signature_is_for_s3(signed_by));
     append_query(g_string_append_c(text, '\n'), request);
     g_string_append_c(text, '\n');
     for (char **name = names; *name; name++)
         append_header(text, request->headers, *name);
     g_string_append_printf(text, "\n%s\n%s", signed_headers, request->payload_hash);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, -1);
-    return sbx_aws_sign_text(claim, SBX_AWS_ALGORITHM, digest, secret_key);
+    return sbx_aws_sign_text(signed_by, SBX_AWS_ALGORITHM, digest, secret_key);
 }

@@ -14,16 +14,17 @@ typedef struct {
     char *signed_headers;
     char *signature;
     gboolean is_presigned;
-} SbxAwsClaim;
+} SbxAwsSignature;
 
 /* From the Authorization and date headers, which may be NULL, or else from the query. NULL
  * if it names no key; other parts may be empty. */
-SbxAwsClaim *sbx_aws_claim_read(const char *authorization, const char *time, const char *target);
-void sbx_aws_claim_free(SbxAwsClaim *claim);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxAwsClaim, sbx_aws_claim_free)
+SbxAwsSignature *sbx_aws_signature_read(const char *authorization, const char *time,
+                                        const char *target);
+void sbx_aws_signature_free(SbxAwsSignature *signed_by);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxAwsSignature, sbx_aws_signature_free)
 /* NULL, or why it cannot be signed anew. */
-const char *sbx_aws_claim_find_fault(const SbxAwsClaim *claim);
-gboolean sbx_aws_claim_is_for_s3(const SbxAwsClaim *claim);
+const char *sbx_aws_signature_find_fault(const SbxAwsSignature *signed_by);
+gboolean sbx_aws_signature_is_for_s3(const SbxAwsSignature *signed_by);
 
 typedef struct {
     const char *method;
@@ -33,17 +34,18 @@ typedef struct {
     gboolean query_is_canonical; /* some signers take it as it is spelled */
 } SbxAwsRequest;
 
-char *sbx_aws_sign(const SbxAwsClaim *claim, const SbxAwsRequest *request, const char *secret_key);
+char *sbx_aws_sign(const SbxAwsSignature *signed_by, const SbxAwsRequest *request,
+                   const char *secret_key);
 /* Of the claim's signed headers and `more`, those that the request has. */
-char *sbx_aws_list_signed_headers(const SbxAwsClaim *claim, const GPtrArray *headers,
+char *sbx_aws_list_signed_headers(const SbxAwsSignature *signed_by, const GPtrArray *headers,
                                   const char *more);
 /* `target` without that query parameter, and unless `value` is NULL, with it at the end. */
 char *sbx_aws_set_parameter(const char *target, const char *name, const char *value);
 
 /* The signature of a text that has `algorithm`, the claim's time and scope, and then `rest`. */
-char *sbx_aws_sign_text(const SbxAwsClaim *claim, const char *algorithm, const char *rest,
+char *sbx_aws_sign_text(const SbxAwsSignature *signed_by, const char *algorithm, const char *rest,
                         const char *secret_key);
 
 /* In aws-chunks.c: signs a chunk-signed body anew, from the claim's signature on. Its length stays
  * the same. Both are borrowed. */
-SbxRewriter *sbx_aws_chunks_new(const SbxAwsClaim *claim, const char *secret_key);
+SbxRewriter *sbx_aws_chunks_new(const SbxAwsSignature *signed_by, const char *secret_key);

@@ -14,53 +14,54 @@ enum {
     LOOSE = 1 << 8,
 };
 
-typedef struct Swap Swap;
-struct Swap {
-    Swap *next; /* with the same first byte, and no longer; the loose ones come last */
+typedef struct Substitution Substitution;
+struct Substitution {
+    Substitution *next; /* with the same first byte, and no longer; the loose ones come last */
     char *from;
     gsize size;
     char *to;
-    SbxSwapFlags flags;
+    SbxSubstitutionFlags flags;
     gboolean *used;
 };
 
-struct SbxSwaps {
-    Swap *by_first_byte[256];
+struct SbxSubstitutions {
+    Substitution *by_first_byte[256];
     guint count;
     gboolean changes_length;
 };
 
-SbxSwaps *sbx_swaps_new(void)
+SbxSubstitutions *sbx_substitutions_new(void)
 {
-    return g_new0(SbxSwaps, 1);
+    return g_new0(SbxSubstitutions, 1);
 }
 
-void sbx_swaps_free(SbxSwaps *swaps)
+void sbx_substitutions_free(SbxSubstitutions *substitutions)
 {
-    for (gsize i = 0; i < G_N_ELEMENTS(swaps->by_first_byte); i++) {
-        for (Swap *swap; (swap = swaps->by_first_byte[i]); g_free(swap)) {
-            swaps->by_first_byte[i] = swap->next;
-            g_free(swap->from);
-            g_free(swap->to);
+    for (gsize i = 0; i < G_N_ELEMENTS(substitutions->by_first_byte); i++) {
+        for (Substitution *substitution; (substitution = substitutions->by_first_byte[i]);
+             g_free(substitution)) {
+            substitutions->by_first_byte[i] = substitution->next;
+            g_free(substitution->from);
+            g_free(substitution->to);
         }
     }
-    g_free(swaps);
+    g_free(substitutions);
 }
 
-void sbx_swaps_add(SbxSwaps *swaps, const char *from, const char *to, SbxSwapFlags flags,
-                   gboolean *used)
+void sbx_substitutions_add(SbxSubstitutions *substitutions, const char *from, const char *to,
+                           SbxSubstitutionFlags flags, gboolean *used)
 {
     gsize size = strlen(from);
-    Swap **place = &swaps->by_first_byte[(guchar)*from];
+    Substitution **place = &substitutions->by_first_byte[(guchar)*from];
     for (; *place && (*place)->size >= size && !((*place)->flags & LOOSE); place = &(*place)->next)
         if (g_str_equal((*place)->from, from))
             return;
     if (size == 0)
         return;
-    *place =
-        g_memdup2(&(Swap){*place, g_strdup(from), size, g_strdup(to), flags, used}, sizeof(Swap));
-    swaps->count++;
-    swaps->changes_length |= !(flags & SBX_SWAP_KEEPS_LENGTH) && strlen(to) != size;
+    *place = g_memdup2(&(Substitution){*place, g_strdup(from), size, g_strdup(to), flags, used},
+                       sizeof(Substitution));
+    substitutions->count++;
+    substitutions->changes_length |= !(flags & SBX_SUBSTITUTION_KEEPS_LENGTH) && strlen(to) != size;
 }
 
 char *sbx_escape_for_json(const char *text)
@@ -88,45 +89,45 @@ static char *encode_within_base64(const char *text, gsize offset)
 }
 
 /* After all exact ones. It has an entry for each byte that its text can begin with. */
-static void add_loose(SbxSwaps *swaps, const char *from, const char *to)
+static void add_loose(SbxSubstitutions *substitutions, const char *from, const char *to)
 {
     const char *firsts = g_ascii_isalnum(*from) ? "" : SBX_ESCAPE_STARTS;
     for (const char *first = from; *first; first = first == from ? firsts : first + 1) {
-        Swap **place = &swaps->by_first_byte[(guchar)*first];
+        Substitution **place = &substitutions->by_first_byte[(guchar)*first];
         while (*place)
             place = &(*place)->next;
-        *place = g_memdup2(&(Swap){NULL, g_strdup(from), strlen(from), g_strdup(to),
-                                   LOOSE | SBX_SWAP_KEEPS_LENGTH},
-                           sizeof(Swap));
+        *place = g_memdup2(&(Substitution){NULL, g_strdup(from), strlen(from), g_strdup(to),
+                                           LOOSE | SBX_SUBSTITUTION_KEEPS_LENGTH},
+                           sizeof(Substitution));
     }
 }
 
-void sbx_swaps_add_echoes(SbxSwaps *swaps, const char *value, const char *stand_in,
-                          SbxSwapFlags flags)
+void sbx_substitutions_add_reflected(SbxSubstitutions *substitutions, const char *value,
+                                     const char *stand_in, SbxSubstitutionFlags flags)
 {
     g_autofree char *in_url = g_uri_escape_string(value, NULL, FALSE);
     g_autofree char *in_json = sbx_escape_for_json(value);
     const char *const spellings[] = {value, in_url, in_json};
     for (gsize i = 0; i < G_N_ELEMENTS(spellings); i++)
-        sbx_swaps_add(swaps, spellings[i], stand_in, flags, NULL);
+        sbx_substitutions_add(substitutions, spellings[i], stand_in, flags, NULL);
     if (!g_regex_match_simple("^[A-Za-z0-9]*\\z", value, G_REGEX_RAW, 0))
-        add_loose(swaps, value, stand_in);
+        add_loose(substitutions, value, stand_in);
     for (gsize offset = 0; offset < 3; offset++) {
         g_autofree char *from = encode_within_base64(value, offset);
         g_autofree char *to = encode_within_base64(stand_in, offset);
         if (strlen(from) >= BASE64_MIN)
-            sbx_swaps_add(swaps, from, to, SBX_SWAP_KEEPS_LENGTH, NULL);
+            sbx_substitutions_add(substitutions, from, to, SBX_SUBSTITUTION_KEEPS_LENGTH, NULL);
     }
 }
 
-gboolean sbx_swaps_keep_length(const SbxSwaps *swaps)
+gboolean sbx_substitutions_keep_length(const SbxSubstitutions *substitutions)
 {
-    return !swaps->changes_length;
+    return !substitutions->changes_length;
 }
 
 typedef struct {
     SbxRewriter rewriter;
-    const SbxSwaps *swaps;
+    const SbxSubstitutions *substitutions;
     gboolean keeps_length;
     gsize released; /* of what is held: it was passed on already */
     gboolean has_found;
@@ -138,71 +139,71 @@ static gboolean is_in_token(char character)
 }
 
 /* The size of the match at `at`: 0 for none, and past the text's end if it is not yet decided. */
-static gsize measure(const Swap *swap, const char *text, gsize size, gsize at)
+static gsize measure(const Substitution *substitution, const char *text, gsize size, gsize at)
 {
-    if (swap->flags & LOOSE)
-        return sbx_escapes_measure(swap->from, text + at, size - at);
-    gsize end = at + swap->size;
-    if ((at + 1 < size && swap->size > 1 && text[at + 1] != swap->from[1]) ||
-        memcmp(text + at, swap->from, MIN(end, size) - at) != 0)
+    if (substitution->flags & LOOSE)
+        return sbx_escapes_measure(substitution->from, text + at, size - at);
+    gsize end = at + substitution->size;
+    if ((at + 1 < size && substitution->size > 1 && text[at + 1] != substitution->from[1]) ||
+        memcmp(text + at, substitution->from, MIN(end, size) - at) != 0)
         return 0;
     gboolean is_part =
         (at > 0 && is_in_token(text[at - 1])) || (end < size && is_in_token(text[end]));
-    return swap->flags & SBX_SWAP_WHOLE_WORD && is_part ? 0 : swap->size;
+    return substitution->flags & SBX_SUBSTITUTION_WHOLE_WORD && is_part ? 0 : substitution->size;
 }
 
-static void pass(Stream *stream, const char *text, gsize size, GString *out)
+static void target(Stream *stream, const char *text, gsize size, GString *out)
 {
     gsize skipped = MIN(stream->released, size);
     stream->released -= skipped;
     g_string_append_len(out, text + skipped, (gssize)(size - skipped));
 }
 
-static void replace(Stream *stream, const Swap *swap, gsize size, GString *out)
+static void replace(Stream *stream, const Substitution *substitution, gsize size, GString *out)
 {
     gsize start = out->len;
     gsize skipped = MIN(stream->released, size);
     stream->released -= skipped;
-    g_string_append(out, swap->to);
-    if (stream->keeps_length || swap->flags & SBX_SWAP_KEEPS_LENGTH) {
+    g_string_append(out, substitution->to);
+    if (stream->keeps_length || substitution->flags & SBX_SUBSTITUTION_KEEPS_LENGTH) {
         while (out->len < start + size)
             g_string_append_c(out, 'x');
         g_string_truncate(out, start + size - skipped);
     }
     stream->has_found = TRUE;
-    if (swap->used)
-        *swap->used = TRUE;
+    if (substitution->used)
+        *substitution->used = TRUE;
 }
 
 /* Returns how much of the text is settled. */
 static gsize scan(Stream *stream, const char *text, gsize size, gboolean is_whole, GString *out)
 {
-    Swap *const *by_first_byte = stream->swaps->by_first_byte;
+    Substitution *const *by_first_byte = stream->substitutions->by_first_byte;
     gsize done = 0;
     for (gsize at = 0; at < size; at++) {
-        const Swap *swap = by_first_byte[(guchar)text[at]];
+        const Substitution *substitution = by_first_byte[(guchar)text[at]];
         gsize found = 0;
-        while (swap &&
-               (!(found = measure(swap, text, size, at)) || (is_whole && at + found > size)))
-            swap = swap->next;
-        if (!swap)
+        while (substitution && (!(found = measure(substitution, text, size, at)) ||
+                                (is_whole && at + found > size)))
+            substitution = substitution->next;
+        if (!substitution)
             continue;
-        pass(stream, text + done, at - done, out);
+        target(stream, text + done, at - done, out);
         if (at + found > size)
             return at;
-        replace(stream, swap, found, out);
+        replace(stream, substitution, found, out);
         done = at + found;
         at = done - 1;
     }
-    pass(stream, text + done, size - done, out);
+    target(stream, text + done, size - done, out);
     return size;
 }
 
-gboolean sbx_swaps_apply(const SbxSwaps *swaps, char **text)
+gboolean sbx_substitutions_apply(const SbxSubstitutions *substitutions, char **text)
 {
-    if (!*text || swaps->count == 0)
+    if (!*text || substitutions->count == 0)
         return FALSE;
-    Stream stream = {.swaps = swaps};
+    Stream stream = {.substitutions = substitutions};
     GString *out = g_string_sized_new(strlen(*text));
     scan(&stream, *text, strlen(*text), TRUE, out);
     g_free(*text);
@@ -236,18 +237,19 @@ static void release(SbxRewriter *self, GString *out)
     if (self->held->len > RELEASED_MAX)
         return;
     g_autoptr(GString) settled = g_string_new(NULL);
-    Stream trial = {.swaps = stream->swaps};
+    Stream trial = {.substitutions = stream->substitutions};
     scan(&trial, self->held->str, self->held->len, TRUE, settled);
     if (trial.has_found)
         return;
-    pass(stream, self->held->str, self->held->len, out);
+    target(stream, self->held->str, self->held->len, out);
     stream->released = self->held->len;
 }
 
-SbxRewriter *sbx_swap_stream_new(const SbxSwaps *swaps, gboolean keeps_length)
+SbxRewriter *sbx_substitution_stream_new(const SbxSubstitutions *substitutions,
+                                         gboolean keeps_length)
 {
     Stream *stream = sbx_rewriter_new(sizeof *stream, (SbxRewriter){feed, finish, release});
-    stream->swaps = swaps;
+    stream->substitutions = substitutions;
     stream->keeps_length = keeps_length;
     return &stream->rewriter;
 }

@@ -9,11 +9,11 @@ enum {
     INTERIM_MAX = 16
 };
 
-SbxExchange *sbx_exchange_new(SbxSession *session, SbxWire *front, SbxHead *request)
+SbxExchange *sbx_exchange_new(SbxSession *session, SbxConnection *downstream, SbxHead *request)
 {
     SbxExchange *exchange = g_rc_box_new0(SbxExchange);
     exchange->session = session;
-    exchange->front = front;
+    exchange->downstream = downstream;
     exchange->request = request;
     exchange->up.ended = !request->has_body;
     return exchange;
@@ -22,8 +22,8 @@ SbxExchange *sbx_exchange_new(SbxSession *session, SbxWire *front, SbxHead *requ
 static void clear(void *data)
 {
     SbxExchange *exchange = data;
-    if (exchange->deal)
-        exchange->hooks->free(g_steal_pointer(&exchange->deal));
+    if (exchange->injection)
+        exchange->hooks->free(g_steal_pointer(&exchange->injection));
     sbx_head_free(exchange->request);
     sbx_url_path_clear(&exchange->path);
     sbx_flow_clear(&exchange->up);
@@ -45,7 +45,7 @@ static void queue_response(SbxExchange *exchange, SbxHead *response)
         g_queue_push_tail(&exchange->responses, response);
     else
         sbx_head_free(response);
-    sbx_wire_poke(exchange->front);
+    sbx_connection_schedule(exchange->downstream);
 }
 
 void sbx_exchange_respond(SbxExchange *exchange, SbxHead *response)
@@ -55,8 +55,8 @@ void sbx_exchange_respond(SbxExchange *exchange, SbxHead *response)
         sbx_head_free(response);
         return;
     }
-    if (exchange->deal)
-        exchange->hooks->take_answer(exchange->deal, response);
+    if (exchange->injection)
+        exchange->hooks->take_answer(exchange->injection, response);
     queue_response(exchange, response);
 }
 
@@ -69,19 +69,19 @@ static SbxFlow *read_through(SbxFilter *filter, SbxFlow *flow)
 
 SbxFlow *sbx_exchange_read_up(SbxExchange *exchange)
 {
-    return read_through(exchange->deal ? exchange->deal->up : NULL, &exchange->up);
+    return read_through(exchange->injection ? exchange->injection->up : NULL, &exchange->up);
 }
 
 SbxFlow *sbx_exchange_read_down(SbxExchange *exchange)
 {
-    return read_through(exchange->deal ? exchange->deal->down : NULL, &exchange->down);
+    return read_through(exchange->injection ? exchange->injection->down : NULL, &exchange->down);
 }
 
 SbxHead *sbx_exchange_pop_response(SbxExchange *exchange)
 {
     sbx_exchange_read_down(exchange);
-    gboolean is_held =
-        exchange->deal && exchange->deal->held_answer == g_queue_peek_head(&exchange->responses);
+    gboolean is_held = exchange->injection &&
+                       exchange->injection->held_answer == g_queue_peek_head(&exchange->responses);
     return is_held ? NULL : g_queue_pop_head(&exchange->responses);
 }
 
@@ -120,9 +120,9 @@ const char *sbx_status_get_reason(guint status)
 void sbx_exchange_answer(SbxExchange *exchange, guint status, const char *type, const char *body)
 {
     exchange->waits = FALSE;
-    sbx_wire_poke(exchange->front);
-    if (exchange->deal)
-        exchange->hooks->cancel(exchange->deal);
+    sbx_connection_schedule(exchange->downstream);
+    if (exchange->injection)
+        exchange->hooks->cancel(exchange->injection);
     if (exchange->answered) {
         exchange->broken = TRUE;
         return;
@@ -145,40 +145,41 @@ void sbx_exchange_refuse(SbxExchange *exchange, guint status, const char *body)
 
 void sbx_exchange_reject(SbxExchange *exchange, guint status, const char *cause)
 {
-    const SbxEndpoint *destination = &exchange->pass.destination;
+    const SbxEndpoint *destination = &exchange->target.destination;
     g_autofree char *host = *destination->host ? sbx_endpoint_print(destination) : NULL;
     g_autofree char *body = g_strdup_printf("The proxy refuses this request: %s\n", cause);
-    sbx_audit_add(exchange->session->gate->owner.audit, "rejected", "host", host, "reason", cause,
+    sbx_audit_add(exchange->session->proxy->owner.audit, "rejected", "host", host, "reason", cause,
                   NULL);
     sbx_exchange_refuse(exchange, status, body);
 }
 
 gboolean sbx_exchange_drops_body(const SbxExchange *exchange)
 {
-    return exchange->answered && !exchange->back;
+    return exchange->answered && !exchange->upstream;
 }
 
-void sbx_exchange_join_back(SbxExchange *exchange, SbxWire *back)
+void sbx_exchange_join_upstream(SbxExchange *exchange, SbxConnection *upstream)
 {
     g_rc_box_acquire(exchange);
     exchange->waits = FALSE;
-    exchange->back = back;
-    sbx_wire_poke(back);
+    exchange->upstream = upstream;
+    sbx_connection_schedule(upstream);
 }
 
-void sbx_exchange_leave_back(SbxExchange *exchange, const char *problem, gboolean may_retry)
+void sbx_exchange_leave_upstream(SbxExchange *exchange, const char *problem, gboolean may_retry)
 {
     const SbxHead *request = exchange->request;
-    exchange->back = NULL;
-    sbx_wire_poke(exchange->front);
-    if (exchange->front && !exchange->down.ended && !exchange->broken) {
+    exchange->upstream = NULL;
+    sbx_connection_schedule(exchange->downstream);
+    if (exchange->downstream && !exchange->down.ended && !exchange->broken) {
         exchange->waits = may_retry && !exchange->heard && !exchange->retried &&
                           !request->has_body &&
                           sbx_text_is_one_of(request->method, "GET HEAD OPTIONS");
         exchange->retried = TRUE;
-        g_autofree char *body = exchange->waits ? NULL
-                                                : sbx_gate_record_failure(exchange->session->gate,
-                                                                          &exchange->pass, problem);
+        g_autofree char *body = exchange->waits
+                                    ? NULL
+                                    : sbx_proxy_server_record_failure(exchange->session->proxy,
+                                                                      &exchange->target, problem);
         if (body)
             sbx_exchange_refuse(exchange, 502, body);
     }

@@ -1,51 +1,53 @@
-/* One request and its answer, between the client's side (the front) and the server's (the back). */
+/* One request and its answer, between the client's side (the downstream) and the server's (the
+ * back). */
 #pragma once
 
 #include "proxy/http/message.h"
+#include "proxy/io/connection.h"
 #include "proxy/proxy-private.h"
 
 typedef struct SbxSession SbxSession;
-typedef struct SbxDeal SbxDeal;
+typedef struct SbxInjection SbxInjection;
 
 /* What an exchange tells the injection that has taken it over. */
 typedef struct {
-    void (*take_answer)(SbxDeal *deal, SbxHead *response);
-    void (*cancel)(SbxDeal *deal);
-    void (*free)(SbxDeal *deal);
+    void (*take_answer)(SbxInjection *injection, SbxHead *response);
+    void (*cancel)(SbxInjection *injection);
+    void (*free)(SbxInjection *injection);
 } SbxInjectionHooks;
 
 typedef struct {
     SbxSession *session;
     SbxHead *request;
-    SbxPass pass;
+    SbxTarget target;
     gboolean secure;
     SbxUrlPath path;
     SbxFlow up;
     GQueue responses; /* of SbxHead: interim ones, and then the final one */
     SbxFlow down;
-    SbxDeal *deal; /* NULL unless its host has credentials */
+    SbxInjection *injection; /* NULL unless its host has credentials */
     const SbxInjectionHooks *hooks;
-    SbxWire *front; /* each is NULL while nobody is there */
-    SbxWire *back;
+    SbxConnection *downstream; /* each is NULL while nobody is there */
+    SbxConnection *upstream;
     gboolean waits; /* it is allowed, and has no back yet */
     gboolean heard; /* the server has begun to answer */
     gboolean answered;
     gboolean upgraded;
     gboolean retried;
-    gboolean broken; /* the answer cannot be finished, so the front must abort it */
+    gboolean broken; /* the answer cannot be finished, so the downstream must abort it */
 } SbxExchange;
 
-/* Takes the head. The front holds the first reference. */
-SbxExchange *sbx_exchange_new(SbxSession *session, SbxWire *front, SbxHead *request);
+/* Takes the head. The downstream holds the first reference. */
+SbxExchange *sbx_exchange_new(SbxSession *session, SbxConnection *downstream, SbxHead *request);
 void sbx_exchange_unref(SbxExchange *exchange);
 
 /* Takes the head. */
 void sbx_exchange_respond(SbxExchange *exchange, SbxHead *response);
 
-/* What the back, and the front, are to send on. The other side fills `up` and `down`. */
+/* What the back, and the downstream, are to send on. The other side fills `up` and `down`. */
 SbxFlow *sbx_exchange_read_up(SbxExchange *exchange);
 SbxFlow *sbx_exchange_read_down(SbxExchange *exchange);
-/* The next head that the front may send, or NULL. */
+/* The next head that the downstream may send, or NULL. */
 SbxHead *sbx_exchange_pop_response(SbxExchange *exchange);
 /* Tells a client that waits for "100 Continue" to send its body. */
 void sbx_exchange_meet_expectation(SbxExchange *exchange);
@@ -59,10 +61,10 @@ void sbx_exchange_reject(SbxExchange *exchange, guint status, const char *cause)
 /* Whether nobody will ever take the request's body. */
 gboolean sbx_exchange_drops_body(const SbxExchange *exchange);
 
-void sbx_exchange_join_back(SbxExchange *exchange, SbxWire *back);
+void sbx_exchange_join_upstream(SbxExchange *exchange, SbxConnection *upstream);
 
 /* If the answer is not whole, `problem` is why. With `may_retry`, a request that is safe to repeat
  * gets another back. */
-void sbx_exchange_leave_back(SbxExchange *exchange, const char *problem, gboolean may_retry);
+void sbx_exchange_leave_upstream(SbxExchange *exchange, const char *problem, gboolean may_retry);
 
 const char *sbx_status_get_reason(guint status);

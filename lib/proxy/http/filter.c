@@ -114,8 +114,8 @@ static const char *finish(SbxFilter *filter)
         return "its compressed body is cut short";
     const char *problem = rewrite(filter, NULL, 0);
     filter->out.trailers = g_steal_pointer(&filter->in->trailers);
-    if (filter->out.trailers && filter->trailer_swaps)
-        sbx_fields_swap(filter->out.trailers, filter->trailer_swaps);
+    if (filter->out.trailers && filter->trailer_substitutions)
+        sbx_fields_substitute(filter->out.trailers, filter->trailer_substitutions);
     filter->out.ended = !problem;
     return problem;
 }
@@ -130,7 +130,7 @@ static void on_pause(void *data)
         return;
     filter->rewriter->pause(filter->rewriter, text);
     sbx_flow_add(&filter->out, text->str, text->len);
-    sbx_wire_poke(*filter->consumer);
+    sbx_connection_schedule(*filter->consumer);
 }
 
 static void watch_for_pause(SbxFilter *filter)
@@ -158,7 +158,7 @@ void sbx_filter_run(SbxFilter *filter)
     filter->has_ended = problem || (!moved && filter->in->ended);
     if (has_moved || filter->has_ended) {
         watch_for_pause(filter);
-        sbx_wire_poke(*filter->producer);
+        sbx_connection_schedule(*filter->producer);
     }
     if (filter->has_ended)
         filter->ended(problem ? problem : finish(filter), filter->data);
@@ -171,5 +171,5 @@ void sbx_filter_replace(SbxFilter *filter, const char *body)
     sbx_flow_clear(&filter->out);
     sbx_flow_add(&filter->out, body, strlen(body));
     filter->out.ended = TRUE;
-    sbx_wire_poke(*filter->consumer);
+    sbx_connection_schedule(*filter->consumer);
 }

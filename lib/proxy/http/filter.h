@@ -12,8 +12,8 @@ typedef struct SbxFilter SbxFilter;
 struct SbxFilter {
     SbxFlow out; /* first, so that it leads back here */
     SbxFlow *in;
-    SbxWire **producer;
-    SbxWire **consumer;
+    SbxConnection **producer;
+    SbxConnection **consumer;
     /* Called once, when the body is whole or, with a `problem`, will never be. */
     void (*ended)(const char *problem, void *data);
     void *data;
@@ -21,7 +21,7 @@ struct SbxFilter {
     /* The owner may set these before it runs. The filter frees the rewriter. */
     const char *encoding; /* "gzip" or "deflate", to be undone; or NULL */
     SbxRewriter *rewriter;
-    const SbxSwaps *trailer_swaps;
+    const SbxSubstitutions *trailer_substitutions;
     gboolean releases; /* the rewriter is told of pauses */
     gsize gathers;     /* if not 0, the output has room for this much, and more is a problem */
 

@@ -3,13 +3,13 @@
 #include "proxy/http/session.h"
 
 enum {
-    /* With more backs than this, one that falls idle is closed. */
+    /* With more upstreams than this, one that falls idle is closed. */
     KEPT_MAX = 16
 };
 
 typedef struct {
-    SbxBack *back;
-    SbxWire *wire;
+    SbxUpstream *upstream;
+    SbxConnection *connection;
     gboolean is_used;
     SbxExchange *exchange;
     SbxHttp1Reader reader;
@@ -24,8 +24,8 @@ typedef struct {
 static void write_head(Client *client)
 {
     const SbxHead *request = client->exchange->request;
-    const SbxUplink *uplink = client->back->uplink;
-    gboolean whole_url = uplink->ends_at_parent;
+    const SbxUplink *uplink = client->upstream->uplink;
+    gboolean whole_url = uplink->ends_at_upstream_proxy;
     g_autofree char *line = g_strconcat(
         request->method, " ", whole_url ? "http://" : "", whole_url ? request->authority : "",
         whole_url && *request->target == '*' ? "" : request->target, " HTTP/1.1", NULL);
@@ -40,7 +40,7 @@ static void write_head(Client *client)
         g_string_append(extra, "TE: trailers\r\nConnection: TE\r\n");
     if (whole_url)
         sbx_uplink_authorize(uplink, extra);
-    sbx_http1_write_head(client->wire, line, request, extra->str);
+    sbx_http1_write_head(client->connection, line, request, extra->str);
     client->sent_head = TRUE;
 }
 
@@ -49,14 +49,14 @@ static void write_request(Client *client)
     SbxExchange *exchange = client->exchange;
     if (!client->sent_head)
         write_head(client);
-    /* The front opens this direction again when it has passed the upgrade on. */
+    /* The downstream opens this direction again when it has passed the upgrade on. */
     if (exchange->upgraded && exchange->responses.length > 0)
         return;
     if (!client->sent_all)
-        client->sent_all = sbx_http1_write_body(client->wire, sbx_exchange_read_up(exchange),
-                                                client->chunked, exchange->front);
+        client->sent_all = sbx_http1_write_body(client->connection, sbx_exchange_read_up(exchange),
+                                                client->chunked, exchange->downstream);
     if (client->sent_all && exchange->upgraded)
-        sbx_wire_end(client->wire);
+        sbx_connection_end(client->connection);
 }
 
 static gboolean take_head(Client *client, SbxHead *head)
@@ -64,7 +64,7 @@ static gboolean take_head(Client *client, SbxHead *head)
     SbxExchange *exchange = client->exchange;
     gboolean upgrades = head->status == 101;
     if ((upgrades && (!exchange->request->upgrade || !head->upgrade)) ||
-        (head->status == 407 && client->back->uplink->ends_at_parent)) {
+        (head->status == 407 && client->upstream->uplink->ends_at_upstream_proxy)) {
         client->problem =
             upgrades ? "it switched protocols unasked" : "the upstream proxy answered 407";
         exchange->heard = TRUE;
@@ -96,17 +96,17 @@ static gboolean read_response(Client *client)
     if (!client->reads_body) {
         SbxHead *head = NULL;
         gsize size = 0;
-        result = sbx_http1_peek_head(&client->reader, client->wire, FALSE, &head, &size);
+        result = sbx_http1_peek_head(&client->reader, client->connection, FALSE, &head, &size);
         if (result == SBX_HTTP1_DONE)
-            sbx_wire_consume(client->wire, size);
+            sbx_connection_consume(client->connection, size);
         if (result == SBX_HTTP1_DONE && !take_head(client, head))
             return FALSE;
         if (result == SBX_HTTP1_DONE && !client->reads_body)
-            sbx_wire_poke(client->wire);
+            sbx_connection_schedule(client->connection);
     }
     if (client->reads_body)
-        result =
-            sbx_http1_read_body(&client->reader, client->wire, &exchange->down, exchange->front);
+        result = sbx_http1_read_body(&client->reader, client->connection, &exchange->down,
+                                     exchange->downstream);
     if (result == SBX_HTTP1_FAULT) {
         exchange->heard = TRUE;
         client->problem = client->reader.fault.cause;
@@ -121,8 +121,8 @@ static gboolean step(void *data)
     const guint8 *unused = NULL;
     /* An idle server has nothing to say but goodbye. */
     if (!exchange)
-        return sbx_wire_peek(client->wire, 0, &unused) == SBX_WIRE_WAIT;
-    if (!exchange->front || exchange->broken || (exchange->answered && !client->reads_body))
+        return sbx_connection_peek(client->connection, 0, &unused) == SBX_CONNECTION_WAIT;
+    if (!exchange->downstream || exchange->broken || (exchange->answered && !client->reads_body))
         return FALSE;
     write_request(client);
     if (!read_response(client))
@@ -130,22 +130,23 @@ static gboolean step(void *data)
     if (!exchange->down.ended)
         return TRUE;
     if (exchange->upgraded)
-        return !sbx_wire_has_failed(client->wire) &&
-               !(client->sent_all && sbx_wire_is_flushed(client->wire));
-    if (client->closes || !client->sent_all || client->back->session->backs->len > KEPT_MAX)
+        return !sbx_connection_has_failed(client->connection) &&
+               !(client->sent_all && sbx_connection_is_flushed(client->connection));
+    if (client->closes || !client->sent_all || client->upstream->session->upstreams->len > KEPT_MAX)
         return FALSE;
-    sbx_exchange_leave_back(exchange, NULL, FALSE);
-    *client = (Client){client->back, client->wire, .is_used = TRUE};
+    sbx_exchange_leave_upstream(exchange, NULL, FALSE);
+    *client = (Client){client->upstream, client->connection, .is_used = TRUE};
     return step(client);
 }
 
 static gboolean take(void *data, SbxExchange *exchange)
 {
     Client *client = data;
-    if (client->exchange || (exchange->request->upgrade && client->back->uplink->ends_at_parent))
+    if (client->exchange ||
+        (exchange->request->upgrade && client->upstream->uplink->ends_at_upstream_proxy))
         return FALSE;
     client->exchange = exchange;
-    sbx_exchange_join_back(exchange, client->wire);
+    sbx_exchange_join_upstream(exchange, client->connection);
     return TRUE;
 }
 
@@ -154,15 +155,16 @@ static void free_client(void *data)
     Client *client = data;
     /* A server may close a kept connection just as we use it. */
     if (client->exchange)
-        sbx_exchange_leave_back(client->exchange,
-                                client->problem ? client->problem : "it closed the connection",
-                                client->is_used);
+        sbx_exchange_leave_upstream(client->exchange,
+                                    client->problem ? client->problem : "it closed the connection",
+                                    client->is_used);
     g_free(client);
 }
 
-void sbx_http1_call(SbxBack *back)
+void sbx_http1_call(SbxUpstream *upstream)
 {
     static const SbxProtocol protocol = {step, free_client, take};
-    back->protocol = &protocol;
-    back->speaker = g_memdup2(&(Client){back, back->uplink->wire}, sizeof(Client));
+    upstream->protocol = &protocol;
+    upstream->speaker =
+        g_memdup2(&(Client){upstream, upstream->uplink->connection}, sizeof(Client));
 }

@@ -173,13 +173,13 @@ SbxHead *sbx_http1_parse_head(const char *text, gsize size, gboolean is_request,
 }
 
 /* Waits for a line, or with `block`, for an empty one. `size` gets the length up to there. */
-static SbxHttp1Result peek_lines(SbxHttp1Reader *reader, SbxWire *wire, gboolean block, gsize limit,
-                                 const char **text, gsize *size)
+static SbxHttp1Result peek_lines(SbxHttp1Reader *reader, SbxConnection *connection, gboolean block,
+                                 gsize limit, const char **text, gsize *size)
 {
     for (;;) {
-        gssize have = sbx_wire_peek(wire, reader->scanned, (const guint8 **)text);
+        gssize have = sbx_connection_peek(connection, reader->scanned, (const guint8 **)text);
         if (have <= 0)
-            return have == SBX_WIRE_WAIT ? SBX_HTTP1_WAIT : SBX_HTTP1_CLOSED;
+            return have == SBX_CONNECTION_WAIT ? SBX_HTTP1_WAIT : SBX_HTTP1_CLOSED;
         for (gsize at = reader->scanned; at < MIN((gsize)have, limit); at++) {
             const char *here = *text + at;
             if (*here != '\n')
@@ -202,12 +202,12 @@ static SbxHttp1Result peek_lines(SbxHttp1Reader *reader, SbxWire *wire, gboolean
     }
 }
 
-SbxHttp1Result sbx_http1_peek_head(SbxHttp1Reader *reader, SbxWire *wire, gboolean is_request,
-                                   SbxHead **head, gsize *size)
+SbxHttp1Result sbx_http1_peek_head(SbxHttp1Reader *reader, SbxConnection *connection,
+                                   gboolean is_request, SbxHead **head, gsize *size)
 {
     const char *text = NULL;
     reader->state = SBX_BODY_SIZED;
-    SbxHttp1Result result = peek_lines(reader, wire, TRUE, SBX_HEAD_MAX, &text, size);
+    SbxHttp1Result result = peek_lines(reader, connection, TRUE, SBX_HEAD_MAX, &text, size);
     if (result != SBX_HTTP1_DONE)
         return result;
     *head = sbx_http1_parse_head(text, *size, is_request, &reader->fault);
@@ -253,32 +253,32 @@ static gboolean read_trailers(Lines *lines, SbxFlow *flow)
     return TRUE;
 }
 
-static SbxHttp1Result read_framing(SbxHttp1Reader *reader, SbxWire *wire, SbxFlow *flow)
+static SbxHttp1Result read_framing(SbxHttp1Reader *reader, SbxConnection *connection, SbxFlow *flow)
 {
     gboolean last = reader->state == SBX_BODY_TRAILERS;
     const char *text = NULL;
     gsize size = 0;
     SbxHttp1Result result =
-        peek_lines(reader, wire, last, last ? SBX_HEAD_MAX : CHUNK_LINE_MAX, &text, &size);
+        peek_lines(reader, connection, last, last ? SBX_HEAD_MAX : CHUNK_LINE_MAX, &text, &size);
     if (result != SBX_HTTP1_DONE)
         return result;
     Lines lines = {text, text + size, TRUE, &reader->fault};
-    sbx_wire_consume(wire, size);
+    sbx_connection_consume(connection, size);
     return (last ? read_trailers(&lines, flow) : read_chunk_line(reader, &lines)) ? SBX_HTTP1_DONE
                                                                                   : SBX_HTTP1_FAULT;
 }
 
-static SbxHttp1Result read_data(SbxHttp1Reader *reader, SbxWire *wire, SbxFlow *flow)
+static SbxHttp1Result read_data(SbxHttp1Reader *reader, SbxConnection *connection, SbxFlow *flow)
 {
     const guint8 *data = NULL;
-    gssize size = reader->left ? sbx_wire_peek(wire, 0, &data) : 0;
-    if (size == SBX_WIRE_END && reader->state == SBX_BODY_TO_THE_END)
+    gssize size = reader->left ? sbx_connection_peek(connection, 0, &data) : 0;
+    if (size == SBX_CONNECTION_END && reader->state == SBX_BODY_TO_THE_END)
         reader->left = 0;
     else if (size <= 0 && reader->left)
-        return size == SBX_WIRE_WAIT ? SBX_HTTP1_WAIT : SBX_HTTP1_CLOSED;
+        return size == SBX_CONNECTION_WAIT ? SBX_HTTP1_WAIT : SBX_HTTP1_CLOSED;
     gsize used = (gsize)MIN((guint64)size, reader->left);
     sbx_flow_add(flow, data, used);
-    sbx_wire_consume(wire, used);
+    sbx_connection_consume(connection, used);
     reader->left -= used;
     if (reader->left == 0 && reader->state == SBX_BODY_CHUNK)
         reader->state = SBX_BODY_CHUNK_END;
@@ -287,15 +287,15 @@ static SbxHttp1Result read_data(SbxHttp1Reader *reader, SbxWire *wire, SbxFlow *
     return SBX_HTTP1_DONE;
 }
 
-SbxHttp1Result sbx_http1_read_body(SbxHttp1Reader *reader, SbxWire *wire, SbxFlow *flow,
-                                   SbxWire *consumer)
+SbxHttp1Result sbx_http1_read_body(SbxHttp1Reader *reader, SbxConnection *connection, SbxFlow *flow,
+                                   SbxConnection *consumer)
 {
     while (!flow->ended && sbx_flow_get_size(flow) < SBX_FLOW_ROOM) {
         gboolean is_data = reader->state <= SBX_BODY_TO_THE_END || reader->state == SBX_BODY_CHUNK;
-        SbxHttp1Result result = (is_data ? read_data : read_framing)(reader, wire, flow);
+        SbxHttp1Result result = (is_data ? read_data : read_framing)(reader, connection, flow);
         if (result != SBX_HTTP1_DONE)
             return result;
-        sbx_wire_poke(consumer);
+        sbx_connection_schedule(consumer);
     }
     return flow->ended ? SBX_HTTP1_DONE : SBX_HTTP1_WAIT;
 }

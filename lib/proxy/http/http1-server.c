@@ -14,7 +14,7 @@ typedef struct {
 
 static void set_deadline(SbxSession *session, gboolean running)
 {
-    gint64 patience = sbx_gate_get_timeout_us(session->gate, SBX_SETTING_TIMEOUT_REQUEST);
+    gint64 patience = sbx_proxy_server_get_timeout_us(session->proxy, SBX_SETTING_TIMEOUT_REQUEST);
     session->is_late &= running && session->deadline;
     session->deadline = !running            ? 0
                         : session->deadline ? session->deadline
@@ -28,7 +28,8 @@ static void read_request(Server *server)
     SbxSession *session = server->session;
     SbxHead *head = NULL;
     gsize size = 0;
-    SbxHttp1Result result = sbx_http1_peek_head(&server->reader, session->wire, TRUE, &head, &size);
+    SbxHttp1Result result =
+        sbx_http1_peek_head(&server->reader, session->connection, TRUE, &head, &size);
     gboolean is_late = session->is_late;
     set_deadline(session, result == SBX_HTTP1_WAIT && server->reader.scanned > 0 && !is_late);
     server->is_closing = result == SBX_HTTP1_CLOSED;
@@ -37,7 +38,7 @@ static void read_request(Server *server)
     *server = (Server){session, server->reader,
                        .closes = !head || head->closes || session->refusal->body};
     if (head) {
-        sbx_wire_consume(session->wire, size);
+        sbx_connection_consume(session->connection, size);
         sbx_http1_expect_body(&server->reader, head->chunked, MAX(head->length, 0));
     }
     const SbxHttpFault *fault = head                       ? NULL
@@ -50,19 +51,20 @@ static void read_request(Server *server)
 static gboolean read_body(Server *server)
 {
     SbxExchange *exchange = server->exchange;
-    SbxWire *wire = server->session->wire;
+    SbxConnection *connection = server->session->connection;
     const guint8 *unused = NULL;
     if (exchange->up.ended || server->reader.fault.status)
-        return exchange->upgraded || sbx_wire_peek(wire, 0, &unused) != SBX_WIRE_FAILED;
+        return exchange->upgraded ||
+               sbx_connection_peek(connection, 0, &unused) != SBX_CONNECTION_FAILED;
     if (sbx_exchange_drops_body(exchange))
         sbx_flow_clear(&exchange->up);
     SbxHttp1Result result =
-        sbx_http1_read_body(&server->reader, wire, &exchange->up, exchange->back);
+        sbx_http1_read_body(&server->reader, connection, &exchange->up, exchange->upstream);
     if (result == SBX_HTTP1_FAULT) {
         if (!sbx_exchange_drops_body(exchange))
             sbx_exchange_reject(exchange, server->reader.fault.status, server->reader.fault.cause);
-        sbx_gate_unhold(server->session->gate, &exchange->pass);
-        sbx_wire_poke(exchange->back);
+        sbx_proxy_server_unhold(server->session->proxy, &exchange->target);
+        sbx_connection_schedule(exchange->upstream);
     }
     return result != SBX_HTTP1_CLOSED;
 }
@@ -93,45 +95,45 @@ static void write_head(Server *server, const SbxHead *head)
     g_autofree char *line =
         g_strdup_printf("HTTP/1.1 %u %s", head->status,
                         head->reason ? head->reason : sbx_status_get_reason(head->status));
-    sbx_http1_write_head(server->session->wire, line, head, extra->str);
+    sbx_http1_write_head(server->session->connection, line, head, extra->str);
 }
 
 static void write_response(Server *server)
 {
     SbxExchange *exchange = server->exchange;
-    SbxWire *wire = server->session->wire;
-    while (exchange->responses.length > 0 && sbx_wire_has_room(wire)) {
+    SbxConnection *connection = server->session->connection;
+    while (exchange->responses.length > 0 && sbx_connection_has_room(connection)) {
         g_autoptr(SbxHead) head = sbx_exchange_pop_response(exchange);
         if (!head)
             break;
         write_head(server, head);
         if (head->status == 101) {
             exchange->up.ended = FALSE;
-            sbx_wire_poke(wire);
+            sbx_connection_schedule(connection);
         }
     }
     if (server->sends_body && !server->sent_all)
-        server->sent_all = sbx_http1_write_body(wire, sbx_exchange_read_down(exchange),
-                                                server->chunked, exchange->back);
+        server->sent_all = sbx_http1_write_body(connection, sbx_exchange_read_down(exchange),
+                                                server->chunked, exchange->upstream);
     if (server->sent_all && exchange->upgraded)
-        sbx_wire_end(wire);
+        sbx_connection_end(connection);
 }
 
 static gboolean serve(Server *server)
 {
     SbxExchange *exchange = server->exchange;
-    SbxWire *wire = server->session->wire;
+    SbxConnection *connection = server->session->connection;
     gboolean is_there = read_body(server);
     write_response(server);
     if (!is_there || exchange->broken) {
-        sbx_wire_reset_on_close(wire);
+        sbx_connection_reset_on_close(connection);
         return FALSE;
     }
     /* After an upgrade each direction ends by itself. */
-    if (server->sent_all && (!exchange->upgraded || !exchange->back)) {
+    if (server->sent_all && (!exchange->upgraded || !exchange->upstream)) {
         server->is_closing = server->closes;
         sbx_session_release(server->session, g_steal_pointer(&server->exchange));
-        sbx_wire_poke(wire);
+        sbx_connection_schedule(connection);
     }
     return TRUE;
 }
@@ -140,14 +142,14 @@ static gboolean step(void *data)
 {
     Server *server = data;
     SbxSession *session = server->session;
-    if (sbx_wire_has_failed(session->wire))
+    if (sbx_connection_has_failed(session->connection))
         return FALSE;
-    if (!server->exchange && !server->is_closing && sbx_wire_has_room(session->wire))
+    if (!server->exchange && !server->is_closing && sbx_connection_has_room(session->connection))
         read_request(server);
     if (!server->is_closing)
         return !server->exchange || serve(server);
-    set_deadline(session, sbx_wire_is_flushed(session->wire));
-    return sbx_wire_linger(session->wire) && !session->is_late;
+    set_deadline(session, sbx_connection_is_flushed(session->connection));
+    return sbx_connection_linger(session->connection) && !session->is_late;
 }
 
 static void free_server(void *data)

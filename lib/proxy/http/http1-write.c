@@ -21,7 +21,7 @@ static void append_fields(GString *text, const GArray *fields)
     g_string_append(text, "\r\n");
 }
 
-void sbx_http1_write_head(SbxWire *wire, const char *start_line, const SbxHead *head,
+void sbx_http1_write_head(SbxConnection *connection, const char *start_line, const SbxHead *head,
                           const char *extra)
 {
     g_autoptr(GString) text = g_string_sized_new(1024);
@@ -29,13 +29,14 @@ void sbx_http1_write_head(SbxWire *wire, const char *start_line, const SbxHead *
     if (head->upgrade)
         g_string_append_printf(text, "Connection: Upgrade\r\nUpgrade: %s\r\n", head->upgrade);
     append_fields(text, head->fields);
-    sbx_wire_write(wire, text->str, text->len);
+    sbx_connection_write(connection, text->str, text->len);
 }
 
-gboolean sbx_http1_write_body(SbxWire *wire, SbxFlow *flow, gboolean chunked, SbxWire *producer)
+gboolean sbx_http1_write_body(SbxConnection *connection, SbxFlow *flow, gboolean chunked,
+                              SbxConnection *producer)
 {
     for (gsize size; (size = MIN(sbx_flow_get_size(flow), 2 * (gsize)SBX_FLOW_ROOM)) > 0;) {
-        if (!sbx_wire_has_room(wire))
+        if (!sbx_connection_has_room(connection))
             return FALSE;
         g_autoptr(GString) chunk = chunked ? g_string_sized_new(size + 16) : NULL;
         if (chunk) {
@@ -43,15 +44,15 @@ gboolean sbx_http1_write_body(SbxWire *wire, SbxFlow *flow, gboolean chunked, Sb
             g_string_append_len(chunk, (const char *)sbx_flow_get_data(flow), (gssize)size);
             g_string_append(chunk, "\r\n");
         }
-        sbx_wire_write(wire, chunk ? (guint8 *)chunk->str : sbx_flow_get_data(flow),
-                       chunk ? chunk->len : size);
+        sbx_connection_write(connection, chunk ? (guint8 *)chunk->str : sbx_flow_get_data(flow),
+                             chunk ? chunk->len : size);
         sbx_flow_take(flow, size);
-        sbx_wire_poke(producer);
+        sbx_connection_schedule(producer);
     }
     if (flow->ended && chunked) {
         g_autoptr(GString) last = g_string_new("0\r\n");
         append_fields(last, flow->trailers);
-        sbx_wire_write(wire, last->str, last->len);
+        sbx_connection_write(connection, last->str, last->len);
     }
     return flow->ended;
 }

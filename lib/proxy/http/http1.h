@@ -1,4 +1,4 @@
-/* HTTP/1.1 on the wire (RFC 9112). Whatever two parsers could read differently is refused. */
+/* HTTP/1.1 on the connection (RFC 9112). Whatever two parsers could read differently is refused. */
 #pragma once
 
 #include "proxy/http/message.h"
@@ -37,23 +37,24 @@ typedef struct {
 } SbxHttp1Reader;
 
 /* Does not consume the head: `size` gets its length. */
-SbxHttp1Result sbx_http1_peek_head(SbxHttp1Reader *reader, SbxWire *wire, gboolean is_request,
-                                   SbxHead **head, gsize *size);
+SbxHttp1Result sbx_http1_peek_head(SbxHttp1Reader *reader, SbxConnection *connection,
+                                   gboolean is_request, SbxHead **head, gsize *size);
 
 /* A `length` of -1 is up to the connection's end. */
 void sbx_http1_expect_body(SbxHttp1Reader *reader, gboolean chunked, gint64 length);
 
 /* Reads while the flow has room, and pokes `consumer` if it added anything. */
-SbxHttp1Result sbx_http1_read_body(SbxHttp1Reader *reader, SbxWire *wire, SbxFlow *flow,
-                                   SbxWire *consumer);
+SbxHttp1Result sbx_http1_read_body(SbxHttp1Reader *reader, SbxConnection *connection, SbxFlow *flow,
+                                   SbxConnection *consumer);
 
 /* `extra` is whole lines. Leaves the framing to them. */
-void sbx_http1_write_head(SbxWire *wire, const char *start_line, const SbxHead *head,
+void sbx_http1_write_head(SbxConnection *connection, const char *start_line, const SbxHead *head,
                           const char *extra);
 
-/* Writes while the wire has room, and pokes `producer` if it took anything. Returns TRUE when it
- * has written the end, which it must then not be asked to do again. */
-gboolean sbx_http1_write_body(SbxWire *wire, SbxFlow *flow, gboolean chunked, SbxWire *producer);
+/* Writes while the connection has room, and pokes `producer` if it took anything. Returns TRUE when
+ * it has written the end, which it must then not be asked to do again. */
+gboolean sbx_http1_write_body(SbxConnection *connection, SbxFlow *flow, gboolean chunked,
+                              SbxConnection *producer);
 
 /* Whether to send it in chunks: its length is unknown, or it announces trailers. */
 gboolean sbx_http1_needs_chunks(const SbxHead *head);

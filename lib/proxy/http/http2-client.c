@@ -13,7 +13,7 @@ static void on_response(SbxStream2 *stream, SbxHead *head, gboolean is_last)
 static void serve(SbxStream2 *stream)
 {
     const SbxExchange *exchange = stream->exchange;
-    if (!exchange->front || exchange->broken || (exchange->answered && !stream->has_head))
+    if (!exchange->downstream || exchange->broken || (exchange->answered && !stream->has_head))
         sbx_http2_reset(stream, NGHTTP2_CANCEL);
 }
 
@@ -23,8 +23,8 @@ static void on_close(SbxStream2 *stream, guint32 error_code)
     g_autofree char *problem = was_closed ? g_strdup("it closed the connection")
                                           : g_strconcat("its stream ended with ",
                                                         nghttp2_http2_strerror(error_code), NULL);
-    sbx_exchange_leave_back(stream->exchange, problem,
-                            was_closed || error_code == NGHTTP2_REFUSED_STREAM);
+    sbx_exchange_leave_upstream(stream->exchange, problem,
+                                was_closed || error_code == NGHTTP2_REFUSED_STREAM);
 }
 
 static gboolean take(void *data, SbxExchange *exchange)
@@ -52,14 +52,14 @@ static gboolean take(void *data, SbxExchange *exchange)
         return FALSE;
     }
     stream->exchange = exchange;
-    sbx_exchange_join_back(exchange, link->wire);
+    sbx_exchange_join_upstream(exchange, link->connection);
     return TRUE;
 }
 
-void sbx_http2_call(SbxBack *back)
+void sbx_http2_call(SbxUpstream *upstream)
 {
     static const SbxHttp2Role role = {FALSE, on_response, serve, on_close};
     static const SbxProtocol protocol = {sbx_http2_step, sbx_http2_free, take};
-    back->protocol = &protocol;
-    back->speaker = sbx_http2_new(&role, back->session, back->uplink->wire);
+    upstream->protocol = &protocol;
+    upstream->speaker = sbx_http2_new(&role, upstream->session, upstream->uplink->connection);
 }

@@ -42,7 +42,7 @@ static void serve(SbxStream2 *stream)
     /* RFC 9113 allows a reset instead, but curl then loses the answer. */
     if (sbx_exchange_drops_body(exchange))
         sbx_flow_clear(&exchange->up);
-    while (exchange->responses.length > 0 && sbx_wire_has_room(stream->link->wire)) {
+    while (exchange->responses.length > 0 && sbx_connection_has_room(stream->link->connection)) {
         g_autoptr(SbxHead) head = sbx_exchange_pop_response(exchange);
         if (!head)
             break;
@@ -65,9 +65,10 @@ static gboolean step(void *data)
     if (!session->deadline && sbx_http2_step(link))
         return TRUE;
     if (!session->deadline)
-        session->deadline = g_get_monotonic_time() +
-                            sbx_gate_get_timeout_us(session->gate, SBX_SETTING_TIMEOUT_REQUEST);
-    return link->streams->len == 0 && sbx_wire_linger(link->wire) && !session->is_late;
+        session->deadline =
+            g_get_monotonic_time() +
+            sbx_proxy_server_get_timeout_us(session->proxy, SBX_SETTING_TIMEOUT_REQUEST);
+    return link->streams->len == 0 && sbx_connection_linger(link->connection) && !session->is_late;
 }
 
 void sbx_http2_serve(SbxSession *session)
@@ -75,5 +76,5 @@ void sbx_http2_serve(SbxSession *session)
     static const SbxHttp2Role role = {TRUE, on_request, serve, on_close};
     static const SbxProtocol protocol = {step, sbx_http2_free};
     session->protocol = &protocol;
-    session->speaker = sbx_http2_new(&role, session, session->wire);
+    session->speaker = sbx_http2_new(&role, session, session->connection);
 }

@@ -24,9 +24,10 @@ static SbxFlow *outgoing(const SbxStream2 *stream)
                                          : sbx_exchange_read_up(stream->exchange);
 }
 
-static void poke_other_side(const SbxStream2 *stream)
+static void schedule_other_side(const SbxStream2 *stream)
 {
-    sbx_wire_poke(stream->link->role->is_server ? stream->exchange->back : stream->exchange->front);
+    sbx_connection_schedule(stream->link->role->is_server ? stream->exchange->upstream
+                                                          : stream->exchange->downstream);
 }
 
 SbxStream2 *sbx_http2_add_stream(SbxHttp2 *link)
@@ -55,7 +56,7 @@ void sbx_http2_reset(SbxStream2 *stream, guint32 error_code)
 
 void sbx_http2_widen(SbxStream2 *stream)
 {
-    if (stream->link->session->gate->exchanges <= WIDE_STREAMS_MAX)
+    if (stream->link->session->proxy->exchanges <= WIDE_STREAMS_MAX)
         nghttp2_session_set_local_window_size(stream->link->engine, 0, stream->id, WIDE_WINDOW);
 }
 
@@ -134,7 +135,7 @@ static int on_frame(nghttp2_session *engine, const nghttp2_frame *frame, void *l
         return 0;
     incoming(stream)->trailers = head && head->fields->len > 0 ? g_array_ref(head->fields) : NULL;
     incoming(stream)->ended = TRUE;
-    poke_other_side(stream);
+    schedule_other_side(stream);
     return 0;
 }
 
@@ -146,7 +147,7 @@ static int on_data(nghttp2_session *engine, guint8 flags, gint32 id, const guint
     if (takes_input(stream)) {
         sbx_flow_add(incoming(stream), data, size);
         stream->unreturned += size;
-        poke_other_side(stream);
+        schedule_other_side(stream);
     }
     return 0;
 }
@@ -200,7 +201,7 @@ static ssize_t provide(nghttp2_session *engine, gint32 id, guint8 *into, size_t 
         return NGHTTP2_ERR_DEFERRED;
     memcpy(into, sbx_flow_get_data(flow), size);
     sbx_flow_take(flow, size);
-    poke_other_side(stream);
+    schedule_other_side(stream);
     if (!flow->ended || sbx_flow_get_size(flow) > 0)
         return (ssize_t)size;
     *flags |= NGHTTP2_DATA_FLAG_EOF;
@@ -238,29 +239,29 @@ static gboolean receive(SbxHttp2 *link)
         const guint8 *data = NULL;
         gssize size = nghttp2_session_get_outbound_queue_size(link->engine) >
                                   4 * (gsize)SBX_HTTP2_STREAMS_MAX &&
-                              !sbx_wire_has_room(link->wire)
-                          ? SBX_WIRE_WAIT
-                          : sbx_wire_peek(link->wire, 0, &data);
+                              !sbx_connection_has_room(link->connection)
+                          ? SBX_CONNECTION_WAIT
+                          : sbx_connection_peek(link->connection, 0, &data);
         if (size <= 0)
-            return size == SBX_WIRE_WAIT;
+            return size == SBX_CONNECTION_WAIT;
         if (nghttp2_session_mem_recv(link->engine, data, (gsize)size) < 0)
             return FALSE;
-        sbx_wire_consume(link->wire, (gsize)size);
+        sbx_connection_consume(link->connection, (gsize)size);
     }
-    sbx_wire_poke(link->wire);
+    sbx_connection_schedule(link->connection);
     return TRUE;
 }
 
 static gboolean send_frames(SbxHttp2 *link)
 {
     ssize_t size = 1;
-    while (size > 0 && sbx_wire_has_room(link->wire)) {
+    while (size > 0 && sbx_connection_has_room(link->connection)) {
         g_autoptr(GByteArray) batch = g_byte_array_new();
         const guint8 *data = NULL;
         while (batch->len < BATCH_SIZE &&
                (size = nghttp2_session_mem_send(link->engine, &data)) > 0)
             g_byte_array_append(batch, data, (guint)size);
-        sbx_wire_write(link->wire, batch->data, batch->len);
+        sbx_connection_write(link->connection, batch->data, batch->len);
     }
     return size >= 0;
 }
@@ -272,9 +273,9 @@ gboolean sbx_http2_step(void *data)
     for (guint i = 0; i < link->streams->len; i++)
         if (((SbxStream2 *)link->streams->pdata[i])->exchange)
             serve_stream(link->streams->pdata[i]);
-    return send_frames(link) && is_open && !sbx_wire_has_failed(link->wire) &&
+    return send_frames(link) && is_open && !sbx_connection_has_failed(link->connection) &&
            (nghttp2_session_want_read(link->engine) || nghttp2_session_want_write(link->engine) ||
-            !sbx_wire_is_flushed(link->wire));
+            !sbx_connection_is_flushed(link->connection));
 }
 
 static nghttp2_session *new_engine(SbxHttp2 *link)
@@ -300,7 +301,7 @@ static nghttp2_session *new_engine(SbxHttp2 *link)
     return engine;
 }
 
-SbxHttp2 *sbx_http2_new(const SbxHttp2Role *role, SbxSession *session, SbxWire *wire)
+SbxHttp2 *sbx_http2_new(const SbxHttp2Role *role, SbxSession *session, SbxConnection *connection)
 {
     const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, SBX_HTTP2_STREAMS_MAX},
@@ -308,7 +309,7 @@ SbxHttp2 *sbx_http2_new(const SbxHttp2Role *role, SbxSession *session, SbxWire *
         {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
     };
     SbxHttp2 *link = g_new(SbxHttp2, 1);
-    *link = (SbxHttp2){role, session, wire, .streams = g_ptr_array_new()};
+    *link = (SbxHttp2){role, session, connection, .streams = g_ptr_array_new()};
     link->engine = new_engine(link);
     /* A server may not send the last one. */
     nghttp2_submit_settings(link->engine, 0, settings, G_N_ELEMENTS(settings) - role->is_server);

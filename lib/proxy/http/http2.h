@@ -36,12 +36,12 @@ typedef struct {
 struct SbxHttp2 {
     const SbxHttp2Role *role;
     SbxSession *session;
-    SbxWire *wire;
+    SbxConnection *connection;
     nghttp2_session *engine;
     GPtrArray *streams;
 };
 
-SbxHttp2 *sbx_http2_new(const SbxHttp2Role *role, SbxSession *session, SbxWire *wire);
+SbxHttp2 *sbx_http2_new(const SbxHttp2Role *role, SbxSession *session, SbxConnection *connection);
 gboolean sbx_http2_step(void *link);
 void sbx_http2_free(void *link);
 

@@ -39,12 +39,12 @@ void sbx_fields_set(GArray *fields, const char *name, const char *value)
         sbx_fields_add(fields, name, strlen(name), value, strlen(value));
 }
 
-void sbx_fields_swap(GArray *fields, const SbxSwaps *swaps)
+void sbx_fields_substitute(GArray *fields, const SbxSubstitutions *substitutions)
 {
     for (guint i = fields->len; i-- > 0;) {
         SbxField *field = &g_array_index(fields, SbxField, i);
-        sbx_swaps_apply(swaps, &field->value);
-        if (sbx_swaps_apply(swaps, &field->name))
+        sbx_substitutions_apply(substitutions, &field->value);
+        if (sbx_substitutions_apply(substitutions, &field->name))
             g_array_remove_index(fields, i);
     }
 }

@@ -23,7 +23,7 @@ const char *sbx_fields_find(const GArray *fields, const char *name);
 /* Removes each of that name, and unless `value` is NULL, adds one. */
 void sbx_fields_set(GArray *fields, const char *name, const char *value);
 /* In each value. A field with a match in its name is removed. */
-void sbx_fields_swap(GArray *fields, const SbxSwaps *swaps);
+void sbx_fields_substitute(GArray *fields, const SbxSubstitutions *substitutions);
 /* Many servers take the method from such a field. */
 gboolean sbx_field_overrides_method(const char *name);
 /* Whether a body of that type states lengths within itself. */

@@ -53,48 +53,48 @@ static gboolean read_target(SbxExchange *exchange, SbxEndpoint *named)
         !(g_str_equal(request->target, "*") && g_str_equal(request->method, "OPTIONS")))
         return refuse_malformed(exchange, "its target is not a path");
     if (!request->authority)
-        request->authority = sbx_endpoint_print(&exchange->pass.destination);
+        request->authority = sbx_endpoint_print(&exchange->target.destination);
     if (!g_str_is_ascii(request->authority) || !sbx_endpoint_parse(named, request->authority, NULL))
         return refuse_malformed(exchange, "its host is malformed");
     exchange->secure =
-        session->has_destination ? sbx_wire_get_tls(session->wire) != NULL : is_https;
+        session->has_destination ? sbx_connection_get_tls(session->connection) != NULL : is_https;
     if (!session->has_destination) {
-        exchange->pass.destination = *named;
-        exchange->pass.destination.port = named->port ? named->port : is_https ? 443 : 80;
+        exchange->target.destination = *named;
+        exchange->target.destination.port = named->port ? named->port : is_https ? 443 : 80;
     }
     sbx_url_path_init(&exchange->path, request->target);
     return TRUE;
 }
 
-static SbxDecision decide(const SbxExchange *exchange, SbxQuestion *question)
+static SbxDecision decide(const SbxExchange *exchange, SbxPolicyQuery *query)
 {
-    const SbxNetworkPolicy *policy = exchange->session->gate->policy;
+    const SbxNetworkPolicy *policy = exchange->session->proxy->policy;
     const GArray *fields = exchange->request->fields;
-    *question = sbx_pass_get_question(&exchange->pass);
-    question->method = exchange->request->method;
-    question->path = &exchange->path;
-    SbxDecision decision = sbx_network_policy_decide(policy, question);
+    *query = sbx_target_get_query(&exchange->target);
+    query->method = exchange->request->method;
+    query->path = &exchange->path;
+    SbxDecision decision = sbx_network_policy_decide(policy, query);
     for (guint i = 0;
          decision.inspect && decision.verdict == SBX_VERDICT_ALLOWED && i < fields->len; i++) {
         const SbxField *field = &g_array_index(fields, SbxField, i);
-        SbxQuestion other = *question;
+        SbxPolicyQuery other = *query;
         other.method = field->value;
         if (!sbx_field_overrides_method(field->name))
             continue;
         SbxDecision instead = sbx_network_policy_decide(policy, &other);
         decision.by_path |= instead.by_path;
         if (instead.verdict != SBX_VERDICT_ALLOWED) {
-            *question = other;
+            *query = other;
             return instead;
         }
     }
     return decision;
 }
 
-static void deny(SbxExchange *exchange, const SbxQuestion *question, SbxDecision decision)
+static void deny(SbxExchange *exchange, const SbxPolicyQuery *query, SbxDecision decision)
 {
-    g_autofree char *body =
-        sbx_gate_record_denied(exchange->session->gate, &exchange->pass, question, decision);
+    g_autofree char *body = sbx_proxy_server_record_denied(exchange->session->proxy,
+                                                           &exchange->target, query, decision);
     sbx_exchange_refuse(exchange, 403, body);
 }
 
@@ -111,33 +111,33 @@ static void limit_upgrade(SbxHead *request, SbxDecision decision)
 static void admit(void *data)
 {
     SbxExchange *exchange = data;
-    SbxGate *gate = exchange->session->gate;
-    SbxQuestion question;
-    SbxDecision decision = decide(exchange, &question);
-    if (sbx_gate_hold(gate, &exchange->pass, decision, admit, exchange))
+    SbxProxyServer *proxy = exchange->session->proxy;
+    SbxPolicyQuery query;
+    SbxDecision decision = decide(exchange, &query);
+    if (sbx_proxy_server_hold(proxy, &exchange->target, decision, admit, exchange))
         return;
     if (decision.verdict != SBX_VERDICT_ALLOWED) {
-        deny(exchange, &question, decision);
+        deny(exchange, &query, decision);
         return;
     }
-    sbx_gate_record_allowed(gate, &exchange->pass, &question, decision, NULL);
+    sbx_proxy_server_record_allowed(proxy, &exchange->target, &query, decision, NULL);
     /* So that the server cannot read the path in another way than the rules did. */
     if (decision.by_path)
         replace(&exchange->request->target, g_strdup(exchange->path.clean));
     limit_upgrade(exchange->request, decision);
-    if (!sbx_deal_begin(exchange))
+    if (!sbx_injection_begin(exchange))
         exchange->waits = TRUE;
-    sbx_wire_poke(exchange->front);
+    sbx_connection_schedule(exchange->downstream);
 }
 
 void sbx_request_screen(SbxExchange *exchange)
 {
-    SbxGate *gate = exchange->session->gate;
-    const SbxEndpoint *destination = &exchange->pass.destination;
+    SbxProxyServer *proxy = exchange->session->proxy;
+    const SbxEndpoint *destination = &exchange->target.destination;
     SbxEndpoint named;
     if (!read_target(exchange, &named))
         return;
-    if (gate->exchanges > sbx_settings_get_number(gate->settings, SBX_SETTING_MAX_CONNECTIONS)) {
+    if (proxy->exchanges > sbx_settings_get_number(proxy->settings, SBX_SETTING_MAX_CONNECTIONS)) {
         sbx_exchange_reject(
             exchange, 503,
             "it is at its limit of requests at once (the setting network.max_connections)");
@@ -145,9 +145,10 @@ void sbx_request_screen(SbxExchange *exchange)
                (named.port && named.port != destination->port)) {
         g_autofree char *other = sbx_endpoint_print(&named);
         g_autofree char *reason = g_strconcat("its Host field names another host, ", other, NULL);
-        SbxQuestion question = {destination, .method = exchange->request->method,
+        SbxPolicyQuery query = {destination, .method = exchange->request->method,
                                 .path = &exchange->path};
-        g_autofree char *body = sbx_gate_record_refused(gate, &exchange->pass, &question, reason);
+        g_autofree char *body =
+            sbx_proxy_server_record_refused(proxy, &exchange->target, &query, reason);
         sbx_exchange_refuse(exchange, 403, body);
     } else {
         admit(exchange);
@@ -156,12 +157,12 @@ void sbx_request_screen(SbxExchange *exchange)
 
 void sbx_request_review(SbxExchange *exchange)
 {
-    if ((!exchange->waits && !exchange->back) || exchange->broken)
+    if ((!exchange->waits && !exchange->upstream) || exchange->broken)
         return;
-    SbxQuestion question;
-    SbxDecision decision = decide(exchange, &question);
+    SbxPolicyQuery query;
+    SbxDecision decision = decide(exchange, &query);
     if (decision.verdict == SBX_VERDICT_ALLOWED)
         return;
-    deny(exchange, &question, decision);
-    sbx_wire_poke(exchange->back);
+    deny(exchange, &query, decision);
+    sbx_connection_schedule(exchange->upstream);
 }

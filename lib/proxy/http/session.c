@@ -1,80 +1,81 @@
 #include "proxy/http/session.h"
-
 #include "proxy/credentials/injection.h"
 #include "proxy/io/poller.h"
+#include "proxy/io/tls.h"
 
 enum {
-    BACKS_MAX = 128
+    UPSTREAMS_MAX = 128
 };
 
-static void free_back(SbxBack *back)
+static void free_upstream(SbxUpstream *upstream)
 {
-    if (back->protocol)
-        back->protocol->free(back->speaker);
-    sbx_uplink_free(back->uplink);
-    g_free(back);
+    if (upstream->protocol)
+        upstream->protocol->free(upstream->speaker);
+    sbx_uplink_free(upstream->uplink);
+    g_free(upstream);
 }
 
-static void drop_back(SbxBack *back)
+static void drop_upstream(SbxUpstream *upstream)
 {
-    g_ptr_array_remove(back->session->backs, back);
-    sbx_wire_poke(back->session->wire);
-    free_back(back);
+    g_ptr_array_remove(upstream->session->upstreams, upstream);
+    sbx_connection_schedule(upstream->session->connection);
+    free_upstream(upstream);
 }
 
-static void step_back(void *data)
+static void step_upstream(void *data)
 {
-    SbxBack *back = data;
-    if (!back->protocol->step(back->speaker))
-        drop_back(back);
+    SbxUpstream *upstream = data;
+    if (!upstream->protocol->step(upstream->speaker))
+        drop_upstream(upstream);
 }
 
-static gboolean leads_to(const SbxBack *back, const SbxExchange *exchange)
+static gboolean leads_to(const SbxUpstream *upstream, const SbxExchange *exchange)
 {
-    const SbxUplink *uplink = back->uplink;
+    const SbxUplink *uplink = upstream->uplink;
     return (uplink->use >= SBX_UPLINK_TLS_HTTP1) == exchange->secure &&
-           uplink->pass.destination.port == exchange->pass.destination.port &&
-           g_str_equal(uplink->pass.destination.host, exchange->pass.destination.host);
+           uplink->target.destination.port == exchange->target.destination.port &&
+           g_str_equal(uplink->target.destination.host, exchange->target.destination.host);
 }
 
-static void refuse_waiting(SbxBack *back)
+static void refuse_waiting(SbxUpstream *upstream)
 {
-    const GPtrArray *exchanges = back->session->exchanges;
+    const GPtrArray *exchanges = upstream->session->exchanges;
     guint status = 0;
-    g_autofree char *body = sbx_uplink_explain(back->uplink, &status);
+    g_autofree char *body = sbx_uplink_explain(upstream->uplink, &status);
     for (guint i = 0; i < exchanges->len; i++) {
         SbxExchange *exchange = exchanges->pdata[i];
-        if (exchange->waits && leads_to(back, exchange))
+        if (exchange->waits && leads_to(upstream, exchange))
             sbx_exchange_refuse(exchange, status, body);
     }
 }
 
 static void on_connected(void *data)
 {
-    SbxBack *back = data;
-    SbxSession *session = back->session;
-    SbxWire *wire = back->uplink->wire;
-    if (!wire) {
-        refuse_waiting(back);
-        drop_back(back);
+    SbxUpstream *upstream = data;
+    SbxSession *session = upstream->session;
+    SbxConnection *connection = upstream->uplink->connection;
+    if (!connection) {
+        refuse_waiting(upstream);
+        drop_upstream(upstream);
         return;
     }
     /* Without TLS nothing is negotiated, so the client's choice stands. */
-    gboolean is_http2 =
-        back->uplink->use >= SBX_UPLINK_TLS_HTTP1 ? sbx_tls_chose_http2(wire) : session->is_http2;
-    (is_http2 ? sbx_http2_call : sbx_http1_call)(back);
+    gboolean is_http2 = upstream->uplink->use >= SBX_UPLINK_TLS_HTTP1
+                            ? sbx_tls_chose_http2(connection)
+                            : session->is_http2;
+    (is_http2 ? sbx_http2_call : sbx_http1_call)(upstream);
     session->met_http1 = !is_http2;
-    sbx_wire_set_handler(wire, step_back, back);
-    sbx_wire_poke(session->wire);
+    sbx_connection_set_handler(connection, step_upstream, upstream);
+    sbx_connection_schedule(session->connection);
 }
 
-static SbxBack *add_back(SbxSession *session)
+static SbxUpstream *add_upstream(SbxSession *session)
 {
-    SbxBack *back = g_new0(SbxBack, 1);
-    back->session = session;
-    back->is_claimed = TRUE;
-    g_ptr_array_add(session->backs, back);
-    return back;
+    SbxUpstream *upstream = g_new0(SbxUpstream, 1);
+    upstream->session = session;
+    upstream->is_claimed = TRUE;
+    g_ptr_array_add(session->upstreams, upstream);
+    return upstream;
 }
 
 static SbxUplinkUse choose_use(const SbxSession *session, const SbxExchange *exchange)
@@ -87,70 +88,71 @@ static SbxUplinkUse choose_use(const SbxSession *session, const SbxExchange *exc
 
 static void place(SbxSession *session, SbxExchange *exchange)
 {
-    SbxBack *coming = NULL;
-    for (guint i = 0; i < session->backs->len; i++) {
-        SbxBack *back = session->backs->pdata[i];
-        if (!leads_to(back, exchange))
+    SbxUpstream *coming = NULL;
+    for (guint i = 0; i < session->upstreams->len; i++) {
+        SbxUpstream *upstream = session->upstreams->pdata[i];
+        if (!leads_to(upstream, exchange))
             continue;
-        if (back->protocol && back->protocol->take(back->speaker, exchange))
+        if (upstream->protocol && upstream->protocol->take(upstream->speaker, exchange))
             return;
         /* Until a server has shown that it speaks only HTTP/1, one connection may do for all. */
-        if (!back->protocol && (!back->is_claimed || !session->met_http1))
-            coming = back;
+        if (!upstream->protocol && (!upstream->is_claimed || !session->met_http1))
+            coming = upstream;
     }
     if (coming) {
         coming->is_claimed = TRUE;
         return;
     }
-    /* Such a client has one request at a time, so its other backs are idle. */
-    while (!session->is_http2 && session->backs->len > 0)
-        drop_back(session->backs->pdata[0]);
-    if (session->backs->len == BACKS_MAX)
+    /* Such a client has one request at a time, so its other upstreams are idle. */
+    while (!session->is_http2 && session->upstreams->len > 0)
+        drop_upstream(session->upstreams->pdata[0]);
+    if (session->upstreams->len == UPSTREAMS_MAX)
         return;
-    SbxBack *back = add_back(session);
-    back->uplink = sbx_uplink_new(session->gate, &exchange->pass, choose_use(session, exchange),
-                                  on_connected, back);
+    SbxUpstream *upstream = add_upstream(session);
+    upstream->uplink = sbx_uplink_new(session->proxy, &exchange->target,
+                                      choose_use(session, exchange), on_connected, upstream);
 }
 
-static void step_front(void *data)
+static void step_downstream(void *data)
 {
     SbxSession *session = data;
     if (!session->protocol->step(session->speaker)) {
         session->done(session->data);
         return;
     }
-    for (guint i = 0; i < session->backs->len; i++)
-        ((SbxBack *)session->backs->pdata[i])->is_claimed = FALSE;
+    for (guint i = 0; i < session->upstreams->len; i++)
+        ((SbxUpstream *)session->upstreams->pdata[i])->is_claimed = FALSE;
     for (guint i = 0; i < session->exchanges->len; i++) {
         SbxExchange *exchange = session->exchanges->pdata[i];
-        if (exchange->deal)
-            sbx_deal_step(exchange->deal);
+        if (exchange->injection)
+            sbx_injection_step(exchange->injection);
         if (exchange->waits)
             place(session, exchange);
     }
 }
 
-SbxSession *sbx_session_new(SbxGate *gate, SbxWire *wire, const SbxPass *pass,
-                            gboolean has_destination, gboolean is_http2, const SbxRefusal *refusal,
-                            SbxUplink *uplink, GSourceOnceFunc done, void *data)
+SbxSession *sbx_session_new(SbxProxyServer *proxy, SbxConnection *connection,
+                            const SbxTarget *target, gboolean has_destination, gboolean is_http2,
+                            const SbxRefusal *refusal, SbxUplink *uplink, GSourceOnceFunc done,
+                            void *data)
 {
     SbxSession *session = g_new(SbxSession, 1);
-    *session = (SbxSession){gate,
-                            wire,
-                            pass,
+    *session = (SbxSession){proxy,
+                            connection,
+                            target,
                             has_destination,
                             is_http2,
                             refusal,
                             .exchanges = g_ptr_array_new(),
-                            .backs = g_ptr_array_new(),
+                            .upstreams = g_ptr_array_new(),
                             .done = done,
                             .data = data};
     (is_http2 ? sbx_http2_serve : sbx_http1_serve)(session);
-    sbx_wire_set_handler(wire, step_front, session);
+    sbx_connection_set_handler(connection, step_downstream, session);
     if (uplink) {
-        SbxBack *back = add_back(session);
-        back->uplink = uplink;
-        on_connected(back);
+        SbxUpstream *upstream = add_upstream(session);
+        upstream->uplink = uplink;
+        on_connected(upstream);
     }
     return session;
 }
@@ -158,19 +160,19 @@ SbxSession *sbx_session_new(SbxGate *gate, SbxWire *wire, const SbxPass *pass,
 void sbx_session_free(SbxSession *session)
 {
     session->protocol->free(session->speaker);
-    for (guint i = 0; i < session->backs->len; i++)
-        free_back(session->backs->pdata[i]);
-    g_ptr_array_unref(session->backs);
+    for (guint i = 0; i < session->upstreams->len; i++)
+        free_upstream(session->upstreams->pdata[i]);
+    g_ptr_array_unref(session->upstreams);
     g_ptr_array_unref(session->exchanges);
     g_free(session);
 }
 
 SbxExchange *sbx_session_begin(SbxSession *session, SbxHead *request, const SbxHttpFault *fault)
 {
-    SbxExchange *exchange = sbx_exchange_new(session, session->wire, request);
-    exchange->pass = *session->pass;
+    SbxExchange *exchange = sbx_exchange_new(session, session->connection, request);
+    exchange->target = *session->target;
     g_ptr_array_add(session->exchanges, exchange);
-    session->gate->exchanges++;
+    session->proxy->exchanges++;
     sbx_poller_note_request();
     if (fault)
         sbx_exchange_reject(exchange, fault->status, fault->cause);
@@ -183,13 +185,13 @@ SbxExchange *sbx_session_begin(SbxSession *session, SbxHead *request, const SbxH
 
 void sbx_session_release(SbxSession *session, SbxExchange *exchange)
 {
-    sbx_gate_unhold(session->gate, &exchange->pass);
+    sbx_proxy_server_unhold(session->proxy, &exchange->target);
     g_ptr_array_remove(session->exchanges, exchange);
-    session->gate->exchanges--;
-    exchange->front = NULL;
-    if (exchange->deal)
-        sbx_deal_cancel(exchange->deal);
-    sbx_wire_poke(exchange->back);
+    session->proxy->exchanges--;
+    exchange->downstream = NULL;
+    if (exchange->injection)
+        sbx_injection_cancel(exchange->injection);
+    sbx_connection_schedule(exchange->upstream);
     sbx_exchange_unref(exchange);
 }
 
@@ -198,22 +200,23 @@ gboolean sbx_session_check_time(SbxSession *session, gint64 now)
     /* One that only refuses is not kept for further tries, which may be allowed by then. */
     SbxSetting limit =
         session->refusal->body ? SBX_SETTING_TIMEOUT_REQUEST : SBX_SETTING_TIMEOUT_IDLE;
-    gboolean is_idle = !session->deadline && now - sbx_wire_get_last_activity(session->wire) >=
-                                                 sbx_gate_get_timeout_us(session->gate, limit);
+    gboolean is_idle =
+        !session->deadline && now - sbx_connection_get_last_activity(session->connection) >=
+                                  sbx_proxy_server_get_timeout_us(session->proxy, limit);
     gboolean can_tell = FALSE;
     for (guint i = 0; is_idle && i < session->exchanges->len; i++) {
         SbxExchange *exchange = session->exchanges->pdata[i];
         can_tell |= !exchange->answered;
-        sbx_gate_unhold(session->gate, &exchange->pass);
+        sbx_proxy_server_unhold(session->proxy, &exchange->target);
         sbx_exchange_refuse(exchange, 504, "Nothing moved within the setting timeout.idle\n");
-        sbx_wire_poke(exchange->back);
+        sbx_connection_schedule(exchange->upstream);
     }
     if (session->deadline && now >= session->deadline && !session->is_late) {
         session->is_late = TRUE;
-        sbx_wire_poke(session->wire);
+        sbx_connection_schedule(session->connection);
     }
     if (is_idle && !can_tell && session->exchanges->len > 0)
-        sbx_wire_reset_on_close(session->wire);
+        sbx_connection_reset_on_close(session->connection);
     return !is_idle || can_tell;
 }
 
@@ -221,10 +224,11 @@ void sbx_session_review(SbxSession *session)
 {
     for (guint i = 0; i < session->exchanges->len; i++)
         sbx_request_review(session->exchanges->pdata[i]);
-    for (guint i = session->backs->len; i-- > 0;) {
-        SbxBack *back = session->backs->pdata[i];
-        if (back->protocol &&
-            sbx_gate_decide(session->gate, &back->uplink->pass).verdict != SBX_VERDICT_ALLOWED)
-            drop_back(back);
+    for (guint i = session->upstreams->len; i-- > 0;) {
+        SbxUpstream *upstream = session->upstreams->pdata[i];
+        if (upstream->protocol &&
+            sbx_proxy_server_decide(session->proxy, &upstream->uplink->target).verdict !=
+                SBX_VERDICT_ALLOWED)
+            drop_upstream(upstream);
     }
 }

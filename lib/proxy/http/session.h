@@ -10,9 +10,10 @@ typedef struct {
     char *body; /* NULL if there is nothing to refuse */
 } SbxRefusal;
 
-typedef struct SbxBack SbxBack;
+typedef struct SbxUpstream SbxUpstream;
 
-/* A version of HTTP, on one side. `step` is the wire's handler, and returns FALSE at the end. */
+/* A version of HTTP, on one side. `step` is the connection's handler, and returns FALSE at the end.
+ */
 typedef struct {
     gboolean (*step)(void *speaker);
     void (*free)(void *speaker);
@@ -21,24 +22,24 @@ typedef struct {
 } SbxProtocol;
 
 struct SbxSession {
-    SbxGate *gate;
-    SbxWire *wire;
-    const SbxPass *pass;
+    SbxProxyServer *proxy;
+    SbxConnection *connection;
+    const SbxTarget *target;
     gboolean has_destination; /* otherwise each request names its own */
     gboolean is_http2;
     const SbxRefusal *refusal;
     const SbxProtocol *protocol;
     void *speaker;
     GPtrArray *exchanges;
-    GPtrArray *backs;
+    GPtrArray *upstreams;
     gboolean met_http1; /* so each request needs a back of its own */
-    gint64 deadline;    /* set by the front, for a head or a goodbye; or 0 */
+    gint64 deadline;    /* set by the downstream, for a head or a goodbye; or 0 */
     gboolean is_late;
     GSourceOnceFunc done;
     void *data;
 };
 
-struct SbxBack {
+struct SbxUpstream {
     SbxSession *session;
     SbxUplink *uplink;
     const SbxProtocol *protocol; /* NULL until it is connected */
@@ -48,18 +49,19 @@ struct SbxBack {
 
 /* All is borrowed, but for `uplink`: a plain connection to the destination, or NULL. `done` is
  * called once, from the loop, and must free the session. */
-SbxSession *sbx_session_new(SbxGate *gate, SbxWire *wire, const SbxPass *pass,
-                            gboolean has_destination, gboolean is_http2, const SbxRefusal *refusal,
-                            SbxUplink *uplink, GSourceOnceFunc done, void *data);
+SbxSession *sbx_session_new(SbxProxyServer *proxy, SbxConnection *connection,
+                            const SbxTarget *target, gboolean has_destination, gboolean is_http2,
+                            const SbxRefusal *refusal, SbxUplink *uplink, GSourceOnceFunc done,
+                            void *data);
 void sbx_session_free(SbxSession *session);
 
 /* FALSE if it has been idle for too long. */
 gboolean sbx_session_check_time(SbxSession *session, gint64 now);
 
-/* Ends the requests and the backs that the rules no longer allow. */
+/* Ends the requests and the upstreams that the rules no longer allow. */
 void sbx_session_review(SbxSession *session);
 
-/* For the front. Takes the head. With a `fault`, the request is only refused. */
+/* For the downstream. Takes the head. With a `fault`, the request is only refused. */
 SbxExchange *sbx_session_begin(SbxSession *session, SbxHead *request, const SbxHttpFault *fault);
 void sbx_session_release(SbxSession *session, SbxExchange *exchange);
 
@@ -72,5 +74,5 @@ void sbx_request_review(SbxExchange *exchange);
 /* Each sets the protocol and the speaker. */
 void sbx_http1_serve(SbxSession *session);
 void sbx_http2_serve(SbxSession *session);
-void sbx_http1_call(SbxBack *back);
-void sbx_http2_call(SbxBack *back);
+void sbx_http1_call(SbxUpstream *upstream);
+void sbx_http2_call(SbxUpstream *upstream);

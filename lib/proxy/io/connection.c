@@ -1,16 +1,16 @@
 #include "proxy/io/connection.h"
+#include "base/fd.h"
+#include "base/watch.h"
+#include "ipc/socket.h"
+#include "net/gnutls.h"
+#include "proxy/io/poller.h"
+#include "proxy/io/splice.h"
+#include "secret/wipe.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <string.h>
 #include <sys/socket.h>
-
-#include "base/fd.h"
-#include "base/watch.h"
-#include "ipc/socket.h"
-#include "proxy/io/poller.h"
-#include "proxy/io/splice.h"
-#include "secret/wipe.h"
 
 enum {
     LAYERS_MAX = 3,
@@ -19,11 +19,11 @@ enum {
     RECORD_MAX = 16 << 10,
     OUTPUT_ROOM = 32 << 10,
     /* Then the loop looks at the other descriptors. */
-    POKES_IN_A_ROW = 32,
+    SCHEDULES_IN_A_ROW = 32,
 };
 
 typedef struct {
-    SbxWire *wire;
+    SbxConnection *connection;
     gnutls_session_t tls; /* NULL for the socket itself */
     guint8 *input;
     gsize start;
@@ -32,7 +32,7 @@ typedef struct {
     gboolean has_ended;
 } Layer;
 
-struct SbxWire {
+struct SbxConnection {
     int fd;
     Layer layers[LAYERS_MAX];
     guint top;
@@ -51,11 +51,11 @@ struct SbxWire {
     gboolean ending;
     gboolean is_shut;
     gboolean failed;
-    GList link; /* in `poked` while its data is set */
+    GList link; /* in `scheduled` while its data is set */
 };
 
-static GQueue poked;
-static guint poke_timer;
+static GQueue scheduled;
+static guint schedule_timer;
 static gboolean in_handler;
 
 /* Taking a buffer of this size from malloc() costs more than the read that fills it. */
@@ -77,159 +77,161 @@ static void drop_if_empty(Layer *layer)
     layer->start = layer->end = layer->capacity = 0;
 }
 
-static void note_sent(SbxWire *wire, gssize sent, gboolean is_all)
+static void note_sent(SbxConnection *connection, gssize sent, gboolean is_all)
 {
-    wire->failed |= sent < 0 && !sbx_errno_is_transient();
-    wire->last_activity = sent > 0 ? g_get_monotonic_time() : wire->last_activity;
-    wire->blocked = !wire->failed && !is_all;
-    if (wire->failed)
-        sbx_wire_poke(wire);
+    connection->failed |= sent < 0 && !sbx_errno_is_transient();
+    connection->last_activity = sent > 0 ? g_get_monotonic_time() : connection->last_activity;
+    connection->blocked = !connection->failed && !is_all;
+    if (connection->failed)
+        sbx_connection_schedule(connection);
 }
 
-static void send_output(SbxWire *wire)
+static void send_output(SbxConnection *connection)
 {
     /* A short splice need not mean that the socket is full. */
-    while (wire->splice && !wire->blocked) {
-        gssize sent = sbx_splice_drain(wire->splice, wire->fd);
-        note_sent(wire, sent, sent > 0);
-        if (wire->failed || sbx_splice_is_empty(wire->splice))
-            g_clear_pointer(&wire->splice, sbx_splice_free);
+    while (connection->splice && !connection->blocked) {
+        gssize sent = sbx_splice_drain(connection->splice, connection->fd);
+        note_sent(connection, sent, sent > 0);
+        if (connection->failed || sbx_splice_is_empty(connection->splice))
+            g_clear_pointer(&connection->splice, sbx_splice_free);
     }
-    if (wire->output && !wire->blocked) {
-        gssize sent = send(wire->fd, wire->output->data, wire->output->len, MSG_NOSIGNAL);
-        note_sent(wire, sent, sent == (gssize)wire->output->len);
-        g_autoptr(GByteArray) old = g_steal_pointer(&wire->output);
+    if (connection->output && !connection->blocked) {
+        gssize sent =
+            send(connection->fd, connection->output->data, connection->output->len, MSG_NOSIGNAL);
+        note_sent(connection, sent, sent == (gssize)connection->output->len);
+        g_autoptr(GByteArray) old = g_steal_pointer(&connection->output);
         guint gone = (guint)MAX(sent, 0);
         /* What waits for a slow peer takes no more room than it needs. */
-        if (wire->blocked)
-            wire->output = g_byte_array_new_take(g_memdup2(old->data + gone, old->len - gone),
-                                                 old->len - gone);
+        if (connection->blocked)
+            connection->output = g_byte_array_new_take(g_memdup2(old->data + gone, old->len - gone),
+                                                       old->len - gone);
     }
     /* Only once: each call wakes the poller, which would call again. */
-    if (wire->ending && !wire->blocked && !wire->is_shut) {
-        wire->is_shut = TRUE;
-        shutdown(wire->fd, SHUT_WR);
+    if (connection->ending && !connection->blocked && !connection->is_shut) {
+        connection->is_shut = TRUE;
+        shutdown(connection->fd, SHUT_WR);
     }
 }
 
-static void run_handler(SbxWire *wire)
+static void run_handler(SbxConnection *connection)
 {
-    g_rc_box_acquire(wire);
-    if (wire->handler)
-        wire->handler(wire->data);
-    if (wire->fd >= 0)
-        send_output(wire);
-    for (guint i = 0; wire->fd >= 0 && i <= wire->top; i++)
-        drop_if_empty(&wire->layers[i]);
-    g_rc_box_release(wire);
+    g_rc_box_acquire(connection);
+    if (connection->handler)
+        connection->handler(connection->data);
+    if (connection->fd >= 0)
+        send_output(connection);
+    for (guint i = 0; connection->fd >= 0 && i <= connection->top; i++)
+        drop_if_empty(&connection->layers[i]);
+    g_rc_box_release(connection);
 }
 
-static void run_pokes(void *unused)
+static void run_schedules(void *unused)
 {
-    sbx_timer_clear(&poke_timer);
+    sbx_timer_clear(&schedule_timer);
     in_handler = TRUE;
-    for (int i = 0; i < POKES_IN_A_ROW && poked.head; i++)
-        run_handler(g_steal_pointer(&g_queue_pop_head_link(&poked)->data));
+    for (int i = 0; i < SCHEDULES_IN_A_ROW && scheduled.head; i++)
+        run_handler(g_steal_pointer(&g_queue_pop_head_link(&scheduled)->data));
     in_handler = FALSE;
-    if (poked.head)
-        poke_timer = g_timeout_add_once(0, run_pokes, NULL);
+    if (scheduled.head)
+        schedule_timer = g_timeout_add_once(0, run_schedules, NULL);
 }
 
-void sbx_wire_poke(SbxWire *wire)
+void sbx_connection_schedule(SbxConnection *connection)
 {
-    if (!wire || wire->link.data)
+    if (!connection || connection->link.data)
         return;
-    wire->link.data = wire;
-    g_queue_push_tail_link(&poked, &wire->link);
-    if (!in_handler && !poke_timer)
-        poke_timer = g_timeout_add_once(0, run_pokes, NULL);
+    connection->link.data = connection;
+    g_queue_push_tail_link(&scheduled, &connection->link);
+    if (!in_handler && !schedule_timer)
+        schedule_timer = g_timeout_add_once(0, run_schedules, NULL);
 }
 
 static void on_ready(guint32 events, void *data)
 {
-    SbxWire *wire = data;
-    wire->hung_up |= (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0;
-    wire->drained &= events == EPOLLOUT;
-    wire->blocked &= !(events & (EPOLLOUT | EPOLLHUP | EPOLLERR));
+    SbxConnection *connection = data;
+    connection->hung_up |= (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR)) != 0;
+    connection->drained &= events == EPOLLOUT;
+    connection->blocked &= !(events & (EPOLLOUT | EPOLLHUP | EPOLLERR));
     in_handler = TRUE;
-    send_output(wire);
-    sbx_wire_poke(wire);
-    run_pokes(NULL);
+    send_output(connection);
+    sbx_connection_schedule(connection);
+    run_schedules(NULL);
 }
 
-SbxWire *sbx_wire_new(int fd)
+SbxConnection *sbx_connection_new(int fd)
 {
-    SbxWire *wire = g_rc_box_new0(SbxWire);
-    wire->fd = fd;
-    wire->layers[0].wire = wire;
-    wire->polled = (SbxPolled){on_ready, wire};
-    if (!sbx_poller_add(fd, &wire->polled))
+    SbxConnection *connection = g_rc_box_new0(SbxConnection);
+    connection->fd = fd;
+    connection->layers[0].connection = connection;
+    connection->polled = (SbxPolled){on_ready, connection};
+    if (!sbx_poller_add(fd, &connection->polled))
         shutdown(fd, SHUT_RDWR);
-    wire->last_activity = g_get_monotonic_time();
+    connection->last_activity = g_get_monotonic_time();
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
-    return wire;
+    return connection;
 }
 
-void sbx_wire_clear(SbxWire **pointer)
+void sbx_connection_clear(SbxConnection **pointer)
 {
-    SbxWire *wire = g_steal_pointer(pointer);
-    if (!wire)
+    SbxConnection *connection = g_steal_pointer(pointer);
+    if (!connection)
         return;
-    send_output(wire);
-    if (wire->link.data)
-        g_queue_unlink(&poked, &wire->link);
-    for (Layer *layer = wire->layers; layer <= &wire->layers[wire->top]; layer++) {
+    send_output(connection);
+    if (connection->link.data)
+        g_queue_unlink(&scheduled, &connection->link);
+    for (Layer *layer = connection->layers; layer <= &connection->layers[connection->top];
+         layer++) {
         if (layer->tls)
             gnutls_deinit(layer->tls);
         g_free(layer->input);
     }
-    if (wire->release)
-        wire->release(wire->kept);
-    g_clear_pointer(&wire->splice, sbx_splice_free);
-    g_clear_pointer(&wire->output, g_byte_array_unref);
-    sbx_poller_remove(wire->fd, &wire->polled);
-    sbx_fd_close(&wire->fd);
-    g_rc_box_release(wire);
+    if (connection->release)
+        connection->release(connection->kept);
+    g_clear_pointer(&connection->splice, sbx_splice_free);
+    g_clear_pointer(&connection->output, g_byte_array_unref);
+    sbx_poller_remove(connection->fd, &connection->polled);
+    sbx_fd_close(&connection->fd);
+    g_rc_box_release(connection);
 }
 
-void sbx_wire_reset_on_close(SbxWire *wire)
+void sbx_connection_reset_on_close(SbxConnection *connection)
 {
-    sbx_socket_reset_on_close(wire->fd);
+    sbx_socket_reset_on_close(connection->fd);
 }
 
-void sbx_wire_set_handler(SbxWire *wire, GSourceOnceFunc handler, void *data)
+void sbx_connection_set_handler(SbxConnection *connection, GSourceOnceFunc handler, void *data)
 {
-    wire->handler = handler;
-    wire->data = data;
-    sbx_wire_poke(wire);
+    connection->handler = handler;
+    connection->data = data;
+    sbx_connection_schedule(connection);
 }
 
-static gssize receive_raw(SbxWire *wire, guint8 *into, gsize room)
+static gssize receive_raw(SbxConnection *connection, guint8 *into, gsize room)
 {
-    ssize_t count = recv(wire->fd, into, room, 0);
+    ssize_t count = recv(connection->fd, into, room, 0);
     if (count < 0 && sbx_errno_is_transient()) {
-        wire->drained = wire->wants_input = TRUE;
-        return SBX_WIRE_WAIT;
+        connection->drained = connection->wants_input = TRUE;
+        return SBX_CONNECTION_WAIT;
     }
-    wire->drained = count > 0 && (gsize)count < room && !wire->hung_up;
-    wire->last_activity = g_get_monotonic_time();
-    return count < 0 ? SBX_WIRE_FAILED : count;
+    connection->drained = count > 0 && (gsize)count < room && !connection->hung_up;
+    connection->last_activity = g_get_monotonic_time();
+    return count < 0 ? SBX_CONNECTION_FAILED : count;
 }
 
 static gssize receive_tls(Layer *layer, guint8 *into, gsize room)
 {
     for (;;) {
-        layer->wire->wants_input = FALSE;
+        layer->connection->wants_input = FALSE;
         ssize_t count = gnutls_record_recv(layer->tls, into, room);
         /* Many peers close without saying so. HTTP's own framing shows whether anything was cut. */
         if (count == GNUTLS_E_PREMATURE_TERMINATION)
-            return SBX_WIRE_END;
+            return SBX_CONNECTION_END;
         if (count >= 0 || gnutls_error_is_fatal((int)count))
-            return count >= 0 ? count : SBX_WIRE_FAILED;
+            return count >= 0 ? count : SBX_CONNECTION_FAILED;
         /* A ticket or a key update also gives "again", though more may be here. */
-        if (layer->wire->wants_input)
-            return SBX_WIRE_WAIT;
+        if (layer->connection->wants_input)
+            return SBX_CONNECTION_WAIT;
     }
 }
 
@@ -249,25 +251,25 @@ static void make_room(Layer *layer)
 /* Whether a read would only find out, at more cost, that it must wait. */
 static gboolean is_dry(Layer *layer)
 {
-    SbxWire *wire = layer->wire;
-    for (Layer *below = layer; below > wire->layers; below--)
+    SbxConnection *connection = layer->connection;
+    for (Layer *below = layer; below > connection->layers; below--)
         if (gnutls_record_check_pending(below->tls) > 0 || below[-1].start < below[-1].end)
             return FALSE;
-    wire->wants_input = wire->drained;
-    return wire->drained && !layer->has_ended;
+    connection->wants_input = connection->drained;
+    return connection->drained && !layer->has_ended;
 }
 
 static gssize peek(Layer *layer, gsize seen, const guint8 **data)
 {
     while (layer->end - layer->start <= seen) {
         if (is_dry(layer))
-            return SBX_WIRE_WAIT;
+            return SBX_CONNECTION_WAIT;
         make_room(layer);
         guint8 *into = layer->input + layer->end;
         gsize room = layer->capacity - layer->end;
-        gssize count =
-            layer->tls ? receive_tls(layer, into, room) : receive_raw(layer->wire, into, room);
-        layer->has_ended = count == SBX_WIRE_END || count == SBX_WIRE_FAILED;
+        gssize count = layer->tls ? receive_tls(layer, into, room)
+                                  : receive_raw(layer->connection, into, room);
+        layer->has_ended = count == SBX_CONNECTION_END || count == SBX_CONNECTION_FAILED;
         if (count <= 0)
             return count;
         layer->end += (gsize)count;
@@ -276,91 +278,92 @@ static gssize peek(Layer *layer, gsize seen, const guint8 **data)
     return (gssize)(layer->end - layer->start);
 }
 
-gssize sbx_wire_peek(SbxWire *wire, gsize seen, const guint8 **data)
+gssize sbx_connection_peek(SbxConnection *connection, gsize seen, const guint8 **data)
 {
-    return peek(&wire->layers[wire->top], seen, data);
+    return peek(&connection->layers[connection->top], seen, data);
 }
 
-void sbx_wire_consume(SbxWire *wire, gsize size)
+void sbx_connection_consume(SbxConnection *connection, gsize size)
 {
-    wire->layers[wire->top].start += size;
+    connection->layers[connection->top].start += size;
 }
 
 static void write_to(Layer *layer, const guint8 *data, gsize size)
 {
-    SbxWire *wire = layer->wire;
-    if (!layer->tls && !wire->failed && size > 0) {
-        wire->output = wire->output ? wire->output : g_byte_array_new();
-        g_byte_array_append(wire->output, data, (guint)size);
+    SbxConnection *connection = layer->connection;
+    if (!layer->tls && !connection->failed && size > 0) {
+        connection->output = connection->output ? connection->output : g_byte_array_new();
+        g_byte_array_append(connection->output, data, (guint)size);
     }
-    while (layer->tls && size > 0 && !wire->failed) {
+    while (layer->tls && size > 0 && !connection->failed) {
         ssize_t count = gnutls_record_send(layer->tls, data, size);
-        wire->failed |= count <= 0;
+        connection->failed |= count <= 0;
         data += MAX(count, 0);
         size -= (gsize)MAX(count, 0);
     }
 }
 
-void sbx_wire_write(SbxWire *wire, const void *data, gsize size)
+void sbx_connection_write(SbxConnection *connection, const void *data, gsize size)
 {
-    write_to(&wire->layers[wire->top], data, size);
+    write_to(&connection->layers[connection->top], data, size);
 }
 
-gboolean sbx_wire_has_room(SbxWire *wire)
+gboolean sbx_connection_has_room(SbxConnection *connection)
 {
-    if (wire->output && wire->output->len >= OUTPUT_ROOM)
-        send_output(wire);
-    return !wire->blocked && !wire->failed;
+    if (connection->output && connection->output->len >= OUTPUT_ROOM)
+        send_output(connection);
+    return !connection->blocked && !connection->failed;
 }
 
-gboolean sbx_wire_is_flushed(SbxWire *wire)
+gboolean sbx_connection_is_flushed(SbxConnection *connection)
 {
-    send_output(wire);
-    return !wire->blocked;
+    send_output(connection);
+    return !connection->blocked;
 }
 
-gboolean sbx_wire_has_failed(const SbxWire *wire)
+gboolean sbx_connection_has_failed(const SbxConnection *connection)
 {
-    return wire->failed;
+    return connection->failed;
 }
 
-void sbx_wire_end(SbxWire *wire)
+void sbx_connection_end(SbxConnection *connection)
 {
-    for (guint i = wire->top; !wire->ending && i > 0; i--)
-        gnutls_bye(wire->layers[i].tls, GNUTLS_SHUT_WR);
-    wire->ending = TRUE;
+    for (guint i = connection->top; !connection->ending && i > 0; i--)
+        gnutls_bye(connection->layers[i].tls, GNUTLS_SHUT_WR);
+    connection->ending = TRUE;
 }
 
-gboolean sbx_wire_linger(SbxWire *wire)
+gboolean sbx_connection_linger(SbxConnection *connection)
 {
     const guint8 *unused = NULL;
-    sbx_wire_end(wire);
+    sbx_connection_end(connection);
     /* Below any TLS, which may have failed. */
-    gssize size = peek(wire->layers, 0, &unused);
+    gssize size = peek(connection->layers, 0, &unused);
     if (size > 0) {
-        wire->layers[0].start += (gsize)size;
-        sbx_wire_poke(wire);
+        connection->layers[0].start += (gsize)size;
+        sbx_connection_schedule(connection);
     }
-    return !wire->failed && (size > 0 || size == SBX_WIRE_WAIT || !sbx_wire_is_flushed(wire));
+    return !connection->failed &&
+           (size > 0 || size == SBX_CONNECTION_WAIT || !sbx_connection_is_flushed(connection));
 }
 
-gint64 sbx_wire_get_last_activity(const SbxWire *wire)
+gint64 sbx_connection_get_last_activity(const SbxConnection *connection)
 {
-    return wire->last_activity;
+    return connection->last_activity;
 }
 
-static gssize copy(SbxWire *from, SbxWire *to)
+static gssize copy(SbxConnection *from, SbxConnection *to)
 {
     const guint8 *data = NULL;
-    gssize size = sbx_wire_peek(from, 0, &data);
+    gssize size = sbx_connection_peek(from, 0, &data);
     if (size > 0) {
-        sbx_wire_write(to, data, (gsize)size);
-        sbx_wire_consume(from, (gsize)size);
+        sbx_connection_write(to, data, (gsize)size);
+        sbx_connection_consume(from, (gsize)size);
     }
     return size;
 }
 
-gssize sbx_wire_pass(SbxWire *from, SbxWire *to)
+gssize sbx_connection_pass(SbxConnection *from, SbxConnection *to)
 {
     drop_if_empty(from->layers);
     if (from->top > 0 || to->top > 0 || from->layers->input || from->drained || to->output ||
@@ -372,7 +375,7 @@ gssize sbx_wire_pass(SbxWire *from, SbxWire *to)
         send_output(to);
     else
         g_clear_pointer(&to->splice, sbx_splice_free);
-    return count >= 0 ? count : from->drained ? SBX_WIRE_WAIT : SBX_WIRE_FAILED;
+    return count >= 0 ? count : from->drained ? SBX_CONNECTION_WAIT : SBX_CONNECTION_FAILED;
 }
 
 static ssize_t pull(gnutls_transport_ptr_t below, void *into, size_t room)
@@ -381,7 +384,7 @@ static ssize_t pull(gnutls_transport_ptr_t below, void *into, size_t room)
     const guint8 *data = NULL;
     gssize size = peek(layer, 0, &data);
     if (size < 0)
-        gnutls_transport_set_errno(layer[1].tls, size == SBX_WIRE_WAIT ? EAGAIN : ECONNRESET);
+        gnutls_transport_set_errno(layer[1].tls, size == SBX_CONNECTION_WAIT ? EAGAIN : ECONNRESET);
     if (size <= 0)
         return size < 0 ? -1 : 0;
     room = MIN(room, (gsize)size);
@@ -396,24 +399,24 @@ static ssize_t push(gnutls_transport_ptr_t below, const void *data, size_t size)
     return (ssize_t)size;
 }
 
-void sbx_wire_add_tls(SbxWire *wire, gnutls_session_t session)
+void sbx_connection_add_tls(SbxConnection *connection, gnutls_session_t session)
 {
-    g_assert(wire->top + 1 < LAYERS_MAX);
-    gnutls_transport_set_ptr(session, &wire->layers[wire->top]);
+    g_assert(connection->top + 1 < LAYERS_MAX);
+    gnutls_transport_set_ptr(session, &connection->layers[connection->top]);
     gnutls_transport_set_pull_function(session, pull);
     gnutls_transport_set_push_function(session, push);
     /* The deadline is the owner's. */
     gnutls_handshake_set_timeout(session, 0);
-    wire->layers[++wire->top] = (Layer){wire, session};
+    connection->layers[++connection->top] = (Layer){connection, session};
 }
 
-void sbx_wire_keep(SbxWire *wire, void *kept, GDestroyNotify release)
+void sbx_connection_keep(SbxConnection *connection, void *kept, GDestroyNotify release)
 {
-    wire->kept = kept;
-    wire->release = release;
+    connection->kept = kept;
+    connection->release = release;
 }
 
-gnutls_session_t sbx_wire_get_tls(const SbxWire *wire)
+gnutls_session_t sbx_connection_get_tls(const SbxConnection *connection)
 {
-    return wire->layers[wire->top].tls;
+    return connection->layers[connection->top].tls;
 }

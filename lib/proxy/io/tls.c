@@ -28,9 +28,9 @@ static gboolean check(int status, GError **error)
     return status >= 0 || sbx_fail(error, SBX_ERROR_FAILED, "TLS: %s", gnutls_strerror(status));
 }
 
-/* The wire takes the session whether or not this succeeds. */
-static gnutls_session_t begin(SbxWire *wire, unsigned role, gnutls_certificate_credentials_t used,
-                              gboolean http2, GError **error)
+/* The connection takes the session whether or not this succeeds. */
+static gnutls_session_t begin(SbxConnection *connection, unsigned role,
+                              gnutls_certificate_credentials_t used, gboolean http2, GError **error)
 {
     /* One for all, since each takes several KiB. */
     static gnutls_priority_t priorities;
@@ -38,7 +38,7 @@ static gnutls_session_t begin(SbxWire *wire, unsigned role, gnutls_certificate_c
     if ((!priorities && !check(gnutls_priority_init(&priorities, PRIORITIES, NULL), error)) ||
         !check(gnutls_init(&session, role | GNUTLS_NONBLOCK | GNUTLS_NO_TICKETS), error))
         return NULL;
-    sbx_wire_add_tls(wire, session);
+    sbx_connection_add_tls(connection, session);
     return check(gnutls_priority_set(session, priorities), error) &&
                    check(gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, used), error) &&
                    check(gnutls_alpn_set_protocols(session, protocols + !http2, http2 ? 2 : 1, 0),
@@ -81,15 +81,15 @@ static Identity *find_identity(SbxAuthority *authority, const SbxEndpoint *host,
     return identity;
 }
 
-gboolean sbx_tls_accept(SbxWire *wire, SbxAuthority *authority, const SbxEndpoint *host,
+gboolean sbx_tls_accept(SbxConnection *connection, SbxAuthority *authority, const SbxEndpoint *host,
                         GError **error)
 {
     Identity *identity =
         sbx_lazy_load(&sbx_gnutls, error) ? find_identity(authority, host, error) : NULL;
     if (!identity)
         return FALSE;
-    sbx_wire_keep(wire, g_rc_box_acquire(identity), release_identity);
-    return begin(wire, GNUTLS_SERVER, identity->credentials, TRUE, error) != NULL;
+    sbx_connection_keep(connection, g_rc_box_acquire(identity), release_identity);
+    return begin(connection, GNUTLS_SERVER, identity->credentials, TRUE, error) != NULL;
 }
 
 SbxTrust *sbx_trust_new(const SbxSettings *settings)
@@ -126,12 +126,12 @@ static gboolean load(SbxTrust *trust, GError **error)
                     "the file that the setting network.ca_file names holds no PEM certificate");
 }
 
-gboolean sbx_tls_connect(SbxWire *wire, SbxTrust *trust, const SbxEndpoint *host,
+gboolean sbx_tls_connect(SbxConnection *connection, SbxTrust *trust, const SbxEndpoint *host,
                          gboolean offers_http2, GError **error)
 {
-    gnutls_session_t session =
-        load(trust, error) ? begin(wire, GNUTLS_CLIENT, trust->credentials, offers_http2, error)
-                           : NULL;
+    gnutls_session_t session = load(trust, error) ? begin(connection, GNUTLS_CLIENT,
+                                                          trust->credentials, offers_http2, error)
+                                                  : NULL;
     if (!session)
         return FALSE;
     gnutls_session_set_verify_cert(session, host->host, 0);
@@ -140,9 +140,9 @@ gboolean sbx_tls_connect(SbxWire *wire, SbxTrust *trust, const SbxEndpoint *host
                  error);
 }
 
-gboolean sbx_tls_handshake(SbxWire *wire, GError **error)
+gboolean sbx_tls_handshake(SbxConnection *connection, GError **error)
 {
-    gnutls_session_t session = sbx_wire_get_tls(wire);
+    gnutls_session_t session = sbx_connection_get_tls(connection);
     int status = 0;
     do
         status = gnutls_handshake(session);
@@ -161,9 +161,9 @@ gboolean sbx_tls_handshake(SbxWire *wire, GError **error)
     return FALSE;
 }
 
-gboolean sbx_tls_chose_http2(const SbxWire *wire)
+gboolean sbx_tls_chose_http2(const SbxConnection *connection)
 {
-    gnutls_session_t session = sbx_wire_get_tls(wire);
+    gnutls_session_t session = sbx_connection_get_tls(connection);
     gnutls_datum_t chosen = {0};
     return session && gnutls_alpn_get_selected_protocol(session, &chosen) == 0 &&
            chosen.size == protocols[0].size &&

@@ -1,10 +1,11 @@
-/* Begins TLS on a wire, as the server that the sandbox sees or as the real server's client. */
+/* Begins TLS on a connection, as the server that the sandbox sees or as the real server's client.
+ */
 #pragma once
 
 #include "net/authority.h"
 #include "proxy/io/connection.h"
 
-gboolean sbx_tls_accept(SbxWire *wire, SbxAuthority *authority, const SbxEndpoint *host,
+gboolean sbx_tls_accept(SbxConnection *connection, SbxAuthority *authority, const SbxEndpoint *host,
                         GError **error);
 
 /* The system's roots, and those of network.ca_file. They are loaded on first use. */
@@ -12,11 +13,11 @@ typedef struct SbxTrust SbxTrust;
 SbxTrust *sbx_trust_new(const SbxSettings *settings);
 void sbx_trust_free(SbxTrust *trust);
 
-/* `trust` must outlast the wire, and `host` the handshake. */
-gboolean sbx_tls_connect(SbxWire *wire, SbxTrust *trust, const SbxEndpoint *host,
+/* `trust` must outlast the connection, and `host` the handshake. */
+gboolean sbx_tls_connect(SbxConnection *connection, SbxTrust *trust, const SbxEndpoint *host,
                          gboolean offers_http2, GError **error);
 
 /* TRUE once it is done. Otherwise it waits for input, unless it sets the error. */
-gboolean sbx_tls_handshake(SbxWire *wire, GError **error);
+gboolean sbx_tls_handshake(SbxConnection *connection, GError **error);
 
-gboolean sbx_tls_chose_http2(const SbxWire *wire);
+gboolean sbx_tls_chose_http2(const SbxConnection *connection);

@@ -1,14 +1,12 @@
 #include "proxy/ssh/relay.h"
-
-#include <string.h>
-
-#include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "ipc/guest.h"
 #include "ipc/socket.h"
 #include "proxy/io/connection.h"
 #include "proxy/ssh/agent-filter.h"
+
+#include <string.h>
 
 enum {
     LENGTH_SIZE = 4,
@@ -18,8 +16,8 @@ enum {
 
 typedef struct {
     gboolean (*describe)(SbxSshAccess *access);
-    SbxWire *client;
-    SbxWire *agent; /* from the first request that passes */
+    SbxConnection *client;
+    SbxConnection *agent; /* from the first request that passes */
     gboolean awaits_answer;
     SbxSshBinding binding;
 } Relay;
@@ -28,16 +26,17 @@ static guint relays;
 
 static void step(void *data);
 
-/* Returns as sbx_wire_peek() does, but the size is that of one whole message. */
-static gssize peek_message(SbxWire *wire, const guint8 **data)
+/* Returns as sbx_connection_peek() does, but the size is that of one whole message. */
+static gssize peek_message(SbxConnection *connection, const guint8 **data)
 {
-    gssize have = sbx_wire_peek(wire, LENGTH_SIZE - 1, data);
+    gssize have = sbx_connection_peek(connection, LENGTH_SIZE - 1, data);
     guint32 length = 0;
     if (have <= 0)
         return have;
     memcpy(&length, *data, sizeof length);
     gsize size = LENGTH_SIZE + (gsize)GUINT32_FROM_BE(length);
-    have = size <= MESSAGE_MAX ? sbx_wire_peek(wire, size - 1, data) : SBX_WIRE_FAILED;
+    have = size <= MESSAGE_MAX ? sbx_connection_peek(connection, size - 1, data)
+                               : SBX_CONNECTION_FAILED;
     return MIN(have, (gssize)size);
 }
 
@@ -69,14 +68,15 @@ static gboolean connect_agent(Relay *relay, const char *path)
 {
     int fd = relay->agent ? -1 : sbx_socket_connect(path);
     if (fd >= 0)
-        sbx_wire_set_handler(relay->agent = sbx_wire_new(fd), step, relay);
+        sbx_connection_set_handler(relay->agent = sbx_connection_new(fd), step, relay);
     return relay->agent != NULL;
 }
 
 static SbxSshVerdict judge(Relay *relay, const SbxSshAccess *access, SbxSshBytes message)
 {
     gboolean are_default = access->logins->len + access->namespaces->len == 0;
-    g_autoptr(GPtrArray) servers = are_default ? sbx_gate_list_ssh_servers(access->gate) : NULL;
+    g_autoptr(GPtrArray) servers =
+        are_default ? sbx_proxy_server_list_ssh_servers(access->proxy) : NULL;
     g_autoptr(GPtrArray) git = sbx_strings_new();
     sbx_strings_add(git, "git", NULL);
     SbxSshBounds bounds = {are_default ? servers : access->logins,
@@ -102,29 +102,30 @@ static void take_request(Relay *relay, const guint8 *data, gsize size)
     record(&access, &verdict);
     relay->awaits_answer = !verdict.refusal;
     if (verdict.refusal)
-        sbx_wire_write(relay->client, failure, sizeof failure);
+        sbx_connection_write(relay->client, failure, sizeof failure);
     else
-        sbx_wire_write(relay->agent, data, size);
+        sbx_connection_write(relay->agent, data, size);
 }
 
 /* Says whether the relay goes on. */
 static gboolean serve(Relay *relay)
 {
     const guint8 *data = NULL;
-    if (!sbx_wire_is_flushed(relay->client))
+    if (!sbx_connection_is_flushed(relay->client))
         return TRUE;
     gssize size = peek_message(relay->awaits_answer ? relay->agent : relay->client, &data);
-    if (size <= 0 || sbx_wire_has_failed(relay->client))
-        return size == SBX_WIRE_WAIT && sbx_wire_peek(relay->client, 0, &data) != SBX_WIRE_FAILED;
+    if (size <= 0 || sbx_connection_has_failed(relay->client))
+        return size == SBX_CONNECTION_WAIT &&
+               sbx_connection_peek(relay->client, 0, &data) != SBX_CONNECTION_FAILED;
     if (relay->awaits_answer) {
-        sbx_wire_write(relay->client, data, (gsize)size);
-        sbx_wire_consume(relay->agent, (gsize)size);
+        sbx_connection_write(relay->client, data, (gsize)size);
+        sbx_connection_consume(relay->agent, (gsize)size);
         relay->awaits_answer = FALSE;
     } else {
         take_request(relay, data, (gsize)size);
-        sbx_wire_consume(relay->client, (gsize)size);
+        sbx_connection_consume(relay->client, (gsize)size);
     }
-    sbx_wire_poke(relay->awaits_answer ? relay->agent : relay->client);
+    sbx_connection_schedule(relay->awaits_answer ? relay->agent : relay->client);
     return TRUE;
 }
 
@@ -133,8 +134,8 @@ static void step(void *data)
     Relay *relay = data;
     if (serve(relay))
         return;
-    sbx_wire_clear(&relay->client);
-    sbx_wire_clear(&relay->agent);
+    sbx_connection_clear(&relay->client);
+    sbx_connection_clear(&relay->agent);
     sbx_ssh_binding_clear(&relay->binding);
     g_free(relay);
     relays--;
@@ -146,7 +147,7 @@ void sbx_ssh_relay_add(int fd, gboolean (*describe)(SbxSshAccess *access))
         close(fd);
         return;
     }
-    Relay *relay = g_memdup2(&(Relay){describe, sbx_wire_new(fd)}, sizeof *relay);
+    Relay *relay = g_memdup2(&(Relay){describe, sbx_connection_new(fd)}, sizeof *relay);
     relays++;
-    sbx_wire_set_handler(relay->client, step, relay);
+    sbx_connection_set_handler(relay->client, step, relay);
 }

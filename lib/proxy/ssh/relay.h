@@ -9,7 +9,7 @@ typedef struct {
     const GPtrArray *logins; /* with both lists empty, the defaults hold */
     const GPtrArray *namespaces;
     gboolean is_open; /* any signature is made */
-    const SbxGate *gate;
+    const SbxProxyServer *proxy;
     const char *user_home;
     SbxAudit *audit;
     void (*notify)(const char *text);

@@ -78,22 +78,22 @@ static void test_pieces(void)
         g_autofree char *longer = make_text(random, 4, 6);
         g_autofree char *text = make_text(random, 0, 60);
         g_autofree char *expected = replace_plainly(text, longer, shorter);
-        g_autoptr(SbxSwaps) swaps = sbx_swaps_new();
-        sbx_swaps_add(swaps, shorter, "<S>", 0, NULL);
-        sbx_swaps_add(swaps, longer, "<L>", 0, NULL);
+        g_autoptr(SbxSubstitutions) substitutions = sbx_substitutions_new();
+        sbx_substitutions_add(substitutions, shorter, "<S>", 0, NULL);
+        sbx_substitutions_add(substitutions, longer, "<L>", 0, NULL);
         g_autoptr(GString) input = g_string_new(text);
         g_autoptr(GString) streamed =
-            feed_in_pieces(random, sbx_swap_stream_new(swaps, FALSE), input, FALSE);
+            feed_in_pieces(random, sbx_substitution_stream_new(substitutions, FALSE), input, FALSE);
         g_assert_cmpstr(streamed->str, ==, expected);
 
         g_autoptr(GString) frames = cut_into_frames(random, text);
         g_autoptr(GString) framed =
-            feed_in_pieces(random, sbx_swap_websocket_new(swaps), frames, FALSE);
+            feed_in_pieces(random, sbx_substitution_websocket_new(substitutions), frames, FALSE);
         g_autofree char *message = join_frames(framed);
         g_assert_cmpstr(message, ==, expected);
 
         g_autoptr(GString) paused =
-            feed_in_pieces(random, sbx_swap_stream_new(swaps, TRUE), input, TRUE);
+            feed_in_pieces(random, sbx_substitution_stream_new(substitutions, TRUE), input, TRUE);
         g_assert_cmpuint(paused->len, ==, input->len);
     }
 }
@@ -107,10 +107,10 @@ static void test_pauses(void)
         g_autofree char *before = make_text(random, 0, 9);
         g_autoptr(GString) input = g_string_new(NULL);
         g_string_printf(input, "%s%s%s%s", before, value, value, before);
-        g_autoptr(SbxSwaps) swaps = sbx_swaps_new();
-        sbx_swaps_add(swaps, value, "_", 0, NULL);
-        g_autoptr(GString) out =
-            feed_in_pieces(random, sbx_swap_stream_new(swaps, round % 2), input, TRUE);
+        g_autoptr(SbxSubstitutions) substitutions = sbx_substitutions_new();
+        sbx_substitutions_add(substitutions, value, "_", 0, NULL);
+        g_autoptr(GString) out = feed_in_pieces(
+            random, sbx_substitution_stream_new(substitutions, round % 2), input, TRUE);
         g_assert_null(strstr(out->str, value));
     }
 }
@@ -146,14 +146,14 @@ static void test_escapes(void)
     g_autoptr(GRand) random = g_rand_new_with_seed(3);
     for (int round = 0; round < ROUNDS; round++) {
         const char *value = &"/a+b&c\"d_e="[round % 2];
-        g_autoptr(SbxSwaps) swaps = sbx_swaps_new();
-        sbx_swaps_add_echoes(swaps, value, "x", 0);
+        g_autoptr(SbxSubstitutions) substitutions = sbx_substitutions_new();
+        sbx_substitutions_add_reflected(substitutions, value, "x", 0);
         g_autoptr(GString) input = g_string_new("<");
         for (const char *mark = value; *mark; mark++)
             append_escaped(random, input, *mark);
         g_string_append(input, ">/a+b&c%");
         g_autoptr(GString) out =
-            feed_in_pieces(random, sbx_swap_stream_new(swaps, FALSE), input, FALSE);
+            feed_in_pieces(random, sbx_substitution_stream_new(substitutions, FALSE), input, FALSE);
         g_assert_cmpstr(out->str + 1 + strspn(out->str + 1, "x"), ==, ">/a+b&c%");
     }
 }
@@ -161,8 +161,8 @@ static void test_escapes(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add_func("/swap/pieces", test_pieces);
-    g_test_add_func("/swap/pauses", test_pauses);
-    g_test_add_func("/swap/escapes", test_escapes);
+    g_test_add_func("/substitute/pieces", test_pieces);
+    g_test_add_func("/substitute/pauses", test_pauses);
+    g_test_add_func("/substitute/escapes", test_escapes);
     return g_test_run();
 }

@@ -20,10 +20,13 @@ static GString *rewrite(SbxRewriter *taken, const char *data, gsize size, gsize 
     return rewriter->finish(rewriter, out) ? NULL : g_steal_pointer(&out);
 }
 
-static void check_plain(const SbxSwaps *swaps, const char *data, gsize size, gsize step)
+static void check_plain(const SbxSubstitutions *substitutions, const char *data, gsize size,
+                        gsize step)
 {
-    g_autoptr(GString) whole = rewrite(sbx_swap_stream_new(swaps, FALSE), data, size, size);
-    g_autoptr(GString) cut = rewrite(sbx_swap_stream_new(swaps, FALSE), data, size, step);
+    g_autoptr(GString) whole =
+        rewrite(sbx_substitution_stream_new(substitutions, FALSE), data, size, size);
+    g_autoptr(GString) cut =
+        rewrite(sbx_substitution_stream_new(substitutions, FALSE), data, size, step);
     g_assert_true(whole && cut && g_string_equal(whole, cut));
     g_assert_null(memmem(whole->str, whole->len, SECRET, strlen(SECRET)));
 }
@@ -33,9 +36,9 @@ static void check_signed(const guint8 *data, gsize size, gsize step)
     g_autofree char *authorization = fuzz_take_text(&data, &size);
     g_autofree char *target = fuzz_take_text(&data, &size);
     g_autoptr(JsonObject) claims = sbx_jwt_read_claims(authorization);
-    g_autoptr(SbxAwsClaim) claim =
-        *target == '/' ? sbx_aws_claim_read(authorization, "20260101T000000Z", target) : NULL;
-    if (!claim || sbx_aws_claim_find_fault(claim))
+    g_autoptr(SbxAwsSignature) claim =
+        *target == '/' ? sbx_aws_signature_read(authorization, "20260101T000000Z", target) : NULL;
+    if (!claim || sbx_aws_signature_find_fault(claim))
         return;
     g_autoptr(GPtrArray) headers = g_ptr_array_new();
     g_free(
@@ -47,16 +50,18 @@ static void check_signed(const guint8 *data, gsize size, gsize step)
 
 int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
 {
-    static SbxSwaps *swaps;
-    if (!swaps) {
-        swaps = sbx_swaps_new();
-        sbx_swaps_add_echoes(swaps, SECRET, "STAND-IN", 0);
+    static SbxSubstitutions *substitutions;
+    if (!substitutions) {
+        substitutions = sbx_substitutions_new();
+        sbx_substitutions_add_reflected(substitutions, SECRET, "STAND-IN", 0);
     }
     const char *text = (const char *)data;
     gsize step = 1 + size % 23;
-    check_plain(swaps, text, size, step);
-    g_autoptr(GString) frames = rewrite(sbx_swap_websocket_new(swaps), text, size, step);
-    g_autoptr(GString) messages = rewrite(sbx_swap_envelopes_new(swaps), text, size, step);
+    check_plain(substitutions, text, size, step);
+    g_autoptr(GString) frames =
+        rewrite(sbx_substitution_websocket_new(substitutions), text, size, step);
+    g_autoptr(GString) messages =
+        rewrite(sbx_substitution_envelopes_new(substitutions), text, size, step);
     check_signed(data, size, step);
     return 0;
 }
