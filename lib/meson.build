@@ -100,8 +100,9 @@ static = unsanitized + {
   'link_with': plain_layers,
 }
 
+programs = {}
 foreach name : [
-  'bridge', 'init', 'mcp', 'mount', 'netns', 'screen', 'secret-helper', 'supervisor', 'vmm',
+  'bridge', 'git', 'init', 'mcp', 'mount', 'netns', 'screen', 'secret-helper', 'supervisor', 'vmm',
 ]
   subdir('programs' / name)
   libraries = program.get('libraries', [])
@@ -115,7 +116,9 @@ foreach name : [
     endforeach
     options = helper + {'dependencies': libraries}
   endif
-  executable('sbx-' + name, program['sources'], program.get('borrows', []), kwargs: options)
+  programs += {
+    name: executable('sbx-' + name, program['sources'], program.get('borrows', []), kwargs: options),
+  }
 endforeach
 
 # Unit tests and fuzzers may reach into any layer.

@@ -57,11 +57,12 @@ SbxMessage *sbx_control_receive(const SbxSandbox *sandbox, SbxChannel *channel, 
         g_autoptr(SbxMessage) answer = sbx_channel_receive(channel, wait, error);
         if (!answer)
             sbx_control_explain(sandbox->name, error);
-        if (!answer || !sbx_message_is(answer, "notice"))
+        if (!answer || !sbx_message_is(answer, SBX_MSG_NOTICE))
             return g_steal_pointer(&answer);
-        sbx_client_emit(sandbox->client, (SbxEvent){.kind = SBX_EVENT_NOTICE,
-                                                    .message = sbx_message_get_text(answer, "text"),
-                                                    .sandbox = sandbox->name});
+        sbx_client_emit(sandbox->client,
+                        (SbxEvent){.kind = SBX_EVENT_NOTICE,
+                                   .message = sbx_message_get_text(answer, SBX_KEY_TEXT),
+                                   .sandbox = sandbox->name});
     }
 }
 
@@ -69,8 +70,8 @@ gboolean sbx_control_send(const SbxSandbox *sandbox, SbxChannel *channel, SbxMes
                           const int *fds, guint fd_count, SbxWait wait, GError **error)
 {
     g_autoptr(SbxMessage) owned = request;
-    sbx_message_set_number(owned, "version", SBX_PROTOCOL_VERSION);
-    sbx_message_set_text(owned, "sandbox", sandbox->id);
+    sbx_message_set_number(owned, SBX_KEY_VERSION, SBX_PROTOCOL_VERSION);
+    sbx_message_set_text(owned, SBX_KEY_SANDBOX, sandbox->id);
     return sbx_channel_send(channel, owned, fds, fd_count, wait, error);
 }
 
@@ -159,8 +160,9 @@ gboolean sbx_control_ping(const SbxSandbox *sandbox, SbxWait wait, GError **erro
     if (!sbx_control_connect(sandbox, wait, &channel, error))
         return FALSE;
     g_autoptr(SbxMessage) answer =
-        channel ? sbx_control_ask(sandbox, channel, sbx_message_new("ping"), NULL, wait, error)
-                : NULL;
+        channel
+            ? sbx_control_ask(sandbox, channel, sbx_message_new(SBX_MSG_PING), NULL, wait, error)
+            : NULL;
     return !channel || answer;
 }
 

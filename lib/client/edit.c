@@ -28,7 +28,7 @@ gboolean sbx_sandbox_edit(SbxSandbox *sandbox, SbxEditFunc edit, const void *dat
     /* Even with no change: an earlier edit may have been saved and then timed out here. */
     g_autoptr(GError) failure = NULL;
     g_autoptr(SbxMessage) answer =
-        sbx_control_ask(sandbox, channel, sbx_message_new("reload"), NULL, wait, &failure);
+        sbx_control_ask(sandbox, channel, sbx_message_new(SBX_MSG_RELOAD), NULL, wait, &failure);
     if (answer || sbx_error_is(failure, SBX_ERROR_STOPPED))
         return TRUE;
     g_propagate_error(error, g_steal_pointer(&failure));

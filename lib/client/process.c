@@ -68,8 +68,8 @@ static gboolean send_request(SbxProcess *process, const SbxSandbox *sandbox, Sbx
                : NULL;
     for (int i = 0; i < SBX_STREAMS_PER_COMMAND; i++)
         sbx_fd_close(&theirs[i]);
-    if (started && sbx_message_get_number(started, "job"))
-        process->job = g_strdup_printf("%ld", sbx_message_get_number(started, "job"));
+    if (started && sbx_message_get_number(started, SBX_KEY_JOB))
+        process->job = g_strdup_printf("%ld", sbx_message_get_number(started, SBX_KEY_JOB));
     return started != NULL;
 }
 
@@ -102,12 +102,12 @@ static SbxMessage *next_message(SbxProcess *process)
     if (sbx_process_has_ended(process) ||
         sbx_channel_read_message(process->control, &message, &process->failure) == SBX_READ_PENDING)
         return NULL;
-    if (message && !sbx_message_is(message, "exit"))
+    if (message && !sbx_message_is(message, SBX_MSG_EXIT))
         return g_steal_pointer(&message);
     if (message) {
-        process->signal = (int)(sbx_message_get_number(message, "signal") & 0x7f);
-        process->status = (int)(sbx_message_get_number(message, "status") & 0xff);
-        process->exit_flags = (guint32)sbx_message_get_number(message, "flags");
+        process->signal = (int)(sbx_message_get_number(message, SBX_KEY_SIGNAL) & 0x7f);
+        process->status = (int)(sbx_message_get_number(message, SBX_KEY_STATUS) & 0xff);
+        process->exit_flags = (guint32)sbx_message_get_number(message, SBX_KEY_FLAGS);
     }
     sbx_control_explain(process->sandbox_name, &process->failure);
     g_atomic_int_set(&process->ended, TRUE);
@@ -120,11 +120,11 @@ static SbxEventKind kind_of(SbxMessage *message)
     static const struct {
         const char *type;
         SbxEventKind kind;
-    } kinds[] = {{"notice", SBX_EVENT_NOTICE},
-                 {"denied", SBX_EVENT_NETWORK_DENIED},
-                 {"appeared", SBX_EVENT_PATH_APPEARED},
-                 {"asked", SBX_EVENT_APPROVAL_NEEDED},
-                 {"suspended", SBX_EVENT_SUSPENDED}};
+    } kinds[] = {{SBX_MSG_NOTICE, SBX_EVENT_NOTICE},
+                 {SBX_MSG_DENIED, SBX_EVENT_NETWORK_DENIED},
+                 {SBX_MSG_APPEARED, SBX_EVENT_PATH_APPEARED},
+                 {SBX_MSG_ASKED, SBX_EVENT_APPROVAL_NEEDED},
+                 {SBX_MSG_SUSPENDED, SBX_EVENT_SUSPENDED}};
     for (gsize i = 0; i < G_N_ELEMENTS(kinds); i++)
         if (sbx_message_is(message, kinds[i].type))
             return kinds[i].kind;
@@ -142,11 +142,11 @@ void sbx_process_take_messages(SbxProcess *process)
     for (SbxMessage *next; (next = next_message(process));) {
         g_autoptr(SbxMessage) message = next;
         SbxEvent event = {.kind = kind_of(message),
-                          .message = sbx_message_get_text(message, "text"),
+                          .message = sbx_message_get_text(message, SBX_KEY_TEXT),
                           .sandbox = process->sandbox_name,
-                          .destination = find_text(message, "destination"),
-                          .path = find_text(message, "path"),
-                          .id = find_text(message, "id")};
+                          .destination = find_text(message, SBX_KEY_DESTINATION),
+                          .path = find_text(message, SBX_KEY_PATH),
+                          .id = find_text(message, SBX_KEY_ID)};
         if (!event.kind)
             continue;
         g_autoptr(SbxHandler) handler = sbx_handler_ref(process->handler);
@@ -206,16 +206,16 @@ bool sbx_process_signal(SbxProcess *process, int signal_number, SbxError **out)
     SBX_ERROR_SCOPE(out);
     if (signal_number < 1 || signal_number >= NSIG)
         return sbx_fail(error, SBX_ERROR_INVALID, "%d is not a signal", signal_number);
-    SbxMessage *message = sbx_message_new("signal");
-    sbx_message_set_number(message, "number", signal_number);
+    SbxMessage *message = sbx_message_new(SBX_MSG_SIGNAL);
+    sbx_message_set_number(message, SBX_KEY_NUMBER, signal_number);
     return tell(process, message, error);
 }
 
 bool sbx_process_resize(SbxProcess *process, uint16_t rows, uint16_t columns, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
-    SbxMessage *message = sbx_message_new("resize");
-    sbx_message_set_number(message, "rows", rows);
-    sbx_message_set_number(message, "columns", columns);
+    SbxMessage *message = sbx_message_new(SBX_MSG_RESIZE);
+    sbx_message_set_number(message, SBX_KEY_ROWS, rows);
+    sbx_message_set_number(message, SBX_KEY_COLUMNS, columns);
     return tell(process, message, error);
 }

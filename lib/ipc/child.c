@@ -154,7 +154,7 @@ static void take_news(SbxChild *child)
     g_autoptr(SbxMessage) started =
         news ? sbx_channel_receive(news, sbx_wait_for(NULL, 0), NULL) : NULL;
     if (started) {
-        child->pid = (pid_t)sbx_message_get_number(started, "pid");
+        child->pid = (pid_t)sbx_message_get_number(started, SBX_KEY_PID);
         child->pidfd = sbx_channel_take_fd(news, 0);
     }
 }

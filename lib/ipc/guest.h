@@ -1,4 +1,4 @@
-/* What the host and sbx-init agree on. docs/architecture.md lists their messages. */
+/* What the host and sbx-init agree on. ipc/protocol.h lists their messages. */
 #pragma once
 
 #define SBX_GUEST_PORT_NAME "sbx.control"

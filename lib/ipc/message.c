@@ -10,7 +10,7 @@ enum {
 SbxMessage *sbx_message_new(const char *type)
 {
     SbxMessage *message = g_variant_dict_new(NULL);
-    sbx_message_set_text(message, "type", type);
+    sbx_message_set_text(message, SBX_KEY_TYPE, type);
     return message;
 }
 
@@ -34,7 +34,7 @@ GBytes *sbx_message_encode(SbxMessage *message)
 
 gboolean sbx_message_is(SbxMessage *message, const char *type)
 {
-    return g_str_equal(sbx_message_get_text(message, "type"), type);
+    return g_str_equal(sbx_message_get_text(message, SBX_KEY_TYPE), type);
 }
 
 void sbx_message_set_text(SbxMessage *message, const char *key, const char *text)
@@ -76,31 +76,31 @@ gint64 sbx_message_get_number(SbxMessage *message, const char *key)
 
 SbxMessage *sbx_message_new_notice(const char *text)
 {
-    SbxMessage *message = sbx_message_new("notice");
-    sbx_message_set_text(message, "text", text);
+    SbxMessage *message = sbx_message_new(SBX_MSG_NOTICE);
+    sbx_message_set_text(message, SBX_KEY_TEXT, text);
     return message;
 }
 
 SbxMessage *sbx_message_new_error(const GError *error)
 {
-    SbxMessage *message = sbx_message_new("error");
-    sbx_message_set_number(message, "code",
+    SbxMessage *message = sbx_message_new(SBX_MSG_ERROR);
+    sbx_message_set_number(message, SBX_KEY_CODE,
                            error->domain == SBX_ERROR_DOMAIN ? error->code : SBX_ERROR_FAILED);
-    sbx_message_set_text(message, "text", error->message);
+    sbx_message_set_text(message, SBX_KEY_TEXT, error->message);
     return message;
 }
 
 gboolean sbx_message_check(SbxMessage *message, GError **error)
 {
-    if (!sbx_message_is(message, "error"))
+    if (!sbx_message_is(message, SBX_MSG_ERROR))
         return TRUE;
-    g_auto(GStrv) lines = g_strsplit(sbx_message_get_text(message, "text"), "\n", -1);
+    g_auto(GStrv) lines = g_strsplit(sbx_message_get_text(message, SBX_KEY_TEXT), "\n", -1);
     for (char **line = lines; *line; line++) {
         g_autofree char *raw = *line;
         *line = sbx_escape(raw);
     }
     g_autofree char *text = g_strjoinv("\n", lines);
-    gint64 code = sbx_message_get_number(message, "code");
+    gint64 code = sbx_message_get_number(message, SBX_KEY_CODE);
     g_set_error_literal(error, SBX_ERROR_DOMAIN, (int)CLAMP(code, 1, G_MAXINT), text);
     return FALSE;
 }

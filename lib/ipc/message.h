@@ -1,10 +1,8 @@
-/* Messages between the library, the supervisor and its helpers: dictionaries with a "type".
- * Readers ignore keys that they do not know, so a protocol can grow without a new version. */
+/* A message is a dictionary of texts and numbers. ipc/protocol.h lists the types and the keys. */
 #pragma once
 
+#include "ipc/protocol.h"
 #include <glib.h>
-
-#define SBX_PROTOCOL_VERSION 1
 
 typedef GVariantDict SbxMessage;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxMessage, g_variant_dict_unref)

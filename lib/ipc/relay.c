@@ -24,9 +24,9 @@ void sbx_relays_open(SbxRelays *relays, int fd, guint16 port)
         guint slot = relays->last + (relays->is_host ? SBX_RELAYS_MAX : 0);
         if (relays->is_taken[slot])
             continue;
-        SbxMessage *message = sbx_message_new("relay");
-        sbx_message_set_number(message, "slot", slot);
-        sbx_message_set_number(message, "port", port);
+        SbxMessage *message = sbx_message_new(SBX_MSG_RELAY);
+        sbx_message_set_number(message, SBX_KEY_SLOT, slot);
+        sbx_message_set_number(message, SBX_KEY_PORT, port);
         sbx_link_send(relays->link, message);
         join(relays, slot, fd);
         return;
@@ -36,7 +36,7 @@ void sbx_relays_open(SbxRelays *relays, int fd, guint16 port)
 
 void sbx_relays_accept(SbxRelays *relays, SbxMessage *message, int fd)
 {
-    gint64 slot = sbx_message_get_number(message, "slot");
+    gint64 slot = sbx_message_get_number(message, SBX_KEY_SLOT);
     gboolean is_theirs = slot >= 0 && slot / SBX_RELAYS_MAX == !relays->is_host;
     if (is_theirs && fd >= 0 && !relays->is_taken[slot]) {
         join(relays, (guint)slot, fd);

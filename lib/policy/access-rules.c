@@ -106,7 +106,7 @@ static gboolean add_host_rule(SbxImport *import, JsonNode *node, JsonObject *ent
 gboolean sbx_import_access_rule(SbxImport *import, JsonNode *node, const SbxKey *key,
                                 const char *path, GError **error)
 {
-    gboolean is_on_files = key->use == SBX_KEY_FILE_RULES;
+    gboolean is_on_files = key->use == SBX_ENTRY_IS_FILE_RULES;
     const char *subject = is_on_files ? "path" : "domain";
     JsonObject *entry = JSON_NODE_HOLDS_OBJECT(node) ? json_node_get_object(node) : NULL;
     if (entry &&

@@ -145,21 +145,21 @@ static gboolean read_block_path(SbxImport *import, JsonNode *node, int kind, con
 static gboolean read_entry(SbxImport *import, JsonNode *node, const SbxKey *key, const char *path,
                            GError **error)
 {
-    if (key->use == SBX_KEY_CREDENTIALS)
+    if (key->use == SBX_ENTRY_IS_CREDENTIALS)
         return read_credential(import, node, key->kind, path, error);
-    if (key->use == SBX_KEY_AWS_PAIRS)
+    if (key->use == SBX_ENTRY_IS_AWS_PAIRS)
         return read_aws_pair(import, node, path, error);
-    if (key->use == SBX_KEY_FILE_RULES || key->use == SBX_KEY_HOST_RULES)
+    if (key->use == SBX_ENTRY_IS_FILE_RULES || key->use == SBX_ENTRY_IS_HOST_RULES)
         return sbx_import_access_rule(import, node, key, path, error);
-    if (key->use == SBX_KEY_BLOCK_PATHS)
+    if (key->use == SBX_ENTRY_IS_BLOCK_PATHS)
         return read_block_path(import, node, key->kind, path, error);
     gboolean on_path = key->kind <= SBX_POLICY_ALLOW_SOCKET;
     g_autofree char *value = on_path || is_string(node) ? dup_path(node) : NULL;
     if (!value)
         return sbx_import_fail(import, node, error, "each entry of %s must be a string", path);
-    if (key->use == SBX_KEY_PERMISSIONS)
+    if (key->use == SBX_ENTRY_IS_PERMISSIONS)
         return sbx_import_permission(import, node, key->kind, error);
-    if (key->use == SBX_KEY_DOMAINS)
+    if (key->use == SBX_ENTRY_IS_DOMAINS)
         return sbx_import_domain(import, node, key->kind, value, error);
     return sbx_import_add(import, node, key->kind, value, error) != NULL;
 }
@@ -187,34 +187,34 @@ static gboolean read_key(SbxImport *import, JsonNode *node, const SbxKey *key, c
 {
     const char *text = is_string(node) ? json_node_get_string(node) : "";
     switch (key->use) {
-    case SBX_KEY_SECTION:
+    case SBX_ENTRY_IS_SECTION:
         return sbx_import_section(import, node, key->members, path, error);
-    case SBX_KEY_SWITCH:
+    case SBX_ENTRY_IS_SWITCH:
         if (json_node_get_value_type(node) != G_TYPE_BOOLEAN)
             return sbx_import_fail(import, node, error, "%s must be true or false", path);
         /* No scope can lift another's block. */
         if (key->kind != SBX_SWITCH_BLOCK_READS || json_node_get_boolean(node))
             add_as_is(import, node, key->kind, json_node_get_boolean(node) ? "true" : "false");
         return TRUE;
-    case SBX_KEY_WRITE_DEFAULT:
+    case SBX_ENTRY_IS_WRITE_DEFAULT:
         if (!g_str_equal(text, "allow") && !g_str_equal(text, "deny"))
             return sbx_import_fail(import, node, error, "%s must be allow or deny", path);
         add_as_is(import, node, SBX_SWITCH_WRITE_ANYWHERE, *text == 'a' ? "true" : "false");
         return TRUE;
-    case SBX_KEY_SIGV4:
+    case SBX_ENTRY_IS_SIGV4:
         if (g_ascii_strcasecmp(text, "deny") == 0)
             return add_as_is(import, node, SBX_KIND_SIGV4_DENIAL, key->name) != NULL;
         return g_ascii_strcasecmp(text, "passthrough") == 0 ||
                sbx_import_fail(import, node, error, "%s must be deny or passthrough", path);
-    case SBX_KEY_INERT:
+    case SBX_ENTRY_IS_INERT:
         return TRUE;
-    case SBX_KEY_PROGRAM:
+    case SBX_ENTRY_IS_PROGRAM:
         return sbx_import_leave_out(import, node, path,
                                     "no settings file chooses a program of the host", FALSE);
-    case SBX_KEY_UNSUPPORTED:
+    case SBX_ENTRY_IS_UNSUPPORTED:
         return sbx_import_leave_out(import, node, path, "it is not supported",
                                     asks_for_nothing(node));
-    case SBX_KEY_UNENFORCEABLE:
+    case SBX_ENTRY_IS_UNENFORCEABLE:
         return asks_for_nothing(node) ||
                sbx_import_fail(import, node, error,
                                "%s restricts the sandbox, and libsandbox cannot enforce it", path);

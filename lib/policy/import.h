@@ -39,7 +39,7 @@ gboolean sbx_import_domain(SbxImport *import, JsonNode *node, int kind, const ch
 gboolean sbx_import_section(SbxImport *import, JsonNode *node, const SbxKey *table,
                             const char *path, GError **error);
 
-/* In access-rules.c: one entry of a list of SBX_KEY_FILE_RULES or SBX_KEY_HOST_RULES. */
+/* In access-rules.c: one entry of a list of SBX_ENTRY_IS_FILE_RULES or SBX_ENTRY_IS_HOST_RULES. */
 gboolean sbx_import_access_rule(SbxImport *import, JsonNode *node, const SbxKey *key,
                                 const char *path, GError **error);
 

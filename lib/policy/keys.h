@@ -4,22 +4,22 @@
 #include <glib.h>
 
 typedef enum {
-    SBX_KEY_SECTION,
-    SBX_KEY_LIST,    /* of values for rules of `kind` */
-    SBX_KEY_DOMAINS, /* the same, in their spelling */
-    SBX_KEY_PERMISSIONS,
-    SBX_KEY_FILE_RULES,  /* a list of paths, or of objects with paths and an access */
-    SBX_KEY_HOST_RULES,  /* the same for domains */
-    SBX_KEY_BLOCK_PATHS, /* literal paths that adjust SBX_SWITCH_BLOCK_READS */
-    SBX_KEY_CREDENTIALS,
-    SBX_KEY_AWS_PAIRS,
-    SBX_KEY_SIGV4, /* deny or passthrough */
-    SBX_KEY_SWITCH,
-    SBX_KEY_WRITE_DEFAULT,
-    SBX_KEY_INERT,         /* it changes nothing here */
-    SBX_KEY_PROGRAM,       /* it would choose a program of the host */
-    SBX_KEY_UNSUPPORTED,   /* it loosens, so leaving it out is safe */
-    SBX_KEY_UNENFORCEABLE, /* it restricts, so leaving it out is not */
+    SBX_ENTRY_IS_SECTION,
+    SBX_ENTRY_IS_LIST,    /* of values for rules of `kind` */
+    SBX_ENTRY_IS_DOMAINS, /* the same, in their spelling */
+    SBX_ENTRY_IS_PERMISSIONS,
+    SBX_ENTRY_IS_FILE_RULES,  /* a list of paths, or of objects with paths and an access */
+    SBX_ENTRY_IS_HOST_RULES,  /* the same for domains */
+    SBX_ENTRY_IS_BLOCK_PATHS, /* literal paths that adjust SBX_SWITCH_BLOCK_READS */
+    SBX_ENTRY_IS_CREDENTIALS,
+    SBX_ENTRY_IS_AWS_PAIRS,
+    SBX_ENTRY_IS_SIGV4, /* deny or passthrough */
+    SBX_ENTRY_IS_SWITCH,
+    SBX_ENTRY_IS_WRITE_DEFAULT,
+    SBX_ENTRY_IS_INERT,         /* it changes nothing here */
+    SBX_ENTRY_IS_PROGRAM,       /* it would choose a program of the host */
+    SBX_ENTRY_IS_UNSUPPORTED,   /* it loosens, so leaving it out is safe */
+    SBX_ENTRY_IS_UNENFORCEABLE, /* it restricts, so leaving it out is not */
 } SbxKeyUse;
 
 typedef struct SbxKey SbxKey;
@@ -34,7 +34,7 @@ struct SbxKey {
 extern const SbxKey sbx_keys_sandbox[];
 /* The top of a Claude Code file. */
 extern const SbxKey sbx_keys_claude[];
-/* An object in a list of SBX_KEY_FILE_RULES or SBX_KEY_HOST_RULES. */
+/* An object in a list of SBX_ENTRY_IS_FILE_RULES or SBX_ENTRY_IS_HOST_RULES. */
 extern const SbxKey sbx_keys_file_rule[];
 extern const SbxKey sbx_keys_host_rule[];
 /* An entry of credentials.files or credentials.envVars. */

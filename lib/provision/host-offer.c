@@ -32,11 +32,13 @@ static JsonObject *describe_secret(const SbxLoader *loader, const SbxSecret *sec
     g_autofree char *store = g_path_get_dirname(secret->path);
     g_autoptr(SbxMessage) done =
         in_detail && secret->kind == SBX_SECRET_SIGN_IN
-            ? sbx_secret_helper_ask(loader->client->paths,
-                                    sbx_secret_helper_new_request("describe", store, secret->name),
-                                    NULL, loader->job.wait.cancel, NULL)
+            ? sbx_secret_helper_ask(
+                  loader->client->paths,
+                  sbx_secret_helper_new_request(SBX_MSG_DESCRIBE, store, secret->name), NULL,
+                  loader->job.wait.cancel, NULL)
             : NULL;
-    JsonObject *answer = done ? sbx_json_parse(sbx_message_get_text(done, "answer"), NULL) : NULL;
+    JsonObject *answer =
+        done ? sbx_json_parse(sbx_message_get_text(done, SBX_KEY_ANSWER), NULL) : NULL;
     return answer ? answer : json_object_new();
 }
 

@@ -21,8 +21,8 @@ void sbx_secret_helper_export_session(GPtrArray *environment)
 SbxMessage *sbx_secret_helper_new_request(const char *type, const char *store, const char *name)
 {
     SbxMessage *request = sbx_message_new(type);
-    sbx_message_set_text(request, "store", store);
-    sbx_message_set_text(request, "name", name);
+    sbx_message_set_text(request, SBX_KEY_STORE, store);
+    sbx_message_set_text(request, SBX_KEY_NAME, name);
     return request;
 }
 
@@ -83,7 +83,8 @@ void sbx_secret_helper_forget(const SbxPaths *paths, const char *sandbox_folder)
     g_autofree char *store = sbx_secret_store_path(paths, sandbox_folder);
     g_autoptr(SbxMessage) done =
         access(store, F_OK) == 0
-            ? sbx_secret_helper_ask(paths, sbx_secret_helper_new_request("forget", store, NULL),
+            ? sbx_secret_helper_ask(paths,
+                                    sbx_secret_helper_new_request(SBX_MSG_FORGET, store, NULL),
                                     NULL, NULL, NULL)
             : NULL;
 }

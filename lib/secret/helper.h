@@ -1,16 +1,6 @@
-/* Asks sbx-secret-helper, which alone reads and writes values. It may wait on a keyring, a command
- * or a token endpoint, and it finishes a refresh even if its caller ends meanwhile.
- *
- * Each request has "secret store" and "name", and a value comes on standard input.
- *   store    "secret" (JSON), "flags", "keeps-stand-in". Answers with "notice", if there is one
- *   remove
- *   read     "rejected": the digest of an access token to replace, if any; "client-id".
- *            Answers with "value" and "lifetime" in ms, for AWS also with "aws-secret" and
- *            "aws-token", and for OAuth with "answer"
- *   sign-in  Of tokens or a key: "own-secret store", "is-own", "is-auxiliary", "client-id",
- *            "client-secret", "as-form". Answers as read does, and with "notice"
- *   search   "tar", a file. Answers with the "paths" in it that hold the value
- *   forget   Takes the secret store's items out of the keyring */
+/* Asks sbx-secret-helper, which alone reads and writes the values of secrets. It may wait on a
+ * keyring, a command or a token endpoint, and it finishes a refresh even if its caller ends
+ * meanwhile. ipc/protocol.h lists its requests. */
 #pragma once
 
 #include "config/settings.h"

@@ -119,8 +119,9 @@ static void pass_on_limits(SbxMessage *request)
     const char *line = status ? strstr(status, "\nUmask:") : NULL;
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
-    sbx_message_set_number(request, "umask", line ? strtol(strchr(line, ':') + 1, NULL, 8) : 077);
-    sbx_message_set_number(request, "open-files", (gint64)files.rlim_cur);
+    sbx_message_set_number(request, SBX_KEY_UMASK,
+                           line ? strtol(strchr(line, ':') + 1, NULL, 8) : 077);
+    sbx_message_set_number(request, SBX_KEY_OPEN_FILES, (gint64)files.rlim_cur);
 }
 
 /* Variables and folders below the home folder, in turn. */
@@ -131,7 +132,7 @@ static void list_caches(SbxMessage *request)
     g_autoptr(GPtrArray) pairs = sbx_strings_new();
     for (GList *name = names; name; name = name->next)
         sbx_strings_add(pairs, name->data, sbx_json_get_string(caches, name->data), NULL);
-    sbx_message_set_texts(request, "caches", sbx_strv(pairs));
+    sbx_message_set_texts(request, SBX_KEY_CACHES, sbx_strv(pairs));
 }
 
 SbxMessage *sbx_command_build_request(const SbxCommand *command, const SbxRecord *record,
@@ -155,27 +156,27 @@ SbxMessage *sbx_command_build_request(const SbxCommand *command, const SbxRecord
     g_autofree char *workdir = command->workdir && g_path_is_absolute(command->workdir)
                                    ? g_strdup(command->workdir)
                                    : g_build_filename(base, command->workdir, NULL);
-    SbxMessage *request = sbx_message_new("exec");
-    sbx_message_set_texts(request, "argv", sbx_strv(argv));
-    sbx_message_set_texts(request, "env", sbx_strv(environment));
-    sbx_message_set_texts(request, "masked", sbx_strv(masked));
-    sbx_message_set_text(request, "workdir", workdir);
+    SbxMessage *request = sbx_message_new(SBX_MSG_EXEC);
+    sbx_message_set_texts(request, SBX_KEY_ARGV, sbx_strv(argv));
+    sbx_message_set_texts(request, SBX_KEY_ENV, sbx_strv(environment));
+    sbx_message_set_texts(request, SBX_KEY_MASKED, sbx_strv(masked));
+    sbx_message_set_text(request, SBX_KEY_WORKDIR, workdir);
     if (image)
-        sbx_message_set_text(request, "user", command->user ? command->user : image->user);
+        sbx_message_set_text(request, SBX_KEY_USER, command->user ? command->user : image->user);
     else
         pass_on_limits(request);
     if (sbx_options_is_throwaway(record->options))
         list_caches(request);
-    sbx_message_set_number(request, "unprivileged", sbx_record_is_unprivileged(record));
-    sbx_message_set_number(request, "job", command->job);
-    sbx_message_set_number(request, "agent", command->for_agent);
-    sbx_message_set_number(request, "action", command->action);
-    sbx_message_set_number(request, "probe", command->probes);
-    sbx_message_set_number(request, "merge-output", command->merges_output);
-    sbx_message_set_number(request, "terminal", command->terminal);
-    sbx_message_set_number(request, "may-suspend",
+    sbx_message_set_number(request, SBX_KEY_UNPRIVILEGED, sbx_record_is_unprivileged(record));
+    sbx_message_set_number(request, SBX_KEY_JOB, command->job);
+    sbx_message_set_number(request, SBX_KEY_AGENT, command->for_agent);
+    sbx_message_set_number(request, SBX_KEY_ACTION, command->action);
+    sbx_message_set_number(request, SBX_KEY_PROBE, command->probes);
+    sbx_message_set_number(request, SBX_KEY_MERGE_OUTPUT, command->merges_output);
+    sbx_message_set_number(request, SBX_KEY_TERMINAL, command->terminal);
+    sbx_message_set_number(request, SBX_KEY_MAY_SUSPEND,
                            command->may_suspend && command->terminal && !command->job);
-    sbx_message_set_number(request, "rows", command->rows);
-    sbx_message_set_number(request, "columns", command->columns);
+    sbx_message_set_number(request, SBX_KEY_ROWS, command->rows);
+    sbx_message_set_number(request, SBX_KEY_COLUMNS, command->columns);
     return request;
 }

@@ -73,9 +73,9 @@ JsonObject *sbx_mcp_read_values(const SbxPaths *paths, JsonObject *server, SbxCa
     if (sbx_json_count(server, "header_names") + sbx_json_count(server, "env_names") == 0)
         return json_object_new();
     g_autoptr(SbxMessage) done =
-        sbx_secret_helper_ask(paths, new_request(paths, server, "read"), NULL, cancel, error);
+        sbx_secret_helper_ask(paths, new_request(paths, server, SBX_MSG_READ), NULL, cancel, error);
     g_autoptr(JsonObject) kept =
-        done ? sbx_json_parse(sbx_message_get_text(done, "value"), error) : NULL;
+        done ? sbx_json_parse(sbx_message_get_text(done, SBX_KEY_VALUE), error) : NULL;
     /* A token for one server must not reach the one that it replaces. */
     if (kept && g_strcmp0(sbx_json_get_string(kept, "revision"),
                           sbx_json_get_string(server, "revision")) != 0)
@@ -93,9 +93,9 @@ static gboolean write_values(const SbxPaths *paths, JsonObject *server, JsonObje
     sbx_json_copy_members(kept, server, "revision");
     json_object_set_object_member(kept, "values", json_object_ref(values));
     sbx_autowipe char *text = sbx_json_print_line(kept);
-    SbxMessage *request = new_request(paths, server, "store");
-    sbx_message_set_text(request, "secret", description);
-    sbx_message_set_number(request, "flags", SBX_STORE_REPLACE);
+    SbxMessage *request = new_request(paths, server, SBX_MSG_STORE);
+    sbx_message_set_text(request, SBX_KEY_SECRET, description);
+    sbx_message_set_number(request, SBX_KEY_FLAGS, SBX_STORE_REPLACE);
     g_autoptr(SbxMessage) done = sbx_secret_helper_ask(paths, request, text, cancel, error);
     return done != NULL;
 }

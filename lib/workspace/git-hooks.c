@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "workspace/git-config.h"
+#include "workspace/git.h"
 #include "workspace/scan-private.h"
 
 enum {
@@ -30,9 +30,10 @@ static char *expand(const char *value, const char *home)
 }
 
 /* Adds what the file names. A relative path is one of hooks, and starts at a work tree. */
-static gboolean read_file(const char *file, const char *home, GPtrArray *paths, GError **error)
+static gboolean read_file(const char *file, const char *home, GPtrArray *paths, SbxWait wait,
+                          GError **error)
 {
-    g_autoptr(GPtrArray) pairs = sbx_git_config_read(file, error);
+    g_autoptr(GPtrArray) pairs = sbx_git_read_path_settings(file, wait, error);
     g_autofree char *folder = g_path_get_dirname(file);
     for (guint i = 0; pairs && i < pairs->len; i += 2) {
         const char *key = pairs->pdata[i];
@@ -48,7 +49,8 @@ static gboolean read_file(const char *file, const char *home, GPtrArray *paths, 
         if (paths->len == PATHS_MAX)
             return sbx_fail(error, SBX_ERROR_LIMIT, "%s leads to over %d hook folders and includes",
                             file, PATHS_MAX);
-        if (sbx_strings_add_once(paths, path) && includes && !read_file(path, home, paths, error))
+        if (sbx_strings_add_once(paths, path) && includes &&
+            !read_file(path, home, paths, wait, error))
             return FALSE;
     }
     return pairs != NULL;
@@ -61,7 +63,7 @@ static void add_config(GPtrArray *files, const char *variable, const char *rest)
         sbx_strings_add_printf(files, "%s%s", place, rest);
 }
 
-GPtrArray *sbx_git_list_users_paths(const char *home, GError **error)
+GPtrArray *sbx_git_list_users_paths(const char *home, SbxWait wait, GError **error)
 {
     g_autoptr(GPtrArray) files = sbx_strings_new();
     add_config(files, "GIT_CONFIG_SYSTEM", "");
@@ -74,7 +76,7 @@ GPtrArray *sbx_git_list_users_paths(const char *home, GError **error)
     sbx_strings_add_printf(files, "%s/.gitconfig", home);
     sbx_strings_add_printf(files, "%s/.config/git/config", home);
     for (guint i = 0; i < files->len; i++)
-        if (!read_file(files->pdata[i], home, paths, error))
+        if (!read_file(files->pdata[i], home, paths, wait, error))
             return NULL;
     return g_steal_pointer(&paths);
 }
@@ -90,7 +92,7 @@ static char *follow_pointer(const char *file, const char *prefix, const char *fo
     return *named == '/' ? g_strdup(named) : sbx_path_join(base, named);
 }
 
-GPtrArray *sbx_git_list_paths(const char *dot_git, const char *home, GError **error)
+GPtrArray *sbx_git_list_paths(const char *dot_git, const char *home, SbxWait wait, GError **error)
 {
     g_autofree char *own = follow_pointer(dot_git, "gitdir: ", dot_git);
     g_autofree char *pointer = sbx_path_join(own, "commondir");
@@ -98,7 +100,8 @@ GPtrArray *sbx_git_list_paths(const char *dot_git, const char *home, GError **er
     g_autofree char *config = sbx_path_join(common, "config");
     g_autofree char *worktrees = sbx_path_join(own, "config.worktree");
     g_autoptr(GPtrArray) paths = sbx_strings_new();
-    return read_file(config, home, paths, error) && read_file(worktrees, home, paths, error)
+    return read_file(config, home, paths, wait, error) &&
+                   read_file(worktrees, home, paths, wait, error)
                ? g_steal_pointer(&paths)
                : NULL;
 }

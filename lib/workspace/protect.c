@@ -63,7 +63,7 @@ SbxProtector *sbx_protector_new(SbxScan *scan, JsonObject *table)
         .pending = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     if (!scan->error)
-        self->users = sbx_git_list_users_paths(scan->policy.home, &scan->error);
+        self->users = sbx_git_list_users_paths(scan->policy.home, scan->wait, &scan->error);
     add_first_names(self, self->files);
     add_first_names(self, self->later);
     for (guint i = 0; i < scan->policy.rules->len; i++) {
@@ -140,7 +140,7 @@ static void protect_named(SbxProtector *self, const char *folder, const char *na
     SbxScan *scan = self->scan;
     g_autofree char *git = g_build_filename(folder, name, NULL);
     g_autoptr(GPtrArray) own =
-        scan->error ? NULL : sbx_git_list_paths(git, scan->policy.home, &scan->error);
+        scan->error ? NULL : sbx_git_list_paths(git, scan->policy.home, scan->wait, &scan->error);
     follow_named(self, folder, own);
     follow_named(self, folder, self->users);
 }

@@ -139,6 +139,6 @@ gboolean sbx_protector_intercept(SbxProtector *protector, const SbxMatch *match,
 
 /* git-hooks.c: the paths that git's configuration has the host execute or read. A relative one
  * starts at the work tree. The first is for the user's and the system's files. */
-GPtrArray *sbx_git_list_users_paths(const char *home, GError **error);
+GPtrArray *sbx_git_list_users_paths(const char *home, SbxWait wait, GError **error);
 /* `dot_git` is a git folder, or a file that points to one. */
-GPtrArray *sbx_git_list_paths(const char *dot_git, const char *home, GError **error);
+GPtrArray *sbx_git_list_paths(const char *dot_git, const char *home, SbxWait wait, GError **error);

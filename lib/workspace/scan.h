@@ -61,7 +61,7 @@ GPtrArray *sbx_match_list_paths(const SbxMatch *match);
 GPtrArray *sbx_scan_list_protected(const SbxScan *scan, const SbxMatch *match, GHashTable *listed);
 
 /* A file that is hidden, and that git inside would therefore commit as changed; or NULL. */
-char *sbx_scan_find_tracked_hidden(const SbxScan *scan, const char *workspace);
+char *sbx_scan_find_tracked_hidden(const SbxScan *scan, const char *workspace, SbxWait wait);
 
 typedef enum {
     SBX_CHANGE_APPEARED,

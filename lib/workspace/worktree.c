@@ -1,13 +1,13 @@
 #include "workspace/worktree.h"
-
-#include <string.h>
-#include <sys/stat.h>
-
 #include "base/error.h"
 #include "base/file.h"
 #include "base/scratch.h"
 #include "base/text.h"
-#include "config/data.h"
+#include "config/json.h"
+#include "workspace/git.h"
+
+#include <string.h>
+#include <sys/stat.h>
 
 #define NOWHERE "/nonexistent"
 #define STORES "worktrees"
@@ -92,19 +92,6 @@ gboolean sbx_worktree_check_format(const SbxWorktree *worktree, const SbxPaths *
     return sbx_json_check_not_newer(path, FORMAT_VERSION, error);
 }
 
-static void *join_script(void *unused)
-{
-    return g_strjoin("\n", sbx_data_get_text("git/tips.sh"), sbx_data_get_text("git/lfs.sh"),
-                     sbx_data_get_text("git/sync.sh"), sbx_data_get_text("git/removal.sh"),
-                     sbx_data_get_text("git/worktree.sh"), NULL);
-}
-
-static const char *get_script(void)
-{
-    static GOnce script = G_ONCE_INIT;
-    return g_once(&script, join_script, NULL);
-}
-
 gboolean sbx_worktree_has_repository(const SbxWorktree *worktree)
 {
     g_autofree char *objects = g_build_filename(worktree->common, "objects", NULL);
@@ -120,14 +107,13 @@ gboolean sbx_worktree_is_known(const SbxWorktree *worktree)
 SbxLaunch *sbx_worktree_launch(const SbxWorktree *worktree, const SbxPaths *paths, const char *step,
                                GError **error)
 {
-    g_autofree char *git = sbx_worktree_check_format(worktree, paths, error)
-                               ? sbx_find_program("git", "git", error)
-                               : NULL;
-    SbxLaunch *launch = git ? sbx_launch_new_tool("bash", "bash", error) : NULL;
+    if (!sbx_worktree_check_format(worktree, paths, error))
+        return NULL;
+    SbxLaunch *launch = sbx_git_launch_new(step, error);
     if (!launch)
         return NULL;
     g_autofree char *store = dup_store(worktree, paths);
-    sbx_strings_add(launch->argv, "--norc", "-c", get_script(), "worktree.sh", step, NULL);
+
     sbx_strings_add_printf(launch->environment, "COMMON=%s", worktree->common);
     sbx_strings_add_printf(launch->environment, "ADMIN=%s",
                            worktree->admin ? worktree->admin : NOWHERE);
@@ -136,16 +122,6 @@ SbxLaunch *sbx_worktree_launch(const SbxWorktree *worktree, const SbxPaths *path
 
     sbx_strings_add_printf(launch->environment, "STORE=%s", store);
     return launch;
-}
-
-gboolean sbx_worktree_is_script(const char *const *argv)
-{
-    g_autofree char *bash = sbx_find_program("bash", "bash", NULL);
-    const char *const start[] = {bash, "--norc", "-c", get_script()};
-    for (gsize i = 0; i < G_N_ELEMENTS(start); i++)
-        if (!argv[i] || g_strcmp0(argv[i], start[i]) != 0)
-            return FALSE;
-    return TRUE;
 }
 
 typedef struct {

@@ -70,8 +70,6 @@ GPtrArray *sbx_worktree_run(const SbxWorktree *worktree, const char *step, const
 /* For running a step by other means. */
 SbxLaunch *sbx_worktree_launch(const SbxWorktree *worktree, const SbxPaths *paths, const char *step,
                                GError **error);
-/* Whether these are the arguments of such a launch. */
-gboolean sbx_worktree_is_script(const char *const *argv);
 
 /* Fails if a newer release keeps it. */
 gboolean sbx_worktree_check_format(const SbxWorktree *worktree, const SbxPaths *paths,

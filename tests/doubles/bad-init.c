@@ -29,7 +29,7 @@ static void say(SbxMessage *taken)
 static SbxMessage *about(const char *type, gint64 id)
 {
     SbxMessage *message = sbx_message_new(type);
-    sbx_message_set_number(message, "id", id);
+    sbx_message_set_number(message, SBX_KEY_ID, id);
     return message;
 }
 
@@ -55,18 +55,18 @@ static gint64 hear(const char *type, gboolean waits)
             continue;
         g_autoptr(SbxMessage) message = sbx_message_decode(frame.payload, frame.size, NULL);
         if (sbx_message_is(message, type))
-            return sbx_message_get_number(message, "id");
-        if (sbx_message_is(message, "ping"))
-            say(sbx_message_new("pong"));
+            return sbx_message_get_number(message, SBX_KEY_ID);
+        if (sbx_message_is(message, SBX_MSG_PING))
+            say(sbx_message_new(SBX_MSG_PONG));
     }
     _exit(1);
 }
 
 static void boot(void)
 {
-    say(sbx_message_new("hello"));
+    say(sbx_message_new(SBX_MSG_HELLO));
     hear("configure", TRUE);
-    say(sbx_message_new("ready"));
+    say(sbx_message_new(SBX_MSG_READY));
 }
 
 static gint64 start_command(void)
@@ -79,7 +79,7 @@ static gint64 start_command(void)
 
 static void ready_first(void)
 {
-    say(sbx_message_new("ready"));
+    say(sbx_message_new(SBX_MSG_READY));
 }
 
 static void go_deaf(void)
@@ -124,11 +124,11 @@ static void out_of_order(void)
     gint64 id = hear("exec", TRUE);
     for (gsize i = 0; i < G_N_ELEMENTS(types); i++) {
         SbxMessage *message = about(types[i], id);
-        sbx_message_set_text(message, "text", "forged");
+        sbx_message_set_text(message, SBX_KEY_TEXT, "forged");
         say(message);
     }
     SbxMessage *error = about("error", id);
-    sbx_message_set_text(error, "text", "\033]0;title\a\nsbx: a line of its own");
+    sbx_message_set_text(error, SBX_KEY_TEXT, "\033]0;title\a\nsbx: a line of its own");
     say(error);
     hear("", TRUE);
 }
@@ -140,9 +140,10 @@ static void flooding(void)
     for (guint count = 0;; count++) {
         g_autofree char *path = g_strdup_printf("/%0300u", count);
         SbxMessage *message = about(types[count % G_N_ELEMENTS(types)], id);
-        sbx_message_set_text(message, "path", path);
-        sbx_message_set_number(message, "slot", count % 1031);
-        sbx_message_set_number(message, "port", count % 3 == 0 ? SBX_MCP_PORT : count % 3 - 1);
+        sbx_message_set_text(message, SBX_KEY_PATH, path);
+        sbx_message_set_number(message, SBX_KEY_SLOT, count % 1031);
+        sbx_message_set_number(message, SBX_KEY_PORT,
+                               count % 3 == 0 ? SBX_MCP_PORT : count % 3 - 1);
         say(message);
         hear("", FALSE);
     }
@@ -152,8 +153,8 @@ static void flooding(void)
 static void unread(void)
 {
     for (start_command();;) {
-        SbxMessage *message = sbx_message_new("relay");
-        sbx_message_set_number(message, "port", 1);
+        SbxMessage *message = sbx_message_new(SBX_MSG_RELAY);
+        sbx_message_set_number(message, SBX_KEY_PORT, 1);
         say(message);
     }
 }

@@ -16,9 +16,9 @@ static void on_message(SbxMessage *message, void *data)
     Host *host = data;
     g_autoptr(GError) error = NULL;
     g_autoptr(SbxMessage) copy = sbx_message_copy(message);
-    g_strfreev(sbx_message_dup_texts(copy, "argv"));
+    g_strfreev(sbx_message_dup_texts(copy, SBX_KEY_ARGV));
     g_assert_cmpuint(host->ends, ==, 0);
-    if (sbx_message_is(copy, "relay"))
+    if (sbx_message_is(copy, SBX_MSG_RELAY))
         sbx_relays_accept(&host->relays, copy, -1);
     if (!sbx_message_check(copy, &error))
         for (const char *next = error->message; *next; next++)

@@ -35,7 +35,7 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
     g_assert_cmpint(sbx_view_get_access(view, hidden), ==, SBX_VIEW_HIDDEN);
     g_assert_cmpint(sbx_view_get_access(view, fuzz_get_path("work/.git/config")), ==,
                     SBX_VIEW_READ_ONLY);
-    g_autofree char *tracked = sbx_scan_find_tracked_hidden(scan, work);
+    g_autofree char *tracked = sbx_scan_find_tracked_hidden(scan, work, sbx_wait_unlimited(NULL));
     g_assert_true(!tracked || g_str_has_prefix(tracked, work));
     return 0;
 }

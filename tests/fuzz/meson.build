@@ -12,3 +12,7 @@ foreach name : ['control', 'copy-out', 'descriptor', 'dns', 'git', 'hello', 'htt
   )
 endforeach
 alias_target('fuzzers', targets)
+
+# A program looks for its helpers in its own folder.
+custom_target(output: 'sbx-git', input: programs['git'], build_by_default: true,
+              command: ['ln', '-sfr', '@INPUT@', '@OUTPUT@'])

@@ -119,16 +119,16 @@ static void test_offence(const void *data)
 static void test_messages(void)
 {
     static const char *const texts[] = {"", "\xff", NULL};
-    g_autoptr(SbxMessage) sent = sbx_message_new("exec");
-    sbx_message_set_texts(sent, "argv", texts);
-    sbx_message_set_number(sent, "id", -7);
+    g_autoptr(SbxMessage) sent = sbx_message_new(SBX_MSG_EXEC);
+    sbx_message_set_texts(sent, SBX_KEY_ARGV, texts);
+    sbx_message_set_number(sent, SBX_KEY_ID, -7);
     g_autoptr(GBytes) bytes = sbx_message_encode(sent);
     gsize size = g_bytes_get_size(bytes);
     g_autoptr(SbxMessage) message = sbx_message_decode(g_bytes_get_data(bytes, NULL), size, NULL);
-    g_auto(GStrv) argv = sbx_message_dup_texts(message, "argv");
+    g_auto(GStrv) argv = sbx_message_dup_texts(message, SBX_KEY_ARGV);
     g_assert_true(g_strv_equal((const char *const *)argv, texts));
-    g_assert_cmpint(sbx_message_get_number(message, "id"), ==, -7);
-    g_assert_cmpstr(sbx_message_get_text(message, "id"), ==, "");
+    g_assert_cmpint(sbx_message_get_number(message, SBX_KEY_ID), ==, -7);
+    g_assert_cmpstr(sbx_message_get_text(message, SBX_KEY_ID), ==, "");
 
     g_autoptr(GRand) random = g_rand_new_with_seed(4);
     guint refused = 0;
@@ -138,7 +138,7 @@ static void test_messages(void)
         g_autoptr(SbxMessage) decoded = sbx_message_decode(mangled, size, NULL);
         refused += !decoded;
         if (decoded)
-            g_assert_cmpuint(strlen(sbx_message_get_text(decoded, "type")), <, size);
+            g_assert_cmpuint(strlen(sbx_message_get_text(decoded, SBX_KEY_TYPE)), <, size);
     }
     g_assert_cmpuint(refused, >, 1000);
 }

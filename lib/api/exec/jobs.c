@@ -125,10 +125,10 @@ SbxProcess *sbx_jobs_attach(SbxSandbox *sandbox, const char *job, uint16_t rows,
     guint id = find_job(sandbox, job, TRUE, error);
     if (!id)
         return NULL;
-    g_autoptr(SbxMessage) request = sbx_message_new("attach");
-    sbx_message_set_number(request, "job", id);
-    sbx_message_set_number(request, "rows", rows);
-    sbx_message_set_number(request, "columns", columns);
+    g_autoptr(SbxMessage) request = sbx_message_new(SBX_MSG_ATTACH);
+    sbx_message_set_number(request, SBX_KEY_JOB, id);
+    sbx_message_set_number(request, SBX_KEY_ROWS, rows);
+    sbx_message_set_number(request, SBX_KEY_COLUMNS, columns);
     return sbx_process_request(sandbox, request, cancel, error);
 }
 
@@ -141,9 +141,9 @@ bool sbx_jobs_signal(SbxSandbox *sandbox, const char *job, int signal_number, Sb
     guint id = find_job(sandbox, job, TRUE, error);
     if (!id)
         return false;
-    SbxMessage *request = sbx_message_new("signal-job");
-    sbx_message_set_number(request, "job", id);
-    sbx_message_set_number(request, "number", signal_number);
+    SbxMessage *request = sbx_message_new(SBX_MSG_SIGNAL_JOB);
+    sbx_message_set_number(request, SBX_KEY_JOB, id);
+    sbx_message_set_number(request, SBX_KEY_NUMBER, signal_number);
     return sbx_control_request(sandbox, request, -1, cancel, error);
 }
 

@@ -11,7 +11,8 @@ static JsonArray *gather(SbxClient *client, const SbxSandbox *scope, SbxCancel *
 {
     g_autoptr(GPtrArray) sandboxes = sbx_sandboxes_open(client, scope, error);
     g_autoptr(GPtrArray) answers =
-        sandboxes ? sbx_control_ask_each(sandboxes, "questions", "is left out", cancel) : NULL;
+        sandboxes ? sbx_control_ask_each(sandboxes, SBX_MSG_APPROVALS, "is left out", cancel)
+                  : NULL;
     if (!answers || !sbx_wait_check(sbx_wait_unlimited(cancel), error))
         return NULL;
     JsonArray *rows = json_array_new();
@@ -60,9 +61,9 @@ static gboolean release(const SbxSandbox *sandbox, const char *id, gboolean appr
         return FALSE;
     if (!channel)
         return sbx_fail(error, SBX_ERROR_NOT_FOUND, "the question '%s' is no longer open", id);
-    SbxMessage *request = sbx_message_new("answer");
-    sbx_message_set_text(request, "id", id);
-    sbx_message_set_number(request, "approved", approved);
+    SbxMessage *request = sbx_message_new(SBX_MSG_ANSWER);
+    sbx_message_set_text(request, SBX_KEY_ID, id);
+    sbx_message_set_number(request, SBX_KEY_APPROVED, approved);
     g_autoptr(SbxMessage) done = sbx_control_ask(sandbox, channel, request, NULL, wait, error);
     return done != NULL;
 }

@@ -143,7 +143,7 @@ static gboolean make_change(SbxClient *client, SbxSandbox *scope, Change change,
         g_ptr_array_add(sandboxes, builder);
     if (sandboxes)
         g_ptr_array_unref(
-            sbx_control_ask_each(sandboxes, "reload", "will obey when it goes on", cancel));
+            sbx_control_ask_each(sandboxes, SBX_MSG_RELOAD, "will obey when it goes on", cancel));
     return sandboxes != NULL;
 }
 

@@ -265,7 +265,7 @@ char *sbx_mcp_add(SbxClient *client, const SbxMcpServer *server, uint32_t flags,
         sbx_json_count(row, "loaded_in") > 0 ? sbx_sandboxes_open(client, NULL, NULL) : NULL;
     if (sandboxes)
         g_ptr_array_unref(
-            sbx_control_ask_each(sandboxes, "reload", "will follow when it goes on", cancel));
+            sbx_control_ask_each(sandboxes, SBX_MSG_RELOAD, "will follow when it goes on", cancel));
     return sbx_json_print_object(row);
 }
 

@@ -113,10 +113,10 @@ static gboolean begin(SbxProxy *proxy, const SbxSettings *settings, int listener
     if (!proxy->channel)
         return FALSE;
     g_autoptr(GPtrArray) masked = sbx_strings_new();
-    SbxMessage *request = sbx_message_new("listen");
+    SbxMessage *request = sbx_message_new(SBX_MSG_LISTEN);
     sbx_environment_list_masked(record->options->rules, NULL, masked);
-    sbx_message_set_text(request, "token", token);
-    sbx_message_set_texts(request, "masked", sbx_strv(masked));
+    sbx_message_set_text(request, SBX_KEY_TOKEN, token);
+    sbx_message_set_texts(request, SBX_KEY_MASKED, sbx_strv(masked));
     if (!sbx_control_send(proxy->handle, proxy->channel, request, &listener, 1, wait, error))
         return FALSE;
     g_autoptr(SbxMessage) done = sbx_control_receive(proxy->handle, proxy->channel, wait, error);
@@ -238,9 +238,10 @@ static gboolean add_credentials(GPtrArray *entries, SbxClient *client, const Sbx
         return FALSE;
     sbx_environment_add_secrets(entries, secrets);
     g_autoptr(SbxMessage) answer =
-        channel ? sbx_control_ask(running, channel, sbx_message_new("variables"), NULL, wait, error)
+        channel ? sbx_control_ask(running, channel, sbx_message_new(SBX_MSG_VARIABLES), NULL, wait,
+                                  error)
                 : NULL;
-    g_auto(GStrv) more = answer ? sbx_message_dup_texts(answer, "env") : NULL;
+    g_auto(GStrv) more = answer ? sbx_message_dup_texts(answer, SBX_KEY_ENV) : NULL;
     sbx_strings_add_all(entries, (const char *const *)more);
     return answer || !channel;
 }

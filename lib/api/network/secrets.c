@@ -23,7 +23,7 @@ static void tell_sandboxes(SbxClient *client, const SbxSandbox *scope, SbxCancel
     g_autoptr(GPtrArray) sandboxes = sbx_sandboxes_open(client, scope, NULL);
     if (sandboxes)
         g_ptr_array_unref(
-            sbx_control_ask_each(sandboxes, "reload", "will follow when it goes on", cancel));
+            sbx_control_ask_each(sandboxes, SBX_MSG_RELOAD, "will follow when it goes on", cancel));
 }
 
 static gboolean check_secret(const SbxSecret *secret, GError **error)
@@ -63,18 +63,18 @@ static SbxSecret *store_secret(SbxClient *client, const char *store, const SbxSe
     g_autofree char *name = choose_name(secret);
     g_autoptr(JsonObject) encoded = sbx_secret_encode(secret);
     g_autofree char *text = sbx_json_print_line(encoded);
-    SbxMessage *request = sbx_secret_helper_new_request("store", store, name);
-    sbx_message_set_text(request, "secret", text);
-    sbx_message_set_number(request, "flags", flags);
-    sbx_message_set_number(request, "keeps-stand-in", !secret->has_own_stand_in);
+    SbxMessage *request = sbx_secret_helper_new_request(SBX_MSG_STORE, store, name);
+    sbx_message_set_text(request, SBX_KEY_SECRET, text);
+    sbx_message_set_number(request, SBX_KEY_FLAGS, flags);
+    sbx_message_set_number(request, SBX_KEY_KEEPS_STAND_IN, !secret->has_own_stand_in);
     g_autoptr(SbxMessage) done =
         sbx_secret_helper_ask(client->paths, request, secret->value, cancel, error);
     if (!done && !sbx_error_is(*error, SBX_ERROR_EXISTS))
         sbx_error_add_prefix(error, "cannot store the secret '%s'", name);
     if (!done)
         return NULL;
-    if (*sbx_message_get_text(done, "notice"))
-        sbx_report_notice(&client->reporter, sbx_message_get_text(done, "notice"));
+    if (*sbx_message_get_text(done, SBX_KEY_NOTICE))
+        sbx_report_notice(&client->reporter, sbx_message_get_text(done, SBX_KEY_NOTICE));
     if (secret->value && strlen(secret->value) < SHORT_VALUE)
         sbx_report_notice(&client->reporter, "the value is short, and wherever its hosts' answers "
                                              "happen to have that text, it will be replaced");
@@ -229,7 +229,8 @@ bool sbx_secrets_remove(SbxClient *client, SbxSandbox *scope, const char *given,
     if (!store)
         return false;
     g_autoptr(SbxMessage) done = sbx_secret_helper_ask(
-        client->paths, sbx_secret_helper_new_request("remove", store, name), NULL, cancel, error);
+        client->paths, sbx_secret_helper_new_request(SBX_MSG_REMOVE, store, name), NULL, cancel,
+        error);
     tell_sandboxes(client, scope, cancel);
     return done != NULL;
 }

@@ -93,9 +93,9 @@ static void check_dependencies(Report *report)
         {"mmdebstrap", "mmdebstrap"},
         {"fakeroot", "fakeroot"},
     };
-    static const char *const helpers[] = {"sbx-supervisor",   "sbx-vmm",   "sbx-init",
-                                          "sbx-netns",        "sbx-mount", "sbx-secret-helper",
-                                          "sbx-share-shim.so"};
+    static const char *const helpers[] = {"sbx-supervisor", "sbx-vmm",          "sbx-init",
+                                          "sbx-netns",      "sbx-mount",        "sbx-secret-helper",
+                                          "sbx-git",        "sbx-share-shim.so"};
     g_autoptr(GError) error = NULL;
     for (gsize i = 0; i < G_N_ELEMENTS(programs); i++) {
         g_autofree char *path = sbx_find_program(programs[i][0], programs[i][1], &error);

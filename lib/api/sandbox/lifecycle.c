@@ -28,7 +28,7 @@ bool sbx_sandbox_start(SbxSandbox *sandbox, SbxCancel *cancel, SbxError **out)
         return false;
     SbxWait wait = sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_REQUEST, cancel);
     g_autoptr(SbxMessage) pong =
-        sbx_control_ask(sandbox, channel, sbx_message_new("ping"), NULL, wait, error);
+        sbx_control_ask(sandbox, channel, sbx_message_new(SBX_MSG_PING), NULL, wait, error);
     return pong != NULL;
 }
 
@@ -64,14 +64,14 @@ static gboolean ask_to_stop(const SbxSandbox *sandbox, int pidfd, StopRequest ho
         return FALSE;
     g_autoptr(GError) failure = NULL;
     if (channel) {
-        SbxMessage *request = sbx_message_new("stop");
-        sbx_message_set_number(request, "cut-power", (how.flags & SBX_STOP_CUT_POWER) != 0);
-        sbx_message_set_number(request, "only-if-idle", (how.flags & SBX_STOP_IF_IDLE) != 0);
+        SbxMessage *request = sbx_message_new(SBX_MSG_STOP);
+        sbx_message_set_number(request, SBX_KEY_CUT_POWER, (how.flags & SBX_STOP_CUT_POWER) != 0);
+        sbx_message_set_number(request, SBX_KEY_ONLY_IF_IDLE, (how.flags & SBX_STOP_IF_IDLE) != 0);
         g_autoptr(SbxMessage) answer =
             sbx_control_ask(sandbox, channel, request, NULL, how.answer, &failure);
         g_autoptr(SbxMessage) last =
             answer ? sbx_control_receive(sandbox, channel, how.end, &failure) : NULL;
-        if (last && sbx_message_is(last, "stopped"))
+        if (last && sbx_message_is(last, SBX_MSG_STOPPED))
             return TRUE;
     }
     /* However it came to stop, that is what was asked. */

@@ -84,10 +84,10 @@ SbxChannel *sbx_pool_claim(const SbxSandbox *sandbox, const SbxRecord *record, S
             continue;
         g_autoptr(SbxChannel) channel = sbx_channel_new(fd, SBX_FRAME_MAX);
         g_autoptr(GError) cause = NULL;
-        g_autoptr(SbxMessage) claim = sbx_message_new("claim");
-        sbx_message_set_text(claim, "name", sandbox->name);
-        sbx_message_set_text(claim, "shape", pool->shape);
-        sbx_message_set_texts(claim, "env", sbx_strv(environment));
+        g_autoptr(SbxMessage) claim = sbx_message_new(SBX_MSG_CLAIM);
+        sbx_message_set_text(claim, SBX_KEY_NAME, sandbox->name);
+        sbx_message_set_text(claim, SBX_KEY_SHAPE, pool->shape);
+        sbx_message_set_texts(claim, SBX_KEY_ENV, sbx_strv(environment));
         g_autoptr(SbxMessage) listening = sbx_channel_send(channel, claim, NULL, 0, wait, &cause)
                                               ? sbx_channel_receive(channel, wait, &cause)
                                               : NULL;

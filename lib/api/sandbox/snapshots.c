@@ -64,10 +64,10 @@ static gboolean reach(const SbxSnapshotSet *snapshots, SbxChannel **channel, GEr
             return FALSE;
         g_autoptr(GError) gone = NULL;
         g_autoptr(SbxMessage) state =
-            *channel ? sbx_control_ask(sandbox, *channel, sbx_message_new("state"), NULL,
+            *channel ? sbx_control_ask(sandbox, *channel, sbx_message_new(SBX_MSG_STATE), NULL,
                                        snapshots->wait, &gone)
                      : NULL;
-        if (!*channel || (state && sbx_message_is(state, "ready")))
+        if (!*channel || (state && sbx_message_is(state, SBX_MSG_READY)))
             return TRUE;
     } while (sbx_wait_retry(snapshots->wait, error));
     return FALSE;
@@ -76,7 +76,7 @@ static gboolean reach(const SbxSnapshotSet *snapshots, SbxChannel **channel, GEr
 static gboolean switch_layers(const SbxSnapshotSet *snapshots, SbxChannel *channel, GError **error)
 {
     g_autoptr(SbxMessage) done = sbx_control_ask(
-        snapshots->sandbox, channel, sbx_message_new("switch"), NULL, snapshots->wait, error);
+        snapshots->sandbox, channel, sbx_message_new(SBX_MSG_SWITCH), NULL, snapshots->wait, error);
     return done != NULL;
 }
 

@@ -80,11 +80,11 @@ static SbxChannel *try_start(const SbxSandbox *sandbox, const SbxRecord *record,
     SbxWait wait =
         spawned ? boot : sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_REQUEST, cancel);
     g_autofree char *ssh_agent = sbx_find_ssh_agent(settings);
-    SbxMessage *request = sbx_message_new("start");
-    sbx_message_set_text(request, "ssh-agent", ssh_agent);
+    SbxMessage *request = sbx_message_new(SBX_MSG_START);
+    sbx_message_set_text(request, SBX_KEY_SSH_AGENT, ssh_agent);
     g_autoptr(SbxMessage) state = sbx_control_ask(sandbox, channel, request, NULL, wait, error);
-    gboolean booting = state && sbx_message_is(state, "booting");
-    if (state && !sbx_message_is(state, "ready")) {
+    gboolean booting = state && sbx_message_is(state, SBX_MSG_BOOTING);
+    if (state && !sbx_message_is(state, SBX_MSG_READY)) {
         g_variant_dict_unref(state);
         wait = booting ? boot : outlast(settings, SBX_SETTING_TIMEOUT_STOP, cancel);
         state = sbx_control_receive(sandbox, channel, wait, error);

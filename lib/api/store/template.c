@@ -83,13 +83,13 @@ static gboolean search(const SbxSandbox *sandbox, const char *folder, const char
     g_autoptr(GPtrArray) secrets = sbx_secret_store_list(store, error);
     for (guint i = 0; secrets && i < secrets->len; i++) {
         const char *name = ((SbxSecret *)secrets->pdata[i])->name;
-        SbxMessage *request = sbx_secret_helper_new_request("search", store, name);
-        sbx_message_set_text(request, "tar", tar);
+        SbxMessage *request = sbx_secret_helper_new_request(SBX_MSG_SEARCH, store, name);
+        sbx_message_set_text(request, SBX_KEY_TAR, tar);
         g_autoptr(SbxMessage) done =
             sbx_secret_helper_ask(sandbox->client->paths, request, NULL, cancel, error);
         if (!done)
             return sbx_fail_prefix(error, "cannot look for the secret '%s'", name);
-        g_auto(GStrv) paths = sbx_message_dup_texts(done, "paths");
+        g_auto(GStrv) paths = sbx_message_dup_texts(done, SBX_KEY_PATHS);
         for (char **path = paths; *path; path++)
             g_hash_table_insert(review->found, g_strdup(*path),
                                 g_strdup_printf("it holds the secret '%s'", name));

@@ -161,8 +161,9 @@ static SbxChannel *begin_dry_run(const SbxSandbox *sandbox, const SbxRecord *rec
         sbx_sandbox_connect_started(sandbox, record, settings, cancel, error);
     SbxWait wait = sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_REQUEST, cancel);
     g_autoptr(SbxMessage) done =
-        channel ? sbx_control_ask(sandbox, channel, sbx_message_new("rehearse"), NULL, wait, error)
-                : NULL;
+        channel
+            ? sbx_control_ask(sandbox, channel, sbx_message_new(SBX_MSG_DRY_RUN), NULL, wait, error)
+            : NULL;
     return done ? g_steal_pointer(&channel) : NULL;
 }
 

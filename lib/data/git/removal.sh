@@ -112,7 +112,7 @@ find_submodules() {
     done < <(in_tree ls-files -z --stage | grep -z '^160000 ')
 }
 
-# name_rescued SUFFIX: a place outside any repository, which lib/sandbox/rescued.c empties in time.
+# name_rescued SUFFIX: a place outside any repository, which lib/state/rescued.c empties in time.
 name_rescued() {
     mkdir -p "${STORE%/*/*}/rescued"
     echo "${STORE%/*/*}/rescued/$NAME-$(date +%s%6N).$1"

@@ -133,52 +133,77 @@ tell_of_stash() {
     fi
 }
 
+# A digest of all that a sync reads. While it stays the same, there is nothing to do.
+digest_state() {
+    {
+        cat refs.new "$ADMIN/HEAD" && stat -c '%i %s %z' "$ADMIN/index" git/{HEAD,packed-refs,refs/stash} || true
+        find git/refs/heads -type f -printf '%i %C@ %p\n' | head -n 10000 || true
+    } 2>&1 | sha256sum
+}
+
+# contains COMMIT OTHER: prints yes or no.
+contains() {
+    git merge-base --is-ancestor "$2" "$1" 2>/dev/null && echo yes || echo no
+}
+
+# park REF COMMIT HOST_COMMIT: keeps the sandbox's commit on the host, and shows it the host's.
+park() {
+    local name=${1#refs/heads/}
+    git update-ref --create-reflog "refs/sandboxes/diverged/$name" "$2"
+    echo "N: $name has changed on the host too, so the sandbox's commits are at refs/sandboxes/diverged/$name. To join them, inside run: git stash -u; git rebase host/$name"
+    [ -z "$3" ] || jailed in_move "refs/remotes/host/$name" "$3" any
+}
+
+# move_inside REF NEW OLD
+move_inside() {
+    [ "$1" != HEAD ] || pin
+    jailed in_move "$@"
+    echo "$2" >base
+    rm -f index
+}
+
+# Gathers the facts, has sbx_branch_decide() in lib/workspace/branch-sync.c decide, and acts. The
+# files "ref" and "base" hold the branch and the commit of the last sync.
 sync() {
-    local was ref base host inner state parked
+    local was ref base host inner state switched=no has_host=no has_inner=no decision on_host inside tip
     # The worktree has been removed, or its repository replaced.
     [ -e "$ADMIN/HEAD" ] || return 0
     restore_ignore_file
     was=$(<ref) base=$(<base) ref=$(head_of "$ADMIN")
     list_refs >refs.new
-    state=$({ cat refs.new "$ADMIN/HEAD" && stat -c '%i %s %z' "$ADMIN/index" git/{HEAD,packed-refs,refs/stash} || true; find git/refs/heads -type f -printf '%i %C@ %p\n' | head -n 10000 || true; } 2>&1 | sha256sum)
+    state=$(digest_state)
     [ ! -e state ] || [ "$state" != "$(<state)" ] || return 0
 
     read -r inner < <(jailed in_read "$was" | head -c 2048) || fail "its git folder cannot be read"
     [[ $inner =~ ^[0-9a-f]{40,64}$ ]] || inner=
-    host=$(tip_of "$was")
+    host=$(tip_of "$was") tip=$host
+    [ "$was" = "$ref" ] || switched=yes tip=$(tip_of "$ref")
     if [ -n "$inner" ] && [ "$inner" != "$base" ]; then
         import "$inner" || fail "its commits are damaged or too large"
         import_lfs
-        if [ "$was" = "$ref" ] && { [ "$host" = "$base" ] || git merge-base --is-ancestor "$host" "$inner" 2>/dev/null; }; then
-            move_on_host "$ref" "$inner" "$host"
-            host=$inner base=$inner
-        elif ! git merge-base --is-ancestor "$inner" "$host" 2>/dev/null; then
-            parked=refs/sandboxes/diverged/${was#refs/heads/}
-            git update-ref --create-reflog "$parked" "$inner"
-            echo "N: ${was#refs/heads/} has changed on the host too, so the sandbox's commits are at $parked. To join them, inside run: git stash -u; git rebase host/${was#refs/heads/}"
-            [ -z "$host" ] || jailed in_move "refs/remotes/host/${was#refs/heads/}" "$host" any
-            [ "$was" != "$ref" ] || host=
-        fi
+        has_host=$(contains "$inner" "$host") has_inner=$(contains "$host" "$inner")
     fi
+    decision=$("$SBX_GIT" decide "$base" "$host" "$inner" "$has_host" "$has_inner" "$switched" "$tip")
+    read -r on_host inside tip <<<"$decision"
 
+    case $on_host in
+    move) move_on_host "$ref" "$inner" "$host" ;;
+    park) park "$was" "$inner" "$host" ;;
+    esac
     return_branches "$was"
     tell_of_stash
     mirror "$ref"
-    if [ "$was" != "$ref" ]; then
-        host=$(tip_of "$ref") inner=any
+    case $inside in
+    move) move_inside "$ref" "$tip" "$inner" ;;
+    switch)
         [ "$ref" = HEAD ] || jailed in_switch "$ref"
         echo "$ref" >ref
-    fi
-    if [ -n "$host" ] && [ "$host" != "$inner" ]; then
-        [ "$ref" != HEAD ] || pin
-        jailed in_move "$ref" "$host" "$inner"
-        echo "$host" >base
-        rm -f index
-    fi
-    if [ -n "$host" ] && [ -f "$ADMIN/index" ] && ! hash_index | cmp -s - index; then
+        [ -z "$tip" ] || move_inside "$ref" "$tip" any
+        ;;
+    esac
+    if [ -n "$tip" ] && [ -f "$ADMIN/index" ] && ! hash_index | cmp -s - index; then
         jailed in_take_index <"$ADMIN/index"
         hash_index >index
     fi
     echo "$state" >state
 }
-

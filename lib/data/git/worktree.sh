@@ -1,10 +1,10 @@
 # shellcheck shell=bash
 # Keeps a worktree's branch in step between the host's repository and a sandbox's private git folder.
 #
-#   worktree.sh add BRANCH START [GUESS] | prepare | sync | unsaved [BRANCH] | rescue | remove [BRANCH]
-#   worktree.sh find_submodules | inventory | accept SANDBOX | bundle
+#   sbx-git add BRANCH START [GUESS] | prepare | sync | unsaved [BRANCH] | rescue | remove [BRANCH]
+#   sbx-git find_submodules | inventory | accept SANDBOX | bundle
 #
-# It runs after its parts: tips.sh, lfs.sh, sync.sh and removal.sh.
+# sbx-git runs it after its parts: tips.sh, lfs.sh, sync.sh and removal.sh. SBX_GIT is that program.
 #
 # COMMON is the repository's git folder, ADMIN the worktree's within that, and TREE its files. STORE
 # is ours, and holds the private folder. A line that begins with "N: " is for the user, and one that
@@ -76,15 +76,8 @@ choose_names() {
 
 # Runs one of the in_* functions where it sees the private folder and the host's objects alone.
 jailed() {
-    local bwrap=/usr/libexec/libsandbox/bwrap
-    [ -x "$bwrap" ] || bwrap=bwrap
-    "$bwrap" --unshare-all --die-with-parent --new-session --cap-drop ALL --dev /dev --tmpfs /tmp \
-        --ro-bind /usr /usr --ro-bind-try /bin /bin --ro-bind-try /lib /lib \
-        --ro-bind-try /lib64 /lib64 --ro-bind-try "$COMMON/objects" "$COMMON/objects" \
-        --ro-bind "$STORE/config" /config --bind "$STORE/git" /git --bind-try "$STORE/out" /out \
-        --ro-bind-try /etc/alternatives /etc/alternatives --chdir / \
-        bash -c "set -euo pipefail; $(declare -f shadow list_tips select_newest list_lfs "$1")"'
-            shadow /tmp/shadow /git /config; head -c 1024 /git/HEAD >/tmp/shadow/HEAD; "$@"' bash "$@" 9<&-
+    "$SBX_GIT" jail "set -euo pipefail; $(declare -f shadow list_tips select_newest list_lfs "$1")"'
+        shadow /tmp/shadow /git /config; head -c 1024 /git/HEAD >/tmp/shadow/HEAD; "$@"' "$@" 9<&-
 }
 
 list_refs() {
@@ -144,7 +137,7 @@ sweep() {
         { IFS= read -r -d '' owner && IFS= read -r -d '' admin; } <"$other/place"
         [ "$owner" = "$COMMON" ] && ! cmp -s "$other/mark" "$admin/libsandbox" || continue
         # Its stashes are nowhere else.
-        STORE=$other ADMIN=$admin bash -c "$BASH_EXECUTION_STRING" worktree.sh rescue </dev/null 9<&- || continue
+        STORE=$other ADMIN=$admin "$SBX_GIT" rescue </dev/null 9<&- || continue
         git update-ref -d "refs/sandboxes/pins/${other##*/}"
         rm -rf "$other"
     done

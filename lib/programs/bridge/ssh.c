@@ -85,8 +85,8 @@ static int dial(const char *host, int port)
         !sbx_fd_socketpair(&ours, &theirs, NULL))
         return -1;
     g_autoptr(GError) error = NULL;
-    SbxMessage *request = sbx_message_new("dial");
-    sbx_message_set_number(request, "port", port);
+    SbxMessage *request = sbx_message_new(SBX_MSG_DIAL);
+    sbx_message_set_number(request, SBX_KEY_PORT, port);
     return sbx_control_request(target, request, theirs, NULL, &error) ? g_steal_fd(&ours) : -1;
 }
 

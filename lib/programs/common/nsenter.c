@@ -22,7 +22,8 @@ gboolean sbx_nsenter_join(GError **error)
 void sbx_nsenter_answer(const GError *error, const int *fds, guint count)
 {
     g_autoptr(SbxChannel) channel = sbx_channel_new(STDIN_FILENO, 0);
-    g_autoptr(SbxMessage) answer = error ? sbx_message_new_error(error) : sbx_message_new("done");
+    g_autoptr(SbxMessage) answer =
+        error ? sbx_message_new_error(error) : sbx_message_new(SBX_MSG_DONE);
     _exit(!sbx_channel_send(channel, answer, fds, error ? 0 : count, sbx_wait_for(NULL, TIMEOUT_MS),
                             NULL));
 }

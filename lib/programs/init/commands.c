@@ -41,7 +41,7 @@ static GHashTable *commands; /* by id */
 
 static void tell(guint32 id, SbxMessage *message)
 {
-    sbx_message_set_number(message, "id", id);
+    sbx_message_set_number(message, SBX_KEY_ID, id);
     sbx_link_send(host, message);
 }
 
@@ -103,10 +103,10 @@ static void finish_if_done(Command *command)
         command->child.streams[2] >= 0)
         return;
     int status = command->wait_status;
-    SbxMessage *message = sbx_message_new("exit");
-    sbx_message_set_number(message, "status", WIFEXITED(status) ? WEXITSTATUS(status) : 0);
-    sbx_message_set_number(message, "signal", WIFSIGNALED(status) ? WTERMSIG(status) : 0);
-    sbx_message_set_number(message, "flags", status && in_vm ? explain_failure(command) : 0);
+    SbxMessage *message = sbx_message_new(SBX_MSG_EXIT);
+    sbx_message_set_number(message, SBX_KEY_STATUS, WIFEXITED(status) ? WEXITSTATUS(status) : 0);
+    sbx_message_set_number(message, SBX_KEY_SIGNAL, WIFSIGNALED(status) ? WTERMSIG(status) : 0);
+    sbx_message_set_number(message, SBX_KEY_FLAGS, status && in_vm ? explain_failure(command) : 0);
     tell(command->id, message);
     forget(command);
 }
@@ -188,9 +188,9 @@ static void on_verdict(GIOCondition ready, void *data)
     }
     sbx_watch_clear(&command->verdict_watch);
     command->started = TRUE;
-    tell(command->id, sbx_message_new("started"));
+    tell(command->id, sbx_message_new(SBX_MSG_STARTED));
     if (command->stopped_early)
-        tell(command->id, sbx_message_new("suspended"));
+        tell(command->id, sbx_message_new(SBX_MSG_SUSPENDED));
     for (guint i = 1; i < SBX_STREAMS_PER_COMMAND; i++) {
         if (command->child.streams[i] >= 0)
             sbx_mux_add_source(mux, command->id + i, command->child.streams[i], on_output_done,
@@ -228,16 +228,16 @@ static void send_signal(const Command *command, int signal_number)
 
 void sbx_commands_handle(SbxMessage *message)
 {
-    guint32 id = (guint32)sbx_message_get_number(message, "id");
+    guint32 id = (guint32)sbx_message_get_number(message, SBX_KEY_ID);
     Command *command = g_hash_table_lookup(commands, GUINT_TO_POINTER(id));
     if (!command) {
-        if (sbx_message_is(message, "exec"))
+        if (sbx_message_is(message, SBX_MSG_EXEC))
             start(id, message);
-    } else if (sbx_message_is(message, "signal")) {
-        send_signal(command, (int)sbx_message_get_number(message, "number"));
-    } else if (sbx_message_is(message, "resize")) {
+    } else if (sbx_message_is(message, SBX_MSG_SIGNAL)) {
+        send_signal(command, (int)sbx_message_get_number(message, SBX_KEY_NUMBER));
+    } else if (sbx_message_is(message, SBX_MSG_RESIZE)) {
         sbx_terminal_resize(command->child.streams[1], message);
-    } else if (sbx_message_is(message, "hang-up")) {
+    } else if (sbx_message_is(message, SBX_MSG_HANG_UP)) {
         if (!command->reaped) {
             send_signal(command, SIGHUP);
             g_timeout_add_once(HANG_UP_GRACE_MS, kill_session_later,
@@ -259,7 +259,7 @@ void sbx_commands_stopped(pid_t pid, int signal_number)
     if (!command || signal_number != SIGTSTP)
         return;
     if (command->started)
-        tell(command->id, sbx_message_new("suspended"));
+        tell(command->id, sbx_message_new(SBX_MSG_SUSPENDED));
     else
         command->stopped_early = TRUE;
 }

@@ -29,10 +29,10 @@ char *sbx_own_disks_dup_path(const char *name)
 
 static void answer(int failure)
 {
-    SbxMessage *message = sbx_message_new("frozen");
+    SbxMessage *message = sbx_message_new(SBX_MSG_FROZEN);
     g_autofree char *problem =
         failure ? g_strconcat("a disk did not freeze: ", strerrordesc_np(failure), NULL) : NULL;
-    sbx_message_set_text(message, "problem", problem ? problem : "");
+    sbx_message_set_text(message, SBX_KEY_PROBLEM, problem ? problem : "");
     sbx_link_send(asker, message);
 }
 

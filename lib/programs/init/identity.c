@@ -101,11 +101,11 @@ void sbx_identity_finish(void)
 
 static void take_over(SbxMessage *settings)
 {
-    const char *id = sbx_message_get_text(settings, "id");
+    const char *id = sbx_message_get_text(settings, SBX_KEY_ID);
     g_autofree char *path = sbx_own_disks_dup_path(NOTE);
     g_autofree char *old = sbx_file_read(path, TEXT_MAX, NULL, NULL);
-    new_note = g_strjoin("\n", id, sbx_message_get_text(settings, "hostname"),
-                         sbx_message_get_text(settings, "ca"), NULL);
+    new_note = g_strjoin("\n", id, sbx_message_get_text(settings, SBX_KEY_HOSTNAME),
+                         sbx_message_get_text(settings, SBX_KEY_CA), NULL);
     if (g_strcmp0(old, new_note) == 0)
         g_clear_pointer(&new_note, g_free);
     else if (old)
@@ -115,8 +115,8 @@ static void take_over(SbxMessage *settings)
 void sbx_identity_apply(SbxMessage *settings)
 {
     take_over(settings);
-    const char *name = sbx_message_get_text(settings, "hostname");
-    const char *authority = sbx_message_get_text(settings, "ca");
+    const char *name = sbx_message_get_text(settings, SBX_KEY_HOSTNAME);
+    const char *authority = sbx_message_get_text(settings, SBX_KEY_CA);
     g_autofree char *name_line = g_strconcat(name, "\n", NULL);
     g_autofree char *hosts_line = g_strconcat("127.0.1.1\t", name_line, NULL);
     if (sethostname(name, strlen(name)) < 0)
@@ -128,7 +128,7 @@ void sbx_identity_apply(SbxMessage *settings)
     adopt_roots();
     ensure_text(CA_FILE, authority);
     ensure_text(SBX_GUEST_CA_BUNDLE, authority);
-    const char *roots = sbx_message_get_text(settings, "roots");
+    const char *roots = sbx_message_get_text(settings, SBX_KEY_ROOTS);
     if (*roots) {
         ensure_text(ROOTS_FILE, roots);
         ensure_text(SBX_GUEST_CA_BUNDLE, roots);

@@ -9,10 +9,8 @@
 #include <sys/wait.h>
 #include <time.h>
 
-#include "base/error.h"
 #include "base/fd.h"
 #include "base/watch.h"
-#include "ipc/guest.h"
 #include "programs/init/boot.h"
 #include "programs/init/broker.h"
 #include "programs/init/commands.h"
@@ -43,7 +41,7 @@ static void send_last(SbxMessage *message)
 static void announce_flushed(void)
 {
     if (host)
-        send_last(sbx_message_new("flushed"));
+        send_last(sbx_message_new(SBX_MSG_FLUSHED));
 }
 
 static void signal_all_and_wait(int signal_number, guint grace_ms)
@@ -90,20 +88,21 @@ static void report_refusal(GIOCondition ready, void *refusals)
     char path[PATH_MAX] = "";
     if (read(GPOINTER_TO_INT(refusals), path, sizeof path - 1) <= 0)
         return;
-    SbxMessage *message = sbx_message_new("socket-refused");
-    sbx_message_set_text(message, "path", path);
+    SbxMessage *message = sbx_message_new(SBX_MSG_SOCKET_REFUSED);
+    sbx_message_set_text(message, SBX_KEY_PATH, path);
     sbx_link_send(host, message);
 }
 
 static gboolean configure(SbxMessage *settings, GError **error)
 {
-    const char *docker_path = sbx_message_get_text(settings, "docker-path");
+    const char *docker_path = sbx_message_get_text(settings, SBX_KEY_DOCKER_PATH);
     if (in_vm)
-        return sbx_boot_switch_root(sbx_message_get_number(settings, "has-top") != 0, error) &&
+        return sbx_boot_switch_root(sbx_message_get_number(settings, SBX_KEY_HAS_TOP) != 0,
+                                    error) &&
                sbx_setup_apply(settings, error) &&
                sbx_ports_open(host, mux, settings, TRUE, error) &&
                (!*docker_path || sbx_docker_await_use(docker_path, error));
-    int refusals = sbx_broker_start(sbx_message_dup_texts(settings, "sockets"), error);
+    int refusals = sbx_broker_start(sbx_message_dup_texts(settings, SBX_KEY_SOCKETS), error);
     if (refusals >= 0)
         sbx_watch_new(refusals, G_IO_IN, report_refusal, GINT_TO_POINTER(refusals));
     return refusals >= 0 && sbx_ports_open(host, mux, settings, FALSE, error);
@@ -112,29 +111,29 @@ static gboolean configure(SbxMessage *settings, GError **error)
 static void on_message(SbxMessage *message, void *data)
 {
     g_autoptr(GError) error = NULL;
-    if (sbx_message_is(message, "configure")) {
+    if (sbx_message_is(message, SBX_MSG_CONFIGURE)) {
         if (!configure(message, &error))
             die(error);
         if (in_vm)
             sbx_scheduling_set_patient(TRUE);
-        sbx_link_send(host, sbx_message_new("ready"));
-    } else if (sbx_message_is(message, "ping")) {
-        SbxMessage *pong = sbx_message_new("pong");
-        sbx_message_set_number(pong, "time", g_get_real_time());
+        sbx_link_send(host, sbx_message_new(SBX_MSG_READY));
+    } else if (sbx_message_is(message, SBX_MSG_PING)) {
+        SbxMessage *pong = sbx_message_new(SBX_MSG_PONG);
+        sbx_message_set_number(pong, SBX_KEY_TIME, g_get_real_time());
         sbx_link_send(host, pong);
         if (in_vm)
             sbx_memory_check_idle();
-    } else if (sbx_message_is(message, "shift-clock")) {
-        shift_clock(sbx_message_get_number(message, "offset"));
-    } else if (sbx_message_is(message, "relay")) {
+    } else if (sbx_message_is(message, SBX_MSG_SHIFT_CLOCK)) {
+        shift_clock(sbx_message_get_number(message, SBX_KEY_OFFSET));
+    } else if (sbx_message_is(message, SBX_MSG_RELAY)) {
         sbx_ports_take_relay(message);
-    } else if (sbx_message_is(message, "forget-inodes")) {
+    } else if (sbx_message_is(message, SBX_MSG_FORGET_INODES)) {
         sbx_memory_forget_inodes();
-    } else if (sbx_message_is(message, "freeze")) {
+    } else if (sbx_message_is(message, SBX_MSG_FREEZE)) {
         sbx_own_disks_freeze(host);
-    } else if (sbx_message_is(message, "thaw")) {
+    } else if (sbx_message_is(message, SBX_MSG_THAW)) {
         sbx_own_disks_thaw();
-    } else if (sbx_message_is(message, "power-off")) {
+    } else if (sbx_message_is(message, SBX_MSG_POWER_OFF)) {
         sbx_commands_hang_up_terminals();
         shut_down();
     } else {
@@ -184,8 +183,8 @@ static int greet_host(GError **error)
     if (port < 0)
         return -1;
     g_autoptr(SbxChannel) channel = sbx_channel_new(port, 0);
-    g_autoptr(SbxMessage) hello = sbx_message_new("hello");
-    sbx_message_set_number(hello, "version", SBX_PROTOCOL_VERSION);
+    g_autoptr(SbxMessage) hello = sbx_message_new(SBX_MSG_HELLO);
+    sbx_message_set_number(hello, SBX_KEY_VERSION, SBX_PROTOCOL_VERSION);
     if (!sbx_channel_send(channel, hello, NULL, 0, sbx_wait_unlimited(NULL), error))
         return -1;
     sbx_fd_set_nonblocking(port);

@@ -23,7 +23,7 @@ gboolean sbx_ports_open(SbxLink *host, SbxMux *mux, SbxMessage *settings, gboole
     int fd = in_vm ? sbx_socket_listen(SBX_GUEST_AGENT_SOCKET, NULL) : -1;
     if (fd >= 0 && chmod(SBX_GUEST_AGENT_SOCKET, 0666) == 0)
         sbx_listener_new(fd, accept_program, NULL);
-    g_auto(GStrv) ports = sbx_message_dup_texts(settings, "host-ports");
+    g_auto(GStrv) ports = sbx_message_dup_texts(settings, SBX_KEY_HOST_PORTS);
     for (char **text = ports; *text; text++) {
         guint16 port = (guint16)g_ascii_strtoull(*text, NULL, 10);
         if ((fd = sbx_socket_listen_tcp("127.0.0.1", &port)) < 0)
@@ -39,5 +39,5 @@ void sbx_ports_take_relay(SbxMessage *message)
     const char *const own[] = {"127.0.0.1", "::1", is_vm ? SBX_GUEST_ADDRESS : NULL, NULL};
     sbx_relays_accept(
         &relays, message,
-        sbx_socket_connect_tcp(own, (guint16)sbx_message_get_number(message, "port")));
+        sbx_socket_connect_tcp(own, (guint16)sbx_message_get_number(message, SBX_KEY_PORT)));
 }

@@ -1,4 +1,10 @@
 #include "programs/init/setup.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "ipc/guest.h"
+#include "programs/init/boot.h"
+#include "programs/init/disks.h"
+#include "programs/init/identity.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -8,14 +14,6 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-
-#include "base/error.h"
-#include "base/fd.h"
-#include "base/file.h"
-#include "ipc/guest.h"
-#include "programs/init/boot.h"
-#include "programs/init/disks.h"
-#include "programs/init/identity.h"
 
 #define SHARE "/run/sbx/share"
 
@@ -138,12 +136,12 @@ gboolean sbx_setup_apply(SbxMessage *settings, GError **error)
     sbx_identity_apply(settings);
     if (mkdir("/tmp", 0) == 0)
         chmod("/tmp", 01777);
-    const char *workdir = sbx_message_get_text(settings, "workdir");
+    const char *workdir = sbx_message_get_text(settings, SBX_KEY_WORKDIR);
     if (*workdir == '/' && access(workdir, F_OK) < 0)
         make_way(workdir, NULL);
     /* Sources and targets, in turn. A source is a shared path, a disk, a folder, or "tmpfs
      * OPTIONS". */
-    g_auto(GStrv) mounts = sbx_message_dup_texts(settings, "mounts");
+    g_auto(GStrv) mounts = sbx_message_dup_texts(settings, SBX_KEY_MOUNTS);
     for (char **pair = mounts; pair[0] && pair[1]; pair += 2)
         if (!mount_one(pair[0], pair[1], error))
             return FALSE;

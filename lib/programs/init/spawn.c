@@ -24,8 +24,8 @@
 void sbx_terminal_resize(int fd, SbxMessage *size)
 {
     ioctl(fd, TIOCSWINSZ,
-          &(struct winsize){.ws_row = (guint16)sbx_message_get_number(size, "rows"),
-                            .ws_col = (guint16)sbx_message_get_number(size, "columns")});
+          &(struct winsize){.ws_row = (guint16)sbx_message_get_number(size, SBX_KEY_ROWS),
+                            .ws_col = (guint16)sbx_message_get_number(size, SBX_KEY_COLUMNS)});
 }
 
 static gboolean open_terminal(SbxMessage *request, int *ours, int *theirs, GError **error)
@@ -47,7 +47,7 @@ static gboolean open_pipes(SbxMessage *request, int *ours, int *theirs, GError *
 {
     if (!sbx_fd_pipe(&theirs[0], &ours[0], error) || !sbx_fd_pipe(&ours[1], &theirs[1], error))
         return FALSE;
-    if (!sbx_message_get_number(request, "merge-output"))
+    if (!sbx_message_get_number(request, SBX_KEY_MERGE_OUTPUT))
         return sbx_fd_pipe(&ours[2], &theirs[2], error);
     theirs[2] = dup(theirs[1]);
     return TRUE;
@@ -65,7 +65,7 @@ static char **add_temporary_places(SbxMessage *request, char **environment)
 {
     const char *temporary = access("/tmp", W_OK) == 0 ? "/tmp" : "/dev/shm";
     g_autofree char *home = g_strdup(g_environ_getenv(environment, "HOME"));
-    g_auto(GStrv) caches = sbx_message_dup_texts(request, "caches");
+    g_auto(GStrv) caches = sbx_message_dup_texts(request, SBX_KEY_CACHES);
     for (char **pair = caches; home && pair[0] && pair[1]; pair += 2) {
         g_autofree char *usual = g_build_filename(home, pair[1], NULL);
         g_autofree char *instead = g_build_filename(temporary, pair[1], NULL);
@@ -77,11 +77,11 @@ static char **add_temporary_places(SbxMessage *request, char **environment)
 
 static char **build_environment(SbxMessage *request, const SbxUser *user)
 {
-    char **environment = sbx_message_dup_texts(request, "env");
+    char **environment = sbx_message_dup_texts(request, SBX_KEY_ENV);
     if (!user)
         return add_temporary_places(request, environment);
     environment = g_environ_setenv(environment, "HOME", user->home, FALSE);
-    if (sbx_message_get_number(request, "hook"))
+    if (sbx_message_get_number(request, SBX_KEY_HOOK))
         return environment;
     environment = g_environ_setenv(environment, "USER", user->name, FALSE);
     environment = g_environ_setenv(environment, "LOGNAME", user->name, FALSE);
@@ -127,20 +127,21 @@ static gboolean leave_for_background(void)
 
 static gboolean become_user(SbxMessage *request, const SbxUser *user)
 {
-    if (sbx_message_get_number(request, "action"))
+    if (sbx_message_get_number(request, SBX_KEY_ACTION))
         return TRUE;
     if (user)
         sbx_scheduling_set_patient(FALSE);
-    if (sbx_message_get_number(request, "background") && !leave_for_background())
+    if (sbx_message_get_number(request, SBX_KEY_BACKGROUND) && !leave_for_background())
         return FALSE;
-    if (sbx_message_get_number(request, "unprivileged"))
+    if (sbx_message_get_number(request, SBX_KEY_UNPRIVILEGED))
         drop_privileges();
     if (user)
         return sbx_user_become(user);
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = MIN((rlim_t)sbx_message_get_number(request, "open-files"), files.rlim_max);
-    umask((mode_t)sbx_message_get_number(request, "umask"));
+    files.rlim_cur =
+        MIN((rlim_t)sbx_message_get_number(request, SBX_KEY_OPEN_FILES), files.rlim_max);
+    umask((mode_t)sbx_message_get_number(request, SBX_KEY_UMASK));
     return setrlimit(RLIMIT_NOFILE, &files) == 0;
 }
 
@@ -152,8 +153,8 @@ static void become_program(SbxMessage *request, const SbxUser *user, const int *
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     (void)signal(SIGPIPE, SIG_DFL);
-    g_auto(GStrv) argv = sbx_message_dup_texts(request, "argv");
-    const char *workdir = sbx_message_get_text(request, "workdir");
+    g_auto(GStrv) argv = sbx_message_dup_texts(request, SBX_KEY_ARGV);
+    const char *workdir = sbx_message_get_text(request, SBX_KEY_WORKDIR);
     if (!argv[0]) {
         sbx_error_set(error, SBX_ERROR_INVALID, "the command is empty");
     } else if (!take_streams(streams, user, has_terminal) || !become_user(request, user)) {
@@ -163,11 +164,11 @@ static void become_program(SbxMessage *request, const SbxUser *user, const int *
                       strerrordesc_np(errno));
     } else {
         environ = build_environment(request, user);
-        if (sbx_message_get_number(request, "probe"))
+        if (sbx_message_get_number(request, SBX_KEY_PROBE))
             sbx_probes_run(argv);
-        if (sbx_message_get_number(request, "action"))
+        if (sbx_message_get_number(request, SBX_KEY_ACTION))
             sbx_action_run(argv, user);
-        if (sbx_message_get_number(request, "may-suspend"))
+        if (sbx_message_get_number(request, SBX_KEY_MAY_SUSPEND))
             sbx_job_control_enable();
         execvp(argv[0], argv);
         if (errno == ENOENT || errno == ENOTDIR)
@@ -187,12 +188,12 @@ static void close_streams(int *streams)
 gboolean sbx_spawn(SbxMessage *request, gboolean has_users, SbxSpawned *spawned, GError **error)
 {
     g_autoptr(SbxUser) user =
-        has_users ? sbx_user_find(sbx_message_get_text(request, "user"), error) : NULL;
+        has_users ? sbx_user_find(sbx_message_get_text(request, SBX_KEY_USER), error) : NULL;
     sbx_autofd int verdict = -1;
     sbx_autofd int verdict_writer = -1;
     if ((has_users && !user) || !sbx_fd_pipe(&verdict, &verdict_writer, error))
         return FALSE;
-    gboolean has_terminal = sbx_message_get_number(request, "terminal") != 0;
+    gboolean has_terminal = sbx_message_get_number(request, SBX_KEY_TERMINAL) != 0;
     *spawned = (SbxSpawned){-1, {-1, -1, -1}, has_terminal, -1};
     int theirs[] = {-1, -1, -1};
     if (has_terminal ? open_terminal(request, spawned->streams, theirs, error)

@@ -38,8 +38,8 @@ static GPtrArray *list_loaded(void)
 static void notify(const char *text)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
-    g_autoptr(SbxMessage) message = sbx_message_new("notice");
-    sbx_message_set_text(message, "text", text);
+    g_autoptr(SbxMessage) message = sbx_message_new(SBX_MSG_NOTICE);
+    sbx_message_set_text(message, SBX_KEY_TEXT, text);
     sbx_channel_send(supervisor, message, NULL, 0, sbx_wait_for(NULL, NOTICE_TIMEOUT_MS), NULL);
 }
 

@@ -3,7 +3,6 @@
  * gets a "drawing", and a question to the terminal gets an "answer". */
 #include <seccomp.h>
 
-#include "base/fd.h"
 #include "ipc/channel.h"
 #include "programs/screen/screen.h"
 
@@ -66,9 +65,9 @@ static SbxMessage *draw(gint64 number)
     vterm_state_get_cursorpos(vterm_obtain_state(terminal), &cursor);
     g_string_append_printf(drawing, "\033[%d;%dH", cursor.row + 1, cursor.col + 1);
     sbx_draw_pen(drawing, vterm_obtain_state(terminal));
-    SbxMessage *message = sbx_message_new("drawing");
-    sbx_message_set_number(message, "number", number);
-    sbx_message_set_text(message, "text", drawing->str);
+    SbxMessage *message = sbx_message_new(SBX_MSG_DRAWING);
+    sbx_message_set_number(message, SBX_KEY_NUMBER, number);
+    sbx_message_set_text(message, SBX_KEY_TEXT, drawing->str);
     return message;
 }
 
@@ -78,18 +77,19 @@ static SbxMessage *serve(const SbxFrame *frame)
     if (frame->kind == SBX_FRAME_DATA) {
         sbx_modes_scan(frame->payload, frame->size);
         vterm_input_write(terminal, (const char *)frame->payload, frame->size);
-        SbxMessage *answer = answers->len > 0 ? sbx_message_new("answer") : NULL;
+        SbxMessage *answer = answers->len > 0 ? sbx_message_new(SBX_MSG_ANSWER) : NULL;
         if (answer)
-            sbx_message_set_text(answer, "text", answers->str);
+            sbx_message_set_text(answer, SBX_KEY_TEXT, answers->str);
         g_string_truncate(answers, 0);
         return answer;
     }
     g_autoptr(SbxMessage) message = sbx_message_decode(frame->payload, frame->size, NULL);
-    if (message && sbx_message_is(message, "draw"))
-        return draw(sbx_message_get_number(message, "number"));
+    if (message && sbx_message_is(message, SBX_MSG_DRAW))
+        return draw(sbx_message_get_number(message, SBX_KEY_NUMBER));
     if (message)
-        vterm_set_size(terminal, (int)CLAMP(sbx_message_get_number(message, "rows"), 2, SIDE_MAX),
-                       (int)CLAMP(sbx_message_get_number(message, "columns"), 2, SIDE_MAX));
+        vterm_set_size(terminal,
+                       (int)CLAMP(sbx_message_get_number(message, SBX_KEY_ROWS), 2, SIDE_MAX),
+                       (int)CLAMP(sbx_message_get_number(message, SBX_KEY_COLUMNS), 2, SIDE_MAX));
     return NULL;
 }
 

@@ -63,8 +63,9 @@ static gboolean take_value(SbxSecret *secret, SbxMessage *request, guint32 flags
 static gboolean serve_store(const char *store, const char *name, SbxMessage *request,
                             SbxMessage *answer, GError **error)
 {
-    guint32 flags = (guint32)sbx_message_get_number(request, "flags");
-    g_autoptr(JsonObject) encoded = sbx_json_parse(sbx_message_get_text(request, "secret"), NULL);
+    guint32 flags = (guint32)sbx_message_get_number(request, SBX_KEY_FLAGS);
+    g_autoptr(JsonObject) encoded =
+        sbx_json_parse(sbx_message_get_text(request, SBX_KEY_SECRET), NULL);
     g_autoptr(SbxSecret) secret = sbx_secret_new_named(name);
     if (!sbx_secret_decode(secret, encoded))
         return sbx_fail(error, SBX_ERROR_PROTOCOL, "the secret's description is malformed");
@@ -76,7 +77,7 @@ static gboolean serve_store(const char *store, const char *name, SbxMessage *req
     if (old && !(flags & SBX_STORE_REPLACE))
         return sbx_fail(error, SBX_ERROR_EXISTS, "the secret '%s' exists", name);
     /* Programs that are running have the old one. */
-    if (old && old->stand_in && sbx_message_get_number(request, "keeps-stand-in")) {
+    if (old && old->stand_in && sbx_message_get_number(request, SBX_KEY_KEEPS_STAND_IN)) {
         g_free(secret->stand_in);
         secret->stand_in = g_strdup(old->stand_in);
     }
@@ -87,7 +88,7 @@ static gboolean serve_store(const char *store, const char *name, SbxMessage *req
     }
     g_autofree char *notice = NULL;
     gboolean written = sbx_vault_write(store, secret, &notice, error);
-    sbx_message_set_text(answer, "notice", notice);
+    sbx_message_set_text(answer, SBX_KEY_NOTICE, notice);
     return written;
 }
 
@@ -100,7 +101,7 @@ static gboolean serve_remove(const char *store, const char *name, SbxMessage *re
 
 static gboolean unpack_stored(const SbxSecret *secret, SbxMessage *answer, GError **error)
 {
-    sbx_message_set_number(answer, "lifetime",
+    sbx_message_set_number(answer, SBX_KEY_LIFETIME,
                            secret->keyring_item ? KEYRING_LIFETIME_MS : FILE_LIFETIME_MS);
     return sbx_value_unpack(secret, secret->value, answer, error);
 }
@@ -118,7 +119,7 @@ static gboolean serve_read(const char *store, const char *name, SbxMessage *requ
                unpack_stored(secret, answer, error);
     sbx_fd_close(&lock);
     g_autofree char *value = sbx_source_run(secret, FALSE, error);
-    sbx_message_set_number(answer, "lifetime", secret->refresh_ms);
+    sbx_message_set_number(answer, SBX_KEY_LIFETIME, secret->refresh_ms);
     return value && sbx_value_unpack(secret, value, answer, error);
 }
 
@@ -136,14 +137,14 @@ static gboolean has_usable(const char *store, const char *name)
 static gboolean serve_sign_in(const char *store, const char *name, SbxMessage *request,
                               SbxMessage *answer, GError **error)
 {
-    const char *own_store = sbx_message_get_text(request, "own-store");
+    const char *own_store = sbx_message_get_text(request, SBX_KEY_OWN_STORE);
     g_autofree char *given = read_input();
     g_autoptr(SbxSecret) secret = sbx_secret_new_named(name);
     g_autoptr(JsonObject) endpoint =
-        sbx_json_parse(sbx_message_get_text(request, "endpoint"), NULL);
+        sbx_json_parse(sbx_message_get_text(request, SBX_KEY_ENDPOINT), NULL);
     if (secret->service->definition)
         sbx_secret_set_service(secret, sbx_service_define(secret->service->name, endpoint), TRUE);
-    secret->is_auxiliary = sbx_message_get_number(request, "is-auxiliary") != 0;
+    secret->is_auxiliary = sbx_message_get_number(request, SBX_KEY_IS_AUXILIARY) != 0;
     secret->value =
         secret->kind == SBX_SECRET_KEY ? g_strdup(given) : sbx_sign_in_begin(given, request, error);
     sbx_autofd int lock = secret->value && unpack_stored(secret, answer, error)
@@ -152,7 +153,7 @@ static gboolean serve_sign_in(const char *store, const char *name, SbxMessage *r
     if (lock < 0)
         return FALSE;
     g_autoptr(SbxSecret) own = sbx_secret_store_read(own_store, name, NULL);
-    gboolean must_be_own = secret->is_auxiliary || sbx_message_get_number(request, "is-own");
+    gboolean must_be_own = secret->is_auxiliary || sbx_message_get_number(request, SBX_KEY_IS_OWN);
     gboolean is_own = must_be_own || (own && !own->is_auxiliary) || has_usable(store, name);
     sbx_autofd int own_lock = is_own || own ? sbx_vault_lock(own_store, name, error) : -1;
     g_autofree char *notice =
@@ -163,7 +164,7 @@ static gboolean serve_sign_in(const char *store, const char *name, SbxMessage *r
                               "shared, run: sbx secret rm %s",
                               name)
             : g_strdup_printf("the sign-in is kept on the host as '%s', for every sandbox", name);
-    sbx_message_set_text(answer, "notice", secret->is_auxiliary ? NULL : notice);
+    sbx_message_set_text(answer, SBX_KEY_NOTICE, secret->is_auxiliary ? NULL : notice);
     return !*error && sbx_vault_write(is_own ? own_store : store, secret, NULL, error) &&
            (is_own || !own || sbx_vault_remove(own_store, name, error));
 }
@@ -175,7 +176,7 @@ static gboolean serve_describe(const char *store, const char *name, SbxMessage *
     g_autoptr(SbxSecret) secret = sbx_vault_read(store, name, error);
     g_autoptr(SbxMessage) whole = sbx_message_new("");
     if (secret && secret->value && unpack_stored(secret, whole, error))
-        sbx_message_set_text(answer, "answer", sbx_message_get_text(whole, "answer"));
+        sbx_message_set_text(answer, SBX_KEY_ANSWER, sbx_message_get_text(whole, SBX_KEY_ANSWER));
     return !*error;
 }
 
@@ -185,10 +186,10 @@ static gboolean serve_search(const char *store, const char *name, SbxMessage *re
     g_autoptr(SbxSecret) secret = sbx_vault_read(store, name, error);
     g_autoptr(GPtrArray) paths =
         secret && secret->value
-            ? sbx_search_tar(sbx_message_get_text(request, "tar"), secret, error)
+            ? sbx_search_tar(sbx_message_get_text(request, SBX_KEY_TAR), secret, error)
             : NULL;
     if (paths)
-        sbx_message_set_texts(answer, "paths", sbx_strv(paths));
+        sbx_message_set_texts(answer, SBX_KEY_PATHS, sbx_strv(paths));
     return !*error;
 }
 
@@ -205,14 +206,15 @@ static gboolean serve(SbxMessage *request, SbxMessage *answer, GError **error)
         const char *type;
         gboolean (*serve)(const char *store, const char *name, SbxMessage *request,
                           SbxMessage *answer, GError **error);
-    } requests[] = {{"store", serve_store},       {"remove", serve_remove},
-                    {"read", serve_read},         {"sign-in", serve_sign_in},
-                    {"describe", serve_describe}, {"forget", serve_forget},
-                    {"search", serve_search}};
+    } requests[] = {{SBX_MSG_STORE, serve_store},       {SBX_MSG_REMOVE, serve_remove},
+                    {SBX_MSG_READ, serve_read},         {SBX_MSG_SIGN_IN, serve_sign_in},
+                    {SBX_MSG_DESCRIBE, serve_describe}, {SBX_MSG_FORGET, serve_forget},
+                    {SBX_MSG_SEARCH, serve_search}};
     for (gsize i = 0; i < G_N_ELEMENTS(requests); i++)
         if (sbx_message_is(request, requests[i].type))
-            return requests[i].serve(sbx_message_get_text(request, "store"),
-                                     sbx_message_get_text(request, "name"), request, answer, error);
+            return requests[i].serve(sbx_message_get_text(request, SBX_KEY_STORE),
+                                     sbx_message_get_text(request, SBX_KEY_NAME), request, answer,
+                                     error);
     return sbx_fail(error, SBX_ERROR_VERSION,
                     "sbx-secret-helper is from another release of libsandbox");
 }
@@ -232,7 +234,7 @@ int main(int argc, char **argv)
     g_autofree char *bytes = read_all(REQUEST_FD, &size);
     g_autoptr(GError) error = NULL;
     g_autoptr(SbxMessage) request = sbx_message_decode(bytes, size, &error);
-    g_autoptr(SbxMessage) answer = sbx_message_new("done");
+    g_autoptr(SbxMessage) answer = sbx_message_new(SBX_MSG_DONE);
     sbx_secret_helper_settings = request ? sbx_settings_load(paths, &error) : NULL;
     g_autoptr(SbxMessage) refusal = sbx_secret_helper_settings && serve(request, answer, &error)
                                         ? NULL

@@ -33,8 +33,8 @@ static void take_answer(JsonObject *sign_in, JsonObject *answer)
 
 char *sbx_sign_in_begin(const char *given, SbxMessage *request, GError **error)
 {
-    const char *client_id = sbx_message_get_text(request, "client-id");
-    const char *client_secret = sbx_message_get_text(request, "client-secret");
+    const char *client_id = sbx_message_get_text(request, SBX_KEY_CLIENT_ID);
+    const char *client_secret = sbx_message_get_text(request, SBX_KEY_CLIENT_SECRET);
     g_autoptr(JsonObject) answer = *given == '{' ? sbx_json_parse(given, NULL) : json_object_new();
     if (*given != '{')
         json_object_set_string_member(answer, "access_token", given);
@@ -52,7 +52,7 @@ char *sbx_sign_in_begin(const char *given, SbxMessage *request, GError **error)
                                   *client_secret ? client_secret
                                                  : sbx_json_get_string(answer, "client_secret"));
     json_object_set_boolean_member(sign_in, "as_form",
-                                   sbx_message_get_number(request, "as-form") != 0);
+                                   sbx_message_get_number(request, SBX_KEY_AS_FORM) != 0);
     return sbx_json_print_line(sign_in);
 }
 
@@ -84,12 +84,12 @@ gboolean sbx_sign_in_unpack(const SbxService *service, const char *value, SbxMes
     if (!sbx_tokens_get_access(tokens))
         return sbx_fail(error, SBX_ERROR_FAILED,
                         "the stored sign-in is damaged; remove it with `sbx secret rm`");
-    sbx_message_set_text(answer, "value", sbx_tokens_get_access(tokens));
+    sbx_message_set_text(answer, SBX_KEY_VALUE, sbx_tokens_get_access(tokens));
     sbx_value_limit_lifetime(answer, get_time_left(sign_in) * 1000);
     if (json_object_has_member(tokens, "expires_in"))
         json_object_set_int_member(tokens, "expires_in", MAX(get_time_left(sign_in), 0));
     g_autofree char *shown = sbx_tokens_disguise(tokens, service->sign_in);
-    sbx_message_set_text(answer, "answer", shown);
+    sbx_message_set_text(answer, SBX_KEY_ANSWER, shown);
     return TRUE;
 }
 
@@ -148,7 +148,7 @@ gboolean sbx_sign_in_renew(const char *store, SbxSecret *secret, SbxMessage *req
     if (!sbx_tokens_get_access(tokens))
         return TRUE;
     g_autofree char *digest = sbx_token_digest(sbx_tokens_get_access(tokens));
-    const char *rejected = sbx_message_get_text(request, "rejected");
+    const char *rejected = sbx_message_get_text(request, SBX_KEY_REJECTED);
     gint64 rest = now() - sbx_json_get_int(sign_in, "refreshed_at", 0);
     gboolean is_wanted = get_time_left(sign_in) <= DUE_SECONDS || g_str_equal(rejected, digest) ||
                          g_str_equal(rejected, SBX_ANY_TOKEN);
@@ -157,7 +157,7 @@ gboolean sbx_sign_in_renew(const char *store, SbxSecret *secret, SbxMessage *req
         !is_spent(sign_in)) {
         g_autoptr(GError) cause = NULL;
         /* A token that still has time may outlast the server's trouble. */
-        if (!refresh(endpoint, sign_in, sbx_message_get_text(request, "client-id"), &cause))
+        if (!refresh(endpoint, sign_in, sbx_message_get_text(request, SBX_KEY_CLIENT_ID), &cause))
             return get_time_left(sign_in) > 0 ||
                    sbx_fail(error, SBX_ERROR_FAILED, "it has expired, and cannot be refreshed: %s",
                             cause->message);

@@ -12,8 +12,9 @@ enum {
 
 void sbx_value_limit_lifetime(SbxMessage *answer, gint64 ms)
 {
-    sbx_message_set_number(answer, "lifetime",
-                           CLAMP(ms - MARGIN_MS, 0, sbx_message_get_number(answer, "lifetime")));
+    sbx_message_set_number(
+        answer, SBX_KEY_LIFETIME,
+        CLAMP(ms - MARGIN_MS, 0, sbx_message_get_number(answer, SBX_KEY_LIFETIME)));
 }
 
 static gboolean check_line(const char *text, GError **error)
@@ -47,9 +48,9 @@ static gboolean unpack_aws(const char *value, SbxMessage *answer, GError **error
             error, SBX_ERROR_INVALID,
             "the value must be the access key ID, the secret key and any session token, "
             "with blanks between, or what `aws configure export-credentials` prints");
-    sbx_message_set_text(answer, "value", parts[0]);
-    sbx_message_set_text(answer, "aws-secret", parts[1]);
-    sbx_message_set_text(answer, "aws-token", parts[2]);
+    sbx_message_set_text(answer, SBX_KEY_VALUE, parts[0]);
+    sbx_message_set_text(answer, SBX_KEY_AWS_SECRET, parts[1]);
+    sbx_message_set_text(answer, SBX_KEY_AWS_TOKEN, parts[2]);
     const char *expiry = sbx_json_get_string(object, "Expiration");
     g_autoptr(GDateTime) end = expiry ? g_date_time_new_from_iso8601(expiry, NULL) : NULL;
     if (end)
@@ -64,10 +65,10 @@ gboolean sbx_value_unpack(const SbxSecret *secret, const char *value, SbxMessage
     if (secret->kind == SBX_SECRET_AWS)
         return unpack_aws(value, answer, error);
     if (secret->kind != SBX_SECRET_SIGN_IN || secret->command)
-        sbx_message_set_text(answer, "value", value);
+        sbx_message_set_text(answer, SBX_KEY_VALUE, value);
     else if (!sbx_sign_in_unpack(secret->service, value, answer, error))
         return FALSE;
-    const char *text = sbx_message_get_text(answer, "value");
+    const char *text = sbx_message_get_text(answer, SBX_KEY_VALUE);
     return check_line(text, error) &&
            (!g_str_equal(text, secret->stand_in) ||
             sbx_fail(error, SBX_ERROR_INVALID, "the value is the stand-in itself"));

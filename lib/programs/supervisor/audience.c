@@ -47,9 +47,9 @@ void sbx_notify_clients(const char *text)
 
 void sbx_audience_answer(SbxAwaited awaited, const GError *failure)
 {
-    const char *type = awaited == SBX_AWAITS_READY  ? "ready"
-                       : awaited == SBX_AWAITS_PONG ? "pong"
-                                                    : "done";
+    const char *type = awaited == SBX_AWAITS_READY  ? SBX_MSG_READY
+                       : awaited == SBX_AWAITS_PONG ? SBX_MSG_PONG
+                                                    : SBX_MSG_DONE;
     for (GList *each = hearers; each; each = each->next) {
         SbxHearer *hearer = each->data;
         if (hearer->awaits != awaited)
@@ -112,8 +112,8 @@ static void report(const char *type, const char *key, const char *subject, const
             continue;
         SbxMessage *message = sbx_message_new(type);
         sbx_message_set_text(message, key, subject);
-        sbx_message_set_text(message, "id", id);
-        sbx_message_set_text(message, "text", text);
+        sbx_message_set_text(message, SBX_KEY_ID, id);
+        sbx_message_set_text(message, SBX_KEY_TEXT, text);
         if (reports->is_released)
             sbx_link_send(reports->client, message);
         else
@@ -123,20 +123,20 @@ static void report(const char *type, const char *key, const char *subject, const
 
 void sbx_tell_notice(const char *text)
 {
-    report("notice", "text", text, NULL, text);
+    report(SBX_MSG_NOTICE, SBX_KEY_TEXT, text, NULL, text);
 }
 
 void sbx_tell_denial(const char *destination, const char *text)
 {
-    report("denied", "destination", destination, NULL, text);
+    report(SBX_MSG_DENIED, SBX_KEY_DESTINATION, destination, NULL, text);
 }
 
 void sbx_tell_approval_needed(const char *id, const char *destination, const char *text)
 {
-    report("asked", "destination", destination, id, text);
+    report(SBX_MSG_ASKED, SBX_KEY_DESTINATION, destination, id, text);
 }
 
 void sbx_tell_path(const char *path, const char *text)
 {
-    report("appeared", "path", path, NULL, text);
+    report(SBX_MSG_APPEARED, SBX_KEY_PATH, path, NULL, text);
 }

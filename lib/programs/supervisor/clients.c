@@ -60,7 +60,8 @@ static gboolean check_running(GError **error)
 
 static gboolean serve_state(Client *client, SbxMessage *request, GError **error)
 {
-    static const char *const states[] = {"booting", "ready", "stopping", "stopping"};
+    static const char *const states[] = {SBX_MSG_BOOTING, SBX_MSG_READY, SBX_MSG_STOPPING,
+                                         SBX_MSG_STOPPING};
     reply(client, states[supervisor.state]);
     return TRUE;
 }
@@ -102,7 +103,7 @@ static gboolean serve_start(Client *client, SbxMessage *request, GError **error)
     client->wants_boot = TRUE;
     client->hearer.awaits =
         supervisor.state == SBX_STATE_BOOTING ? SBX_AWAITS_READY : SBX_AWAITS_NOTHING;
-    sbx_ssh_agent_locate(sbx_message_get_text(request, "ssh-agent"));
+    sbx_ssh_agent_locate(sbx_message_get_text(request, SBX_KEY_SSH_AGENT));
     sbx_ssh_agent_announce();
     sbx_folder_mark_used(supervisor.folder);
     return serve_state(client, request, error);
@@ -112,7 +113,7 @@ static gboolean serve_ping(Client *client, SbxMessage *request, GError **error)
 {
     /* A boot has a deadline of its own. */
     if (supervisor.state == SBX_STATE_BOOTING || !supervisor.guest) {
-        reply(client, "pong");
+        reply(client, SBX_MSG_PONG);
         return TRUE;
     }
     if (!check_running(error))
@@ -129,7 +130,7 @@ static gboolean serve_exec(Client *client, SbxMessage *request, GError **error)
                         sandbox_name());
     if (!check_running(error))
         return FALSE;
-    if (sbx_message_get_number(request, "job"))
+    if (sbx_message_get_number(request, SBX_KEY_JOB))
         client->viewer = sbx_job_start(client->hearer.link, request, error);
     else
         client->command = sbx_commands_start(client->hearer.link, request, error);
@@ -147,7 +148,7 @@ static gboolean serve_signal_job(Client *client, SbxMessage *request, GError **e
 {
     if (!check_running(error) || !sbx_job_signal(request, error))
         return FALSE;
-    reply(client, "done");
+    reply(client, SBX_MSG_DONE);
     return TRUE;
 }
 
@@ -158,24 +159,24 @@ static gboolean serve_dial(Client *client, SbxMessage *request, GError **error)
         return FALSE;
     if (fd < 0)
         return sbx_fail(error, SBX_ERROR_LIMIT, "the supervisor has run out of descriptors");
-    sbx_ports_dial(g_steal_fd(&fd), (guint16)sbx_message_get_number(request, "port"));
-    reply(client, "done");
+    sbx_ports_dial(g_steal_fd(&fd), (guint16)sbx_message_get_number(request, SBX_KEY_PORT));
+    reply(client, SBX_MSG_DONE);
     return TRUE;
 }
 
 static gboolean serve_stop(Client *client, SbxMessage *request, GError **error)
 {
     guint running = sbx_commands_count_running();
-    if (sbx_message_get_number(request, "only-if-idle") && running > 0)
+    if (sbx_message_get_number(request, SBX_KEY_ONLY_IF_IDLE) && running > 0)
         return sbx_fail(error, SBX_ERROR_IN_USE, "sandbox '%s' is in use by %u command%s; to %s %s",
                         sandbox_name(), running, running == 1 ? "" : "s",
-                        sbx_message_get_number(request, "cut-power")
+                        sbx_message_get_number(request, SBX_KEY_CUT_POWER)
                             ? "remove it anyway, run: sbx rm -f"
                             : "end that, run: sbx stop",
                         sandbox_name());
     client->hearer.awaits = SBX_AWAITS_END;
-    reply(client, "stopping");
-    if (sbx_message_get_number(request, "cut-power"))
+    reply(client, SBX_MSG_STOPPING);
+    if (sbx_message_get_number(request, SBX_KEY_CUT_POWER))
         sbx_supervisor_end(NULL);
     else
         sbx_supervisor_shut_down();
@@ -188,7 +189,7 @@ static gboolean serve_reload(Client *client, SbxMessage *request, GError **error
         return FALSE;
     sbx_mcp_gateway_refresh();
     sbx_audit_flush(supervisor.audit, SBX_AUDIT_BRIEF_MS);
-    reply(client, "done");
+    reply(client, SBX_MSG_DONE);
     return TRUE;
 }
 
@@ -198,7 +199,7 @@ static gboolean serve_dry_run(Client *client, SbxMessage *request, GError **erro
         return FALSE;
     sbx_network_count_dry_run(!client->is_dry_run);
     client->is_dry_run = TRUE;
-    reply(client, "done");
+    reply(client, SBX_MSG_DONE);
     return TRUE;
 }
 
@@ -208,20 +209,20 @@ static gboolean serve_listen(Client *client, SbxMessage *request, GError **error
     if (fd < 0)
         return sbx_fail(error, SBX_ERROR_LIMIT, "the supervisor has run out of descriptors");
     sbx_proxy_server_serve_listener(sbx_network_get_proxy(), fd,
-                                    sbx_message_get_text(request, "token"));
+                                    sbx_message_get_text(request, SBX_KEY_TOKEN));
     proxy_variables = sbx_commands_list_variables(request, error);
     if (!proxy_variables)
         return FALSE;
     sbx_audience_mute();
-    reply(client, "done");
+    reply(client, SBX_MSG_DONE);
     return TRUE;
 }
 
 static gboolean serve_variables(Client *client, SbxMessage *request, GError **error)
 {
-    SbxMessage *answer = sbx_message_new("done");
+    SbxMessage *answer = sbx_message_new(SBX_MSG_DONE);
     if (proxy_variables)
-        sbx_message_set_texts(answer, "env", sbx_strv(proxy_variables));
+        sbx_message_set_texts(answer, SBX_KEY_ENV, sbx_strv(proxy_variables));
     sbx_link_send(client->hearer.link, answer);
     return TRUE;
 }
@@ -233,20 +234,20 @@ static gboolean serve_questions(Client *client, SbxMessage *request, GError **er
     if (sbx_network_get_proxy())
         sbx_proxy_server_list_questions(sbx_network_get_proxy(), rows);
     g_autofree char *text = sbx_json_print_object(listing);
-    SbxMessage *answer = sbx_message_new("done");
-    sbx_message_set_text(answer, "json", text);
+    SbxMessage *answer = sbx_message_new(SBX_MSG_DONE);
+    sbx_message_set_text(answer, SBX_KEY_JSON, text);
     sbx_link_send(client->hearer.link, answer);
     return TRUE;
 }
 
 static gboolean serve_answer(Client *client, SbxMessage *request, GError **error)
 {
-    const char *id = sbx_message_get_text(request, "id");
+    const char *id = sbx_message_get_text(request, SBX_KEY_ID);
     if (!sbx_network_get_proxy() ||
         !sbx_proxy_server_answer(sbx_network_get_proxy(), id,
-                                 sbx_message_get_number(request, "approved") != 0))
+                                 sbx_message_get_number(request, SBX_KEY_APPROVED) != 0))
         return sbx_fail(error, SBX_ERROR_NOT_FOUND, "the question '%s' is no longer open", id);
-    reply(client, "done");
+    reply(client, SBX_MSG_DONE);
     return TRUE;
 }
 
@@ -256,22 +257,23 @@ static gboolean serve(Client *client, SbxMessage *request, GError **error)
         const char *type;
         gboolean (*serve)(Client *client, SbxMessage *request, GError **error);
     } requests[] = {
-        {"start", serve_start},   {"ping", serve_ping},
-        {"exec", serve_exec},     {"stop", serve_stop},
-        {"reload", serve_reload}, {"rehearse", serve_dry_run},
-        {"listen", serve_listen}, {"questions", serve_questions},
-        {"answer", serve_answer}, {"variables", serve_variables},
-        {"attach", serve_attach}, {"signal-job", serve_signal_job},
-        {"dial", serve_dial},     {"state", serve_state},
-        {"switch", serve_switch},
+        {SBX_MSG_START, serve_start},   {SBX_MSG_PING, serve_ping},
+        {SBX_MSG_EXEC, serve_exec},     {SBX_MSG_STOP, serve_stop},
+        {SBX_MSG_RELOAD, serve_reload}, {SBX_MSG_DRY_RUN, serve_dry_run},
+        {SBX_MSG_LISTEN, serve_listen}, {SBX_MSG_APPROVALS, serve_questions},
+        {SBX_MSG_ANSWER, serve_answer}, {SBX_MSG_VARIABLES, serve_variables},
+        {SBX_MSG_ATTACH, serve_attach}, {SBX_MSG_SIGNAL_JOB, serve_signal_job},
+        {SBX_MSG_DIAL, serve_dial},     {SBX_MSG_STATE, serve_state},
+        {SBX_MSG_SWITCH, serve_switch},
     };
-    const char *id = sbx_message_get_text(request, "sandbox");
+    const char *id = sbx_message_get_text(request, SBX_KEY_SANDBOX);
     if (*id && !g_str_equal(id, supervisor.record->id))
         return sbx_fail(error, SBX_ERROR_NOT_FOUND, "sandbox '%s' was removed and made anew",
                         sandbox_name());
     /* Stopping works across every version, since it is the way to a newer supervisor. */
-    gboolean understood = sbx_message_get_number(request, "version") <= SBX_PROTOCOL_VERSION ||
-                          sbx_message_is(request, "stop");
+    gboolean understood =
+        sbx_message_get_number(request, SBX_KEY_VERSION) <= SBX_PROTOCOL_VERSION ||
+        sbx_message_is(request, SBX_MSG_STOP);
     for (gsize i = 0; understood && i < G_N_ELEMENTS(requests); i++)
         if (sbx_message_is(request, requests[i].type))
             return requests[i].serve(client, request, error);
@@ -285,7 +287,7 @@ static void on_message(SbxMessage *message, void *data)
     Client *client = data;
     g_autoptr(GError) error = NULL;
     if (client->command || client->viewer) {
-        if (!sbx_message_is(message, "signal") && !sbx_message_is(message, "resize"))
+        if (!sbx_message_is(message, SBX_MSG_SIGNAL) && !sbx_message_is(message, SBX_MSG_RESIZE))
             return;
         if (client->command)
             sbx_commands_pass_on(client->command, message);
@@ -357,7 +359,7 @@ gboolean sbx_clients_listen(GError **error)
     if (fd < 0)
         return FALSE;
     listener = sbx_listener_new(fd, accept_client, NULL);
-    reply(clients->data, "listening");
+    reply(clients->data, SBX_MSG_LISTENING);
     return TRUE;
 }
 
@@ -378,6 +380,6 @@ void sbx_clients_dismiss(void)
             sbx_link_send(client->hearer.link, sbx_message_new_notice(first_line));
         /* The kernel takes longer to clear up after us than a process sandbox takes to start. */
         if (supervisor.record->options->kind != SBX_SANDBOX_VM)
-            reply(client, "stopped");
+            reply(client, SBX_MSG_STOPPED);
     }
 }

@@ -88,7 +88,7 @@ static void on_stream_done(guint32 stream, SbxStreamOutcome outcome, void *data)
 
 static void tell_guest(const SbxRelayedCommand *command, SbxMessage *message)
 {
-    sbx_message_set_number(message, "id", command->id);
+    sbx_message_set_number(message, SBX_KEY_ID, command->id);
     sbx_link_send(supervisor.guest, message);
 }
 
@@ -107,11 +107,11 @@ static gboolean complete_variables(SbxMessage *request, GError **error)
     g_autoptr(GPtrArray) more = sbx_commands_list_variables(request, error);
     if (!more || more->len == 0)
         return more != NULL;
-    g_auto(GStrv) given = sbx_message_dup_texts(request, "env");
+    g_auto(GStrv) given = sbx_message_dup_texts(request, SBX_KEY_ENV);
     g_autoptr(GPtrArray) all = sbx_strings_new();
     sbx_strings_add_all(all, (const char *const *)given);
     sbx_variables_merge(all, more);
-    sbx_message_set_texts(request, "env", sbx_strv(all));
+    sbx_message_set_texts(request, SBX_KEY_ENV, sbx_strv(all));
     return TRUE;
 }
 
@@ -145,18 +145,18 @@ SbxRelayedCommand *sbx_commands_run(SbxLink *client, SbxMessage *request, const 
         commands = g_hash_table_new(NULL, NULL);
     sbx_files_catch_up(sbx_commands_count_running() == 0);
     SbxRelayedCommand *command = g_new(SbxRelayedCommand, 1);
-    *command =
-        (SbxRelayedCommand){.id = next_id(),
-                            .client = client,
-                            .may_have_committed = !sbx_message_get_number(request, "action"),
-                            .may_suspend = sbx_message_get_number(request, "may-suspend") != 0,
-                            .streams = {streams[0], streams[1], streams[2]},
-                            .reports = sbx_reports_new(client)};
+    *command = (SbxRelayedCommand){
+        .id = next_id(),
+        .client = client,
+        .may_have_committed = !sbx_message_get_number(request, SBX_KEY_ACTION),
+        .may_suspend = sbx_message_get_number(request, SBX_KEY_MAY_SUSPEND) != 0,
+        .streams = {streams[0], streams[1], streams[2]},
+        .reports = sbx_reports_new(client)};
     g_hash_table_insert(commands, GUINT_TO_POINTER(command->id), command);
     /* Arguments often hold secrets. */
-    g_auto(GStrv) argv = sbx_message_dup_texts(request, "argv");
-    gboolean probes = sbx_message_get_number(request, "probe") != 0;
-    if (!sbx_message_get_number(request, "action"))
+    g_auto(GStrv) argv = sbx_message_dup_texts(request, SBX_KEY_ARGV);
+    gboolean probes = sbx_message_get_number(request, SBX_KEY_PROBE) != 0;
+    if (!sbx_message_get_number(request, SBX_KEY_ACTION))
         sbx_audit_add(supervisor.audit, "command", "program", probes ? "(verify)" : argv[0], NULL);
     tell_guest(command, g_variant_dict_ref(request));
     for (guint i = 0; i < SBX_STREAMS_PER_COMMAND; i++)
@@ -176,7 +176,7 @@ void sbx_commands_pass_on(SbxRelayedCommand *command, SbxMessage *message)
 void sbx_commands_free(SbxRelayedCommand *command)
 {
     if (!command->ended)
-        tell_guest(command, sbx_message_new("hang-up"));
+        tell_guest(command, sbx_message_new(SBX_MSG_HANG_UP));
     for (guint i = 0; i < SBX_STREAMS_PER_COMMAND; i++)
         close_stream(command, i);
     g_hash_table_remove(commands, GUINT_TO_POINTER(command->id));
@@ -190,44 +190,44 @@ void sbx_commands_free(SbxRelayedCommand *command)
 /* What the guest sent is copied field by field, so it cannot speak for the supervisor. */
 static SbxMessage *copy_error(SbxMessage *report)
 {
-    gint64 code = sbx_message_get_number(report, "code");
+    gint64 code = sbx_message_get_number(report, SBX_KEY_CODE);
     gboolean plausible = code == SBX_ERROR_COMMAND_NOT_FOUND || code == SBX_ERROR_NOT_EXECUTABLE ||
                          code == SBX_ERROR_INVALID;
     g_autoptr(GError) error = NULL;
     sbx_error_set(&error, plausible ? (SbxErrorCode)code : SBX_ERROR_FAILED, "%s",
-                  sbx_message_get_text(report, "text"));
+                  sbx_message_get_text(report, SBX_KEY_TEXT));
     return sbx_message_new_error(error);
 }
 
 static SbxMessage *copy_exit(SbxMessage *report)
 {
-    SbxMessage *message = sbx_message_new("exit");
-    sbx_message_set_number(message, "status", sbx_message_get_number(report, "status"));
-    sbx_message_set_number(message, "signal", sbx_message_get_number(report, "signal"));
-    sbx_message_set_number(message, "flags",
-                           sbx_message_get_number(report, "flags") &
+    SbxMessage *message = sbx_message_new(SBX_MSG_EXIT);
+    sbx_message_set_number(message, SBX_KEY_STATUS, sbx_message_get_number(report, SBX_KEY_STATUS));
+    sbx_message_set_number(message, SBX_KEY_SIGNAL, sbx_message_get_number(report, SBX_KEY_SIGNAL));
+    sbx_message_set_number(message, SBX_KEY_FLAGS,
+                           sbx_message_get_number(report, SBX_KEY_FLAGS) &
                                (SBX_EXIT_OUT_OF_MEMORY | SBX_EXIT_DISK_FULL));
     return message;
 }
 
 void sbx_commands_take_report(SbxMessage *message)
 {
-    SbxRelayedCommand *command = find((guint32)sbx_message_get_number(message, "id"));
+    SbxRelayedCommand *command = find((guint32)sbx_message_get_number(message, SBX_KEY_ID));
     if (!command || command->ended)
         return;
-    if (!command->started && sbx_message_is(message, "started")) {
+    if (!command->started && sbx_message_is(message, SBX_MSG_STARTED)) {
         command->started = TRUE;
-        sbx_link_send(command->client, sbx_message_new("started"));
+        sbx_link_send(command->client, sbx_message_new(SBX_MSG_STARTED));
         sbx_reports_release(command->reports);
-    } else if (!command->started && sbx_message_is(message, "error")) {
+    } else if (!command->started && sbx_message_is(message, SBX_MSG_ERROR)) {
         command->ended = TRUE;
         g_clear_pointer(&command->reports, sbx_reports_free);
         sbx_link_send(command->client, copy_error(message));
-    } else if (command->started && sbx_message_is(message, "suspended")) {
+    } else if (command->started && sbx_message_is(message, SBX_MSG_SUSPENDED)) {
         if (command->may_suspend && !command->is_suspended)
-            sbx_link_send(command->client, sbx_message_new("suspended"));
+            sbx_link_send(command->client, sbx_message_new(SBX_MSG_SUSPENDED));
         command->is_suspended = TRUE;
-    } else if (command->started && sbx_message_is(message, "exit")) {
+    } else if (command->started && sbx_message_is(message, SBX_MSG_EXIT)) {
         command->ended = TRUE;
         command->exit = copy_exit(message);
         close_stream(command, STDIN_FILENO);

@@ -1,9 +1,4 @@
 #include "programs/supervisor/confine.h"
-
-#include <signal.h>
-#include <sys/prctl.h>
-
-#include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "base/watch.h"
@@ -12,6 +7,9 @@
 #include "jail/seccomp.h"
 #include "programs/supervisor/launch-check.h"
 #include "programs/supervisor/supervisor.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
 
 enum {
     LAUNCHER_FD = 3,
@@ -23,15 +21,15 @@ static SbxChild *launcher_process;
 
 static SbxChild *start_here(SbxChannel *channel, SbxMessage *request, GError **error)
 {
-    g_auto(GStrv) argv = sbx_message_dup_texts(request, "argv");
-    g_auto(GStrv) environment = sbx_message_dup_texts(request, "env");
+    g_auto(GStrv) argv = sbx_message_dup_texts(request, SBX_KEY_ARGV);
+    g_auto(GStrv) environment = sbx_message_dup_texts(request, SBX_KEY_ENV);
     if (!sbx_launch_check((const char *const *)argv, (const char *const *)environment, error))
         return NULL;
     g_autoptr(SbxLaunch) launch = sbx_launch_new(argv[0]);
     sbx_strings_add_all(launch->argv, (const char *const *)argv + 1);
     g_ptr_array_set_size(launch->environment, 0);
     sbx_strings_add_all(launch->environment, (const char *const *)environment);
-    guint64 sent = (guint64)sbx_message_get_number(request, "fds");
+    guint64 sent = (guint64)sbx_message_get_number(request, SBX_KEY_FDS);
     g_array_set_size(launch->fds, 0);
     for (guint number = 0, taken = 0; number < DESCRIPTORS_MAX; number++)
         if (number <= STDERR_FILENO || sent >> number)
@@ -47,8 +45,8 @@ static void serve_one(SbxChannel *channel)
     g_autofree SbxChild *child = request ? start_here(channel, request, &error) : NULL;
     sbx_autofd int pidfd = child ? child->pidfd : -1;
     g_autoptr(SbxMessage) answer =
-        child ? sbx_message_new("started") : sbx_message_new_error(error);
-    sbx_message_set_number(answer, "pid", child ? child->pid : 0);
+        child ? sbx_message_new(SBX_MSG_STARTED) : sbx_message_new_error(error);
+    sbx_message_set_number(answer, SBX_KEY_PID, child ? child->pid : 0);
     sbx_channel_send(channel, answer, &pidfd, pidfd >= 0, sbx_wait_for(NULL, 0), NULL);
 }
 
@@ -107,16 +105,16 @@ static SbxChild *start_there(const SbxLaunch *launch, GError **error)
         fds[count++] = g_array_index(launch->fds, int, number);
         sent |= 1 << number;
     }
-    g_autoptr(SbxMessage) request = sbx_message_new("start");
-    sbx_message_set_texts(request, "argv", sbx_strv(launch->argv));
-    sbx_message_set_texts(request, "env", sbx_strv(launch->environment));
-    sbx_message_set_number(request, "fds", sent);
+    g_autoptr(SbxMessage) request = sbx_message_new(SBX_MSG_START);
+    sbx_message_set_texts(request, SBX_KEY_ARGV, sbx_strv(launch->argv));
+    sbx_message_set_texts(request, SBX_KEY_ENV, sbx_strv(launch->environment));
+    sbx_message_set_number(request, SBX_KEY_FDS, sent);
     int ours = -1;
     sbx_autofd int theirs = -1;
     if (!sbx_fd_socketpair(&ours, &theirs, error))
         return NULL;
     g_autoptr(SbxChannel) news = sbx_channel_new(ours, SBX_FRAME_DATA_MAX);
-    g_autoptr(SbxMessage) call = sbx_message_new("call");
+    g_autoptr(SbxMessage) call = sbx_message_new(SBX_MSG_CALL);
     if (!sbx_channel_send(news, request, fds, count, sbx_wait_for(NULL, 0), error))
         return NULL;
     /* A launcher that is hundreds of calls behind is stuck, and its end stops the sandbox. */

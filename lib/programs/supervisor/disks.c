@@ -84,7 +84,7 @@ static void conclude(const char *problem)
         return;
     if (*problem)
         sbx_error_set(&error, SBX_ERROR_FAILED, "cannot take a snapshot: %s", shown);
-    sbx_link_send(supervisor.guest, sbx_message_new("thaw"));
+    sbx_link_send(supervisor.guest, sbx_message_new(SBX_MSG_THAW));
     sbx_audience_answer(SBX_AWAITS_SWITCH, error);
 }
 
@@ -121,7 +121,7 @@ gboolean sbx_switch_begin(GError **error)
     change.is_given_up = FALSE;
     change.deadline =
         g_timeout_add_once(sbx_supervisor_get_timeout_ms(SBX_SETTING_TIMEOUT_BOOT), on_late, NULL);
-    sbx_link_send(supervisor.guest, sbx_message_new("freeze"));
+    sbx_link_send(supervisor.guest, sbx_message_new(SBX_MSG_FREEZE));
     return TRUE;
 }
 
@@ -134,7 +134,7 @@ static void ask_to_switch(void)
                                     ? sbx_disk_dup_place(disk, disk->files->len - 1)
                                     : g_strdup(""));
     }
-    sbx_vm_ask("switch", places);
+    sbx_vm_ask(SBX_MSG_SWITCH, places);
 }
 
 void sbx_switch_take_frozen(const char *problem)

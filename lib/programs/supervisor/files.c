@@ -65,7 +65,7 @@ static gboolean name_weak_rules(GError **error)
 
 static void warn_of_surprises(const char *workspace)
 {
-    g_autofree char *tracked = sbx_scan_find_tracked_hidden(scan, workspace);
+    g_autofree char *tracked = sbx_scan_find_tracked_hidden(scan, workspace, wait_for_pass());
     g_autofree char *quoted = tracked ? g_shell_quote(tracked) : NULL;
     g_autofree char *warning =
         tracked ? g_strdup_printf(

@@ -17,7 +17,7 @@ static SbxConfigureFunc configure_once;
 static void answer_greeting(void)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(SbxMessage) message = sbx_message_new("configure");
+    g_autoptr(SbxMessage) message = sbx_message_new(SBX_MSG_CONFIGURE);
     SbxConfigureFunc configure = configure_once;
     configure_once = NULL;
     if (!configure(message, &error) || !sbx_supervisor_confine(&error)) {
@@ -54,24 +54,24 @@ static void report_socket(const char *given)
 static void on_message(SbxMessage *message, void *data)
 {
     gboolean booting = supervisor.state == SBX_STATE_BOOTING;
-    if (booting && configure_once && sbx_message_is(message, "hello")) {
+    if (booting && configure_once && sbx_message_is(message, SBX_MSG_HELLO)) {
         answer_greeting();
     } else if (booting && !configure_once && !supervisor.has_booted &&
-               sbx_message_is(message, "ready")) {
+               sbx_message_is(message, SBX_MSG_READY)) {
         sbx_supervisor_note_booted();
         sbx_hooks_run(become_ready);
-    } else if (booting && !supervisor.has_booted && sbx_message_is(message, "error")) {
-        sbx_supervisor_fail("%s", sbx_message_get_text(message, "text"));
-    } else if (sbx_message_is(message, "pong")) {
+    } else if (booting && !supervisor.has_booted && sbx_message_is(message, SBX_MSG_ERROR)) {
+        sbx_supervisor_fail("%s", sbx_message_get_text(message, SBX_KEY_TEXT));
+    } else if (sbx_message_is(message, SBX_MSG_PONG)) {
         sbx_heartbeat_take_pong(message);
-    } else if (sbx_message_is(message, "frozen")) {
-        sbx_switch_take_frozen(sbx_message_get_text(message, "problem"));
-    } else if (sbx_message_is(message, "relay")) {
+    } else if (sbx_message_is(message, SBX_MSG_FROZEN)) {
+        sbx_switch_take_frozen(sbx_message_get_text(message, SBX_KEY_PROBLEM));
+    } else if (sbx_message_is(message, SBX_MSG_RELAY)) {
         sbx_ports_take_relay(message);
-    } else if (!supervisor.machine && sbx_message_is(message, "socket-refused")) {
-        report_socket(sbx_message_get_text(message, "path"));
+    } else if (!supervisor.machine && sbx_message_is(message, SBX_MSG_SOCKET_REFUSED)) {
+        report_socket(sbx_message_get_text(message, SBX_KEY_PATH));
     } else if (supervisor.state == SBX_STATE_STOPPING && !supervisor.has_flushed &&
-               sbx_message_is(message, "flushed")) {
+               sbx_message_is(message, SBX_MSG_FLUSHED)) {
         supervisor.has_flushed = TRUE;
         sbx_supervisor_await_last_words();
     } else {

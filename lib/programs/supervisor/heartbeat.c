@@ -16,7 +16,7 @@ void sbx_heartbeat_ping(void)
     if (sent_at)
         return;
     sent_at = g_get_real_time();
-    sbx_link_send(supervisor.guest, sbx_message_new("ping"));
+    sbx_link_send(supervisor.guest, sbx_message_new(SBX_MSG_PING));
 }
 
 void sbx_heartbeat_take_pong(SbxMessage *pong)
@@ -26,10 +26,10 @@ void sbx_heartbeat_take_pong(SbxMessage *pong)
     /* The guest read its clock at some time between ours. The correction is relative, so it is
      * still right if it arrives late. */
     gint64 now = g_get_real_time();
-    gint64 guest = CLAMP(sbx_message_get_number(pong, "time"), 0, G_MAXINT64 / 2);
+    gint64 guest = CLAMP(sbx_message_get_number(pong, SBX_KEY_TIME), 0, G_MAXINT64 / 2);
     if (guest < sent_at - CLOCK_TOLERANCE_US || guest > now + CLOCK_TOLERANCE_US) {
-        SbxMessage *shift = sbx_message_new("shift-clock");
-        sbx_message_set_number(shift, "offset", sent_at + (now - sent_at) / 2 - guest);
+        SbxMessage *shift = sbx_message_new(SBX_MSG_SHIFT_CLOCK);
+        sbx_message_set_number(shift, SBX_KEY_OFFSET, sent_at + (now - sent_at) / 2 - guest);
         sbx_link_send(supervisor.guest, shift);
     }
     sent_at = 0;

@@ -32,6 +32,6 @@ SbxLink *sbx_supervisor_start_helper(const char *name, const SbxLinkHandlers *ha
 void sbx_vm_ask(const char *type, const GPtrArray *texts)
 {
     SbxMessage *request = sbx_message_new(type);
-    sbx_message_set_texts(request, "disks", sbx_strv(texts));
+    sbx_message_set_texts(request, SBX_KEY_DISKS, sbx_strv(texts));
     sbx_link_send(supervisor.vmm, request);
 }

@@ -139,12 +139,13 @@ static void end_step(const char *problem)
 
 static void on_message(SbxMessage *message, void *unused)
 {
-    gint64 signal_number = sbx_message_get_number(message, "signal");
-    gint64 status = signal_number ? 128 + signal_number : sbx_message_get_number(message, "status");
-    const char *text = sbx_message_get_text(message, "text");
+    gint64 signal_number = sbx_message_get_number(message, SBX_KEY_SIGNAL);
+    gint64 status =
+        signal_number ? 128 + signal_number : sbx_message_get_number(message, SBX_KEY_STATUS);
+    const char *text = sbx_message_get_text(message, SBX_KEY_TEXT);
     g_autofree char *problem = *text ? g_strconcat("failed: ", text, NULL)
                                      : g_strdup_printf("failed with status %ld", status);
-    if (sbx_message_is(message, "exit") || sbx_message_is(message, "error"))
+    if (sbx_message_is(message, SBX_MSG_EXIT) || sbx_message_is(message, SBX_MSG_ERROR))
         end_step(status || *text ? problem : NULL);
     else if (*text)
         sbx_notify_clients(text);
@@ -189,21 +190,22 @@ static SbxMessage *build_request(GError **error)
         return NULL;
     gboolean is_action = hooks.step->is_action;
     const char *workspace = sbx_options_get_workspace_target(supervisor.record->options);
-    SbxMessage *request = sbx_message_new("exec");
-    sbx_message_set_texts(request, "argv", sbx_strv(hooks.step->argv));
-    sbx_message_set_texts(request, "env", sbx_strv(variables));
+    SbxMessage *request = sbx_message_new(SBX_MSG_EXEC);
+    sbx_message_set_texts(request, SBX_KEY_ARGV, sbx_strv(hooks.step->argv));
+    sbx_message_set_texts(request, SBX_KEY_ENV, sbx_strv(variables));
     if (hooks.image)
-        sbx_message_set_text(request, "user",
+        sbx_message_set_text(request, SBX_KEY_USER,
                              hooks.step->user ? hooks.step->user : hooks.image->user);
-    sbx_message_set_text(request, "workdir",
+    sbx_message_set_text(request, SBX_KEY_WORKDIR,
                          is_action || !hooks.image ? "/"
                          : workspace               ? workspace
                                                    : hooks.image->workdir);
-    sbx_message_set_number(request, "hook", TRUE);
-    sbx_message_set_number(request, "action", is_action);
-    sbx_message_set_number(request, "background", hooks.step->is_background);
-    sbx_message_set_number(request, "unprivileged", sbx_record_is_unprivileged(supervisor.record));
-    sbx_message_set_number(request, "merge-output", TRUE);
+    sbx_message_set_number(request, SBX_KEY_HOOK, TRUE);
+    sbx_message_set_number(request, SBX_KEY_ACTION, is_action);
+    sbx_message_set_number(request, SBX_KEY_BACKGROUND, hooks.step->is_background);
+    sbx_message_set_number(request, SBX_KEY_UNPRIVILEGED,
+                           sbx_record_is_unprivileged(supervisor.record));
+    sbx_message_set_number(request, SBX_KEY_MERGE_OUTPUT, TRUE);
     return request;
 }
 

@@ -120,7 +120,7 @@ static void list_sockets(SbxMessage *message)
         if (paths)
             sbx_strings_add_all(sockets, sbx_strv(paths));
     }
-    sbx_message_set_texts(message, "sockets", sbx_strv(sockets));
+    sbx_message_set_texts(message, SBX_KEY_SOCKETS, sbx_strv(sockets));
 }
 
 /* bubblewrap is done with the jail by now, and no command runs until this has succeeded. */

@@ -209,11 +209,11 @@ static void finish_if_done(SbxRunningJob *job)
 {
     if (!job->last_words || (job->has_started && job->output_watch))
         return;
-    gint64 signal_number = sbx_message_get_number(job->last_words, "signal") & 0x7f;
-    json_object_set_int_member(job->record, "exit_code",
-                               signal_number
-                                   ? 128 + signal_number
-                                   : sbx_message_get_number(job->last_words, "status") & 0xff);
+    gint64 signal_number = sbx_message_get_number(job->last_words, SBX_KEY_SIGNAL) & 0x7f;
+    json_object_set_int_member(
+        job->record, "exit_code",
+        signal_number ? 128 + signal_number
+                      : sbx_message_get_number(job->last_words, SBX_KEY_STATUS) & 0xff);
     stamp(job, "ended_at");
     if (job->has_started)
         save_last(job);
@@ -248,18 +248,18 @@ static void read_output(GIOCondition ready, void *data)
 static void on_message(SbxMessage *message, void *data)
 {
     SbxRunningJob *job = data;
-    if (sbx_message_is(message, "exit") || sbx_message_is(message, "error")) {
+    if (sbx_message_is(message, SBX_MSG_EXIT) || sbx_message_is(message, SBX_MSG_ERROR)) {
         job->last_words = g_variant_dict_ref(message);
         finish_if_done(job);
         return;
     }
-    if (sbx_message_is(message, "started")) {
+    if (sbx_message_is(message, SBX_MSG_STARTED)) {
         job->has_started = TRUE;
-        sbx_message_set_number(message, "job", job->id);
+        sbx_message_set_number(message, SBX_KEY_JOB, job->id);
         sbx_job_pace(job);
     }
     /* Whoever reads the log must learn why a host was blocked. */
-    const char *text = sbx_message_get_text(message, "text");
+    const char *text = sbx_message_get_text(message, SBX_KEY_TEXT);
     g_autofree char *line = g_strconcat(
         "sbx: ", text, sbx_json_get_bool(job->record, "terminal", FALSE) ? "\r\n" : "\n", NULL);
     if (*text)
@@ -279,8 +279,8 @@ static SbxRunningJob *new_job(SbxMessage *request)
     *job = (SbxRunningJob){make_room(), json_object_new(), .log = -1,
                            .input = -1, .output = -1,      .typed = g_byte_array_new()};
     /* Arguments often hold secrets. */
-    g_auto(GStrv) argv = sbx_message_dup_texts(request, "argv");
-    gboolean is_agent = sbx_message_get_number(request, "agent") != 0;
+    g_auto(GStrv) argv = sbx_message_dup_texts(request, SBX_KEY_ARGV);
+    gboolean is_agent = sbx_message_get_number(request, SBX_KEY_AGENT) != 0;
     g_autofree char *program =
         sbx_text_line(is_agent || !argv[0] ? supervisor.record->options->agent : argv[0], 200);
     g_autofree char *id = g_strdup_printf("%u", job->id);
@@ -289,7 +289,7 @@ static SbxRunningJob *new_job(SbxMessage *request)
     json_object_set_string_member(job->record, "program", program);
     json_object_set_boolean_member(job->record, "agent", is_agent);
     json_object_set_boolean_member(job->record, "terminal",
-                                   sbx_message_get_number(request, "terminal") != 0);
+                                   sbx_message_get_number(request, SBX_KEY_TERMINAL) != 0);
     json_object_set_boolean_member(job->record, "attached", TRUE);
     json_object_set_int_member(job->record, "pid", getpid());
     stamp(job, "started_at");
@@ -324,7 +324,7 @@ static gboolean begin(SbxRunningJob *job, SbxMessage *request, GError **error)
     job->output_watch = sbx_watch_new(job->output, 0, read_output, job);
     job->ends[0] = sbx_link_new(ours[SBX_STREAMS_PER_COMMAND], SBX_FRAME_MAX, &handlers, job);
     job->ends[1] = sbx_link_new(theirs[SBX_STREAMS_PER_COMMAND], SBX_FRAME_MAX, &handlers, job);
-    if (sbx_message_get_number(request, "terminal"))
+    if (sbx_message_get_number(request, SBX_KEY_TERMINAL))
         sbx_screen_open(job, request);
     else
         shutdown(job->input, SHUT_WR);
@@ -355,18 +355,18 @@ SbxViewer *sbx_job_start(SbxLink *client, SbxMessage *request, GError **error)
 
 static SbxRunningJob *find_requested(SbxMessage *request, GError **error)
 {
-    SbxRunningJob *job = find(sbx_message_get_number(request, "job"));
+    SbxRunningJob *job = find(sbx_message_get_number(request, SBX_KEY_JOB));
     if (!job)
         sbx_error_set(error, SBX_ERROR_NOT_FOUND, "job %ld has ended",
-                      sbx_message_get_number(request, "job"));
+                      sbx_message_get_number(request, SBX_KEY_JOB));
     return job;
 }
 
 static void resize(SbxRunningJob *job, SbxMessage *size)
 {
-    g_autoptr(SbxMessage) message = sbx_message_new("resize");
-    sbx_message_set_number(message, "rows", sbx_message_get_number(size, "rows"));
-    sbx_message_set_number(message, "columns", sbx_message_get_number(size, "columns"));
+    g_autoptr(SbxMessage) message = sbx_message_new(SBX_MSG_RESIZE);
+    sbx_message_set_number(message, SBX_KEY_ROWS, sbx_message_get_number(size, SBX_KEY_ROWS));
+    sbx_message_set_number(message, SBX_KEY_COLUMNS, sbx_message_get_number(size, SBX_KEY_COLUMNS));
     sbx_screen_resize(job, size);
     sbx_commands_pass_on(job->command, message);
 }
@@ -377,10 +377,11 @@ SbxViewer *sbx_job_attach(SbxLink *client, SbxMessage *request, GError **error)
     SbxViewer *viewer = job ? sbx_viewer_new(job, client, error) : NULL;
     if (!viewer)
         return NULL;
-    SbxMessage *started = sbx_message_new("started");
-    sbx_message_set_number(started, "job", job->id);
+    SbxMessage *started = sbx_message_new(SBX_MSG_STARTED);
+    sbx_message_set_number(started, SBX_KEY_JOB, job->id);
     sbx_link_send(client, started);
-    if (sbx_message_get_number(request, "rows") && sbx_message_get_number(request, "columns"))
+    if (sbx_message_get_number(request, SBX_KEY_ROWS) &&
+        sbx_message_get_number(request, SBX_KEY_COLUMNS))
         resize(job, request);
     sbx_screen_ask_for_drawing(job, viewer);
     sbx_job_pace(job);
@@ -390,8 +391,9 @@ SbxViewer *sbx_job_attach(SbxLink *client, SbxMessage *request, GError **error)
 gboolean sbx_job_signal(SbxMessage *request, GError **error)
 {
     SbxRunningJob *job = find_requested(request, error);
-    g_autoptr(SbxMessage) message = sbx_message_new("signal");
-    sbx_message_set_number(message, "number", sbx_message_get_number(request, "number"));
+    g_autoptr(SbxMessage) message = sbx_message_new(SBX_MSG_SIGNAL);
+    sbx_message_set_number(message, SBX_KEY_NUMBER,
+                           sbx_message_get_number(request, SBX_KEY_NUMBER));
     if (job)
         sbx_commands_pass_on(job->command, message);
     return job != NULL;
@@ -399,7 +401,7 @@ gboolean sbx_job_signal(SbxMessage *request, GError **error)
 
 void sbx_viewer_pass_on(SbxViewer *viewer, SbxMessage *message)
 {
-    if (viewer->job && sbx_message_is(message, "resize"))
+    if (viewer->job && sbx_message_is(message, SBX_MSG_RESIZE))
         resize(viewer->job, message);
     else if (viewer->job)
         sbx_commands_pass_on(viewer->job->command, message);

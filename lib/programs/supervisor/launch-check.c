@@ -13,7 +13,7 @@ static gboolean is_helper(const char *program)
 {
     g_autofree char *name = g_path_get_basename(program);
     g_autofree char *path =
-        sbx_text_is_one_of(name, "sbx-mount sbx-secret-helper sbx-mcp sbx-screen")
+        sbx_text_is_one_of(name, "sbx-git sbx-mount  sbx-secret-helper sbx-mcp sbx-screen")
             ? sbx_find_helper(name, NULL)
             : NULL;
     return g_strcmp0(path, program) == 0;
@@ -30,7 +30,7 @@ static gboolean may_pass(const char *entry)
 gboolean sbx_launch_check(const char *const *argv, const char *const *environment, GError **error)
 {
     const char *const *command = sbx_launch_get_command(argv);
-    if (!*command || !(is_helper(*command) || sbx_worktree_is_script(command)))
+    if (!*command || !is_helper(*command))
         return sbx_fail(error, SBX_ERROR_INVALID, "the supervisor may start only its own helpers");
     for (; *environment; environment++)
         if (!may_pass(*environment))

@@ -203,11 +203,11 @@ static void pair_aws_variables(const char *names, char **real, char **shown, GHa
 GPtrArray *sbx_masks_take_variables(SbxMessage *request, GError **error)
 {
     const GPtrArray *rules = supervisor.record->options->rules;
-    g_auto(GStrv) real = sbx_message_dup_texts(request, "masked");
+    g_auto(GStrv) real = sbx_message_dup_texts(request, SBX_KEY_MASKED);
     g_autoptr(GPtrArray) shown = sbx_strings_new();
     g_autoptr(GHashTable) pairs =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
-    g_variant_dict_remove(request, "masked");
+    g_variant_dict_remove(request, SBX_KEY_MASKED);
     for (char **entry = real; *entry; entry++) {
         g_auto(GStrv) sides = g_strsplit(*entry, "=", 2);
         const SbxRule *rule =

@@ -12,7 +12,7 @@ static SbxLink *gateway;
 
 static void on_message(SbxMessage *message, void *unused)
 {
-    sbx_tell_notice(sbx_message_get_text(message, "text"));
+    sbx_tell_notice(sbx_message_get_text(message, SBX_KEY_TEXT));
 }
 
 static void on_closed(const GError *cause, void *unused)
@@ -36,11 +36,12 @@ int sbx_mcp_gateway_connect(void)
     sbx_autofd int theirs = -1;
     if (!gateway && !sbx_options_is_throwaway(supervisor.record->options))
         gateway = sbx_supervisor_start_helper("sbx-mcp", &handlers, NULL);
-    return sbx_fd_socketpair(&ours, &theirs, NULL) && tell("connection", theirs) ? g_steal_fd(&ours)
-                                                                                 : -1;
+    return sbx_fd_socketpair(&ours, &theirs, NULL) && tell(SBX_MSG_CONNECTION, theirs)
+               ? g_steal_fd(&ours)
+               : -1;
 }
 
 void sbx_mcp_gateway_refresh(void)
 {
-    tell("refresh", -1);
+    tell(SBX_MSG_REFRESH, -1);
 }

@@ -151,7 +151,7 @@ gboolean sbx_ports_open(SbxMessage *configuration, GError **error)
         sbx_strings_add(numbers, ((SbxHostPort *)host_ports->pdata[i])->inner, NULL);
     if (!sbx_options_is_throwaway(supervisor.record->options))
         sbx_strings_add_once(numbers, G_STRINGIFY(SBX_MCP_PORT));
-    sbx_message_set_texts(configuration, "host-ports", sbx_strv(numbers));
+    sbx_message_set_texts(configuration, SBX_KEY_HOST_PORTS, sbx_strv(numbers));
     return sbx_ports_follow(error);
 }
 
@@ -181,7 +181,7 @@ static int connect_host_port(gint64 inner)
 
 void sbx_ports_take_relay(SbxMessage *message)
 {
-    gint64 port = sbx_message_get_number(message, "port");
+    gint64 port = sbx_message_get_number(message, SBX_KEY_PORT);
     if (relays.link)
         sbx_relays_accept(&relays, message,
                           port == SBX_MCP_PORT ? sbx_mcp_gateway_connect()

@@ -18,9 +18,9 @@ static void paint(SbxRunningJob *job, gint64 number, const char *drawing)
 static void on_message(SbxMessage *message, void *data)
 {
     SbxRunningJob *job = data;
-    const char *text = sbx_message_get_text(message, "text");
-    if (sbx_message_is(message, "drawing"))
-        paint(job, sbx_message_get_number(message, "number"), text);
+    const char *text = sbx_message_get_text(message, SBX_KEY_TEXT);
+    if (sbx_message_is(message, SBX_MSG_DRAWING))
+        paint(job, sbx_message_get_number(message, SBX_KEY_NUMBER), text);
     /* Otherwise the viewer's own terminal answers. */
     else if (!job->viewers)
         sbx_job_type(job, text, strlen(text));
@@ -58,9 +58,9 @@ void sbx_screen_resize(SbxRunningJob *job, SbxMessage *size)
 {
     if (!job->screen)
         return;
-    SbxMessage *message = sbx_message_new("resize");
-    sbx_message_set_number(message, "rows", sbx_message_get_number(size, "rows"));
-    sbx_message_set_number(message, "columns", sbx_message_get_number(size, "columns"));
+    SbxMessage *message = sbx_message_new(SBX_MSG_RESIZE);
+    sbx_message_set_number(message, SBX_KEY_ROWS, sbx_message_get_number(size, SBX_KEY_ROWS));
+    sbx_message_set_number(message, SBX_KEY_COLUMNS, sbx_message_get_number(size, SBX_KEY_COLUMNS));
     sbx_link_send(job->screen, message);
 }
 
@@ -69,7 +69,7 @@ void sbx_screen_ask_for_drawing(SbxRunningJob *job, SbxViewer *viewer)
     static guint count;
     if (!job->screen)
         return;
-    SbxMessage *message = sbx_message_new("draw");
-    sbx_message_set_number(message, "number", viewer->painting = ++count);
+    SbxMessage *message = sbx_message_new(SBX_MSG_DRAW);
+    sbx_message_set_number(message, SBX_KEY_NUMBER, viewer->painting = ++count);
     sbx_link_send(job->screen, message);
 }

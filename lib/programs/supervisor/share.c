@@ -1,7 +1,4 @@
 #include "programs/supervisor/share.h"
-
-#include "base/fd.h"
-
 #include "base/watch.h"
 #include "programs/supervisor/supervisor.h"
 
@@ -24,7 +21,7 @@ static void on_pressure(GIOCondition ready, void *data)
     if (read(supervisor.machine->share->pressure, alarms, sizeof alarms) == 0)
         return;
     if (supervisor.state == SBX_STATE_RUNNING)
-        sbx_link_send(supervisor.guest, sbx_message_new("forget-inodes"));
+        sbx_link_send(supervisor.guest, sbx_message_new(SBX_MSG_FORGET_INODES));
     g_timeout_add_once(PRESSURE_REST_MS, listen_again, NULL);
 }
 

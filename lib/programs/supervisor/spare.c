@@ -83,15 +83,15 @@ static gboolean take_claim(int fd, const char *folder, const SbxPool *pool, SbxS
             : NULL;
     g_autofree char *taken = g_strdup_printf("%s/../taken-%d", folder, getpid());
     g_autofree char *plain = g_canonicalize_filename(taken, NULL);
-    if (!request || !sbx_name_check(sbx_message_get_text(request, "name"), NULL) ||
-        g_strcmp0(sbx_message_get_text(request, "shape"), pool->shape) != 0 ||
+    if (!request || !sbx_name_check(sbx_message_get_text(request, SBX_KEY_NAME), NULL) ||
+        g_strcmp0(sbx_message_get_text(request, SBX_KEY_SHAPE), pool->shape) != 0 ||
         rename(folder, plain) < 0)
         return FALSE;
     sbx_tree_remove(plain, NULL);
-    g_auto(GStrv) environment = sbx_message_dup_texts(request, "env");
+    g_auto(GStrv) environment = sbx_message_dup_texts(request, SBX_KEY_ENV);
     for (char **variable = environment; *variable; variable++)
         putenv(g_strdup(*variable));
-    claim->name = g_strdup(sbx_message_get_text(request, "name"));
+    claim->name = g_strdup(sbx_message_get_text(request, SBX_KEY_NAME));
     claim->client = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     return TRUE;
 }
@@ -114,7 +114,8 @@ static int take_lock(const char *folder, int starter)
     g_autoptr(GError) error = NULL;
     int lock =
         sbx_folder_ensure_layout(folder, &error) ? sbx_folder_take_run_lock(folder, &error) : -1;
-    g_autoptr(SbxMessage) answer = error ? sbx_message_new_error(error) : sbx_message_new("done");
+    g_autoptr(SbxMessage) answer =
+        error ? sbx_message_new_error(error) : sbx_message_new(SBX_MSG_DONE);
     sbx_channel_send(channel, answer, NULL, 0, sbx_wait_for(NULL, MESSAGE_MS), NULL);
     return lock;
 }

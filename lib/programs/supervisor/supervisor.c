@@ -113,7 +113,7 @@ void sbx_supervisor_shut_down(void)
     } else if (supervisor.state == SBX_STATE_RUNNING) {
         supervisor.state = SBX_STATE_STOPPING;
         sbx_log_printf(supervisor.log, "shutting down");
-        sbx_link_send(supervisor.guest, sbx_message_new("power-off"));
+        sbx_link_send(supervisor.guest, sbx_message_new(SBX_MSG_POWER_OFF));
         set_deadline(sbx_supervisor_get_timeout_ms(SBX_SETTING_TIMEOUT_STOP), on_shutdown_late);
     }
 }

@@ -65,15 +65,16 @@ static gboolean configure_guest(SbxMessage *message, GError **error)
         return FALSE;
     const char *search_path = g_environ_getenv((char **)image->environment->pdata, "PATH");
     if (supervisor.record->plan->docker == SBX_DOCKER_ON_USE)
-        sbx_message_set_text(message, "docker-path", search_path ? search_path : SBX_SYSTEM_PATH);
-    sbx_message_set_number(message, "has-top", supervisor.record->disks->len > 1);
-    sbx_message_set_text(message, "workdir", image->workdir);
-    sbx_message_set_text(message, "id", supervisor.record->id);
-    sbx_message_set_text(message, "hostname", options->name);
-    sbx_message_set_text(message, "ca", sbx_authority_get_pem(sbx_network_get_authority()));
+        sbx_message_set_text(message, SBX_KEY_DOCKER_PATH,
+                             search_path ? search_path : SBX_SYSTEM_PATH);
+    sbx_message_set_number(message, SBX_KEY_HAS_TOP, supervisor.record->disks->len > 1);
+    sbx_message_set_text(message, SBX_KEY_WORKDIR, image->workdir);
+    sbx_message_set_text(message, SBX_KEY_ID, supervisor.record->id);
+    sbx_message_set_text(message, SBX_KEY_HOSTNAME, options->name);
+    sbx_message_set_text(message, SBX_KEY_CA, sbx_authority_get_pem(sbx_network_get_authority()));
     g_autofree char *roots = sbx_extra_roots_read(supervisor.settings);
-    sbx_message_set_text(message, "roots", roots);
-    sbx_message_set_texts(message, "mounts", sbx_strv(vm.mounts->pairs));
+    sbx_message_set_text(message, SBX_KEY_ROOTS, roots);
+    sbx_message_set_texts(message, SBX_KEY_MOUNTS, sbx_strv(vm.mounts->pairs));
     /* Until it has this message, the guest runs nothing but our own kernel and init. */
     SbxShare *share = supervisor.machine->share;
     return !share || sbx_files_mount(share->jail, SBX_SHARE_ROOT, vm.mounts->extras, error);
@@ -94,15 +95,16 @@ static void accept_console(int fd, void *data)
 static void on_vmm_message(SbxMessage *message, void *data)
 {
     g_autoptr(GError) error = NULL;
-    gboolean full = sbx_message_is(message, "disk-full");
+    gboolean full = sbx_message_is(message, SBX_MSG_DISK_FULL);
     if (!sbx_message_check(message, &error)) {
         sbx_supervisor_end(error);
-    } else if (sbx_message_is(message, "switched")) {
-        sbx_switch_take_outcome(sbx_message_get_text(message, "problem"));
+    } else if (sbx_message_is(message, SBX_MSG_SWITCHED)) {
+        sbx_switch_take_outcome(sbx_message_get_text(message, SBX_KEY_PROBLEM));
     } else if (full && supervisor.state == SBX_STATE_BOOTING) {
         sbx_error_set(&error, SBX_ERROR_NO_SPACE, "the host's disk is full");
         sbx_supervisor_end(error);
-    } else if (full != supervisor.host_disk_full && (full || sbx_message_is(message, "resumed"))) {
+    } else if (full != supervisor.host_disk_full &&
+               (full || sbx_message_is(message, SBX_MSG_RESUMED))) {
         supervisor.host_disk_full = full;
         sbx_notify_commands(full ? "the host's disk is full: the sandbox is paused, and goes on "
                                    "when there is room"
@@ -151,7 +153,7 @@ static gboolean equip_spare(const SbxSpareVm *spare, const GPtrArray *disks, Sbx
     g_autoptr(GPtrArray) devices = sbx_strings_new();
     for (guint i = 0; i < disks->len; i++)
         g_ptr_array_add(devices, sbx_domain_print_disk(disks, i));
-    sbx_vm_ask("attach", devices);
+    sbx_vm_ask(SBX_MSG_ATTACH, devices);
     sbx_guest_connect(spare->control, configure_guest);
     return TRUE;
 }

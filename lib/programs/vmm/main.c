@@ -13,7 +13,6 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "ipc/channel.h"
@@ -95,9 +94,9 @@ static int on_lifecycle(virConnectPtr connection, virDomainPtr domain, int event
                         void *data)
 {
     if (event == VIR_DOMAIN_EVENT_STOPPED)
-        g_async_queue_push(happenings, sbx_message_new("ended"));
+        g_async_queue_push(happenings, sbx_message_new(SBX_MSG_ENDED));
     else if (event == VIR_DOMAIN_EVENT_SUSPENDED && detail == VIR_DOMAIN_EVENT_SUSPENDED_IOERROR)
-        g_async_queue_push(happenings, sbx_message_new("paused"));
+        g_async_queue_push(happenings, sbx_message_new(SBX_MSG_PAUSED));
     return 0;
 }
 
@@ -113,12 +112,12 @@ static void on_request(int watch, int fd, int events, void *data)
 
 static void serve(virDomainPtr domain, SbxMessage *request)
 {
-    g_auto(GStrv) disks = sbx_message_dup_texts(request, "disks");
+    g_auto(GStrv) disks = sbx_message_dup_texts(request, SBX_KEY_DISKS);
     g_autoptr(GError) error = NULL;
-    if (sbx_message_is(request, "switch")) {
+    if (sbx_message_is(request, SBX_MSG_SWITCH)) {
         sbx_layers_switch(domain, (const char *const *)disks, &error);
-        SbxMessage *answer = sbx_message_new("switched");
-        sbx_message_set_text(answer, "problem", error ? error->message : "");
+        SbxMessage *answer = sbx_message_new(SBX_MSG_SWITCHED);
+        sbx_message_set_text(answer, SBX_KEY_PROBLEM, error ? error->message : "");
         tell(answer);
         return;
     }
@@ -137,16 +136,16 @@ static void tend(virDomainPtr domain)
                 ? g_async_queue_timeout_pop(happenings, (guint64)RESUME_INTERVAL_S * G_USEC_PER_SEC)
                 : g_async_queue_pop(happenings);
         int state = VIR_DOMAIN_NOSTATE;
-        if (next && sbx_message_is(next, "ended"))
+        if (next && sbx_message_is(next, SBX_MSG_ENDED))
             return;
-        if (next && !sbx_message_is(next, "paused")) {
+        if (next && !sbx_message_is(next, SBX_MSG_PAUSED)) {
             serve(domain, next);
         } else if (next) {
             if (!paused)
-                tell(sbx_message_new("disk-full"));
+                tell(sbx_message_new(SBX_MSG_DISK_FULL));
             paused = TRUE;
         } else if (virDomainGetState(domain, &state, NULL, 0) == 0 && state == VIR_DOMAIN_RUNNING) {
-            tell(sbx_message_new("resumed"));
+            tell(sbx_message_new(SBX_MSG_RESUMED));
             paused = FALSE;
         } else {
             virDomainResume(domain);
@@ -183,7 +182,7 @@ static gboolean run(const char *unclean, GError **error)
     virDomainPtr domain = virDomainCreateXML(connection, xml, 0);
     if (!domain)
         return fail_libvirt("start the VM", error);
-    tell(sbx_message_new("started"));
+    tell(sbx_message_new(SBX_MSG_STARTED));
     tend(domain);
     print_qemu_complaints();
     return TRUE;

@@ -210,20 +210,20 @@ SbxCredential *sbx_credential_cache_sign_in(SbxCredentialCache *cache, const Sbx
     g_autofree char *name =
         g_strconcat(service->name, capture->is_key ? NULL : SBX_OAUTH_SUFFIX, NULL);
     SbxCredential *credential = sbx_credential_new(cache, sbx_secret_new_named(name));
-    SbxMessage *request = sbx_secret_helper_new_request("sign-in", cache->stores[0], name);
-    sbx_message_set_text(request, "own-store", cache->stores[1]);
-    sbx_message_set_text(request, "client-id", capture->client_id);
-    sbx_message_set_text(request, "client-secret", capture->client_secret);
-    sbx_message_set_number(request, "is-auxiliary", capture->is_auxiliary);
+    SbxMessage *request = sbx_secret_helper_new_request(SBX_MSG_SIGN_IN, cache->stores[0], name);
+    sbx_message_set_text(request, SBX_KEY_OWN_STORE, cache->stores[1]);
+    sbx_message_set_text(request, SBX_KEY_CLIENT_ID, capture->client_id);
+    sbx_message_set_text(request, SBX_KEY_CLIENT_SECRET, capture->client_secret);
+    sbx_message_set_number(request, SBX_KEY_IS_AUXILIARY, capture->is_auxiliary);
     g_autoptr(JsonObject) endpoint = sbx_sign_in_describe(service->sign_in);
     g_autofree char *printed = sbx_json_print_line(endpoint);
-    sbx_message_set_text(request, "endpoint", printed);
+    sbx_message_set_text(request, SBX_KEY_ENDPOINT, printed);
     /* A kit without the grant must not choose the account of other sandboxes. */
-    sbx_message_set_number(request, "is-own",
+    sbx_message_set_number(request, SBX_KEY_IS_OWN,
                            service->sign_in->stays_own || is_withheld(cache, service) ||
                                (cache->plan->is_restricted &&
                                 !sbx_plan_find_grant(cache->plan, service->name, cache->phase)));
-    sbx_message_set_number(request, "as-form", capture->as_form);
+    sbx_message_set_number(request, SBX_KEY_AS_FORM, capture->as_form);
     sbx_credential_ask(credential, request, capture->value);
     return credential;
 }

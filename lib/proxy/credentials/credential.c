@@ -123,14 +123,14 @@ static void on_answer(SbxMessage *answer, void *data)
         fail(credential, error);
         return;
     }
-    SbxValue *value = sbx_value_new(sbx_message_get_text(answer, "value"),
-                                    sbx_message_get_text(answer, "aws-secret"),
-                                    sbx_message_get_text(answer, "aws-token"));
-    value->answer = g_strdup(sbx_message_get_text(answer, "answer"));
-    const char *notice = sbx_message_get_text(answer, "notice");
+    SbxValue *value = sbx_value_new(sbx_message_get_text(answer, SBX_KEY_VALUE),
+                                    sbx_message_get_text(answer, SBX_KEY_AWS_SECRET),
+                                    sbx_message_get_text(answer, SBX_KEY_AWS_TOKEN));
+    value->answer = g_strdup(sbx_message_get_text(answer, SBX_KEY_ANSWER));
+    const char *notice = sbx_message_get_text(answer, SBX_KEY_NOTICE);
     if (*notice)
         credential->cache->notify(notice);
-    settle(credential, value, sbx_message_get_number(answer, "lifetime"));
+    settle(credential, value, sbx_message_get_number(answer, SBX_KEY_LIFETIME));
 }
 
 static void on_closed(const GError *cause, void *credential)
@@ -191,8 +191,8 @@ void sbx_credential_fetch(SbxCredential *credential, SbxValueFunc take, void *da
     g_autofree char *rejected = g_steal_pointer(&credential->rejected);
     SbxMessage *request = sbx_secret_helper_new_request(
         "read", credential->cache->stores[secret->is_own], secret->name);
-    sbx_message_set_text(request, "rejected", rejected);
-    sbx_message_set_text(request, "client-id", credential->client_id);
+    sbx_message_set_text(request, SBX_KEY_REJECTED, rejected);
+    sbx_message_set_text(request, SBX_KEY_CLIENT_ID, credential->client_id);
     credential->file_mark = mark;
     sbx_credential_ask(credential, request, NULL);
 }

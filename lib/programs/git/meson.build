@@ -1,0 +1,4 @@
+program = {
+  'uses': ['base', 'config', 'ipc', 'jail', 'workspace'],
+  'sources': files('main.c'),
+}
