@@ -19,13 +19,14 @@ enum {
 };
 
 const Option variable_options[] = {
-    {"env", 'e', "NAME[=VALUE]", "Set a variable; without a value, pass on your own"},
-    {"env-file", 0, "FILE", "Read NAME=VALUE lines"},
+    {"env", 'e', "NAME[=VALUE]", "Set a variable; without a value, pass on your own",
+     .heading = "Variables"},
+    {"env-file", 0, "FILE", "Read variables from a file of NAME=VALUE lines"},
     {0},
 };
 
 const Option detach_key_options[] = {
-    {"detach-keys", 0, "KEYS", "What leaves the job running (default: ctrl-])"},
+    {"detach-keys", 0, "KEYS", "The keys that detach and leave the job running (default: ctrl-])"},
     {0},
 };
 

@@ -31,6 +31,7 @@ typedef struct {
     const char *value; /* its name in the help; NULL for a switch */
     const char *help;
     const char *choices; /* "a|b", for completion; or NULL */
+    const char *heading; /* In the help, a new group begins here. */
 } Option;
 
 typedef struct Call Call;
@@ -48,6 +49,7 @@ typedef struct {
     const char *name;
     const char *alias;
     const char *operands;
+    const char *heading; /* In the overview, a new group begins here. */
     const char *summary;
     const Verb *verbs; /* or NULL */
     const char *verb_help;

@@ -99,6 +99,7 @@ static const Option port_options[] = {
 
 const Command cp_command = {
     .name = "cp",
+    .heading = "Files, ports and snapshots",
     .operands = "SOURCE DESTINATION",
     .summary = "Copy files into or out of a sandbox",
     .example = "sbx cp claude-myproject:/tmp/report ./",

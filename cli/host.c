@@ -105,6 +105,7 @@ const Command prepare_command = {
 
 const Command agents_command = {
     .name = "agents",
+    .heading = "Agents, kits and images",
     .operands = "",
     .summary = "List the built-in agents",
     .example = "sbx agents",

@@ -95,6 +95,7 @@ static const Option kill_options[] = {
 
 const Command jobs_command = {
     .name = "jobs",
+    .heading = "Jobs",
     .operands = "SANDBOX",
     .summary = "List a sandbox's jobs",
     .example = "sbx jobs claude-myproject",

@@ -13,13 +13,13 @@ enum {
 };
 
 const Option kit_options[] = {
-    {"kit", 0, "KIT", "Add a mixin: ./FOLDER, a descriptor, or an image"},
-    {"kit-arg", 0, "[KIT.]NAME=VALUE", "Give a kit's argument"},
-    {"kit-args-file", 0, "FILE", "Read such arguments, one to a line"},
+    {"kit", 0, "KIT", "Add a mixin: ./FOLDER, a descriptor, or an image", .heading = "Kits"},
+    {"kit-arg", 0, "[KIT.]NAME=VALUE", "Set an argument of a kit"},
+    {"kit-args-file", 0, "FILE", "Read kit arguments from a file, one to a line"},
     {"accept-grants", 0, NULL, "Grant what the kits ask for, without a question"},
-    {"reject-capability", 0, "TYPE", "Give no kit this, such as ssh-agent@1"},
+    {"reject-capability", 0, "TYPE", "Refuse every kit this capability, such as ssh-agent@1"},
     {"secret", 0, "id=ID,env=NAME", "A secret for a recipe; or id=ID,src=FILE"},
-    {"pull", 0, "WHEN", "Ask the registry: missing (the default), always or never",
+    {"pull", 0, "WHEN", "When to ask the registry: missing (the default), always or never",
      "missing|always|never"},
     {0},
 };

@@ -41,9 +41,9 @@ static void print_details(JsonObject *sandbox)
         {"Last used", "last_used_at", ""},
         {"Image", "image", ""},
         {"CPUs", "cpus", ""},
-        {"Memory", "memory_mib", " MiB"},
-        {"Disk", "disk_mib", " MiB"},
-        {"Disk in use", "disk_allocated_bytes", " bytes on the host"},
+        {"Memory", "memory_mib", ""},
+        {"Disk", "disk_mib", ""},
+        {"Disk in use", "disk_allocated_bytes", " on the host"},
         {"Shared", "workspaces", ""},
         {"Guest folders", "guest_dirs", ""},
         {"Branch", "branch", ""},
@@ -96,7 +96,7 @@ static int inspect(Call *call)
 static int stats(Call *call)
 {
     static const char *const columns[] = {"SANDBOX",   "name",         "PROCESSES",
-                                          "processes", "CPU MS",       "cpu_ms",
+                                          "processes", "CPU TIME",     "cpu_ms",
                                           "MEMORY",    "memory_bytes", NULL};
     g_autoptr(SbxError) error = NULL;
     char *rows = sbx_client_measure(call->client, &error);
@@ -110,6 +110,7 @@ static const Option ls_options[] = {
 
 const Command ls_command = {
     .name = "ls",
+    .heading = "Look after sandboxes",
     .alias = "list",
     .operands = "",
     .summary = "List sandboxes",

@@ -28,10 +28,13 @@ static const Command *find_or_suggest(const char *name)
 static void print_overview(FILE *stream)
 {
     (void)fputs("Run commands and coding agents in a sandbox.\n\n"
-                "Usage: sbx COMMAND [OPTIONS]\n\nCommands:\n",
+                "Usage: sbx COMMAND [OPTIONS]\n",
                 stream);
-    for (const Command *const *command = all_commands; *command; command++)
+    for (const Command *const *command = all_commands; *command; command++) {
+        if ((*command)->heading)
+            (void)fprintf(stream, "\n%s:\n", (*command)->heading);
         (void)fprintf(stream, "  %-12s%s\n", (*command)->name, (*command)->summary);
+    }
     (void)fputs("\nStart with `sbx run shell`. `sbx COMMAND --help` says more.\n", stream);
 }
 
@@ -54,6 +57,8 @@ static int call_command(const Command *command, const char *const *arguments)
         return command->runs_command ? EXIT_OWN_FAILURE : EXIT_USAGE;
     if (has_option(&call, "help"))
         return help(command->name);
+    if (has_option(&call, "debug"))
+        show_trace();
     g_autoptr(SbxError) error = NULL;
     g_autoptr(SbxClient) client = sbx_client_new(NULL, NULL, &error);
     call.client = client;
@@ -72,8 +77,8 @@ static int dispatch(char **arguments)
 {
     /* Options that every command takes may come before its name. */
     gsize at = 0;
-    while (arguments[at] && (g_str_equal(arguments[at], "--no-input") ||
-                             g_str_equal(arguments[at], "--no-progress")))
+    static const char *const common[] = {"--no-input", "--no-progress", "--debug", "-D", NULL};
+    while (arguments[at] && g_strv_contains(common, arguments[at]))
         at++;
     char *name = arguments[at];
     if (!name && at == 0 && terminal_is_interactive())

@@ -73,6 +73,7 @@ int print_manual(void)
          ".SH ENVIRONMENT\n"
          ".TP\n.B SBX_HOME\nHolds settings, secrets and sandboxes, in place of the XDG folders.\n"
          ".TP\n.B SBX_STORE\nHolds images and kernels.\n"
+         ".TP\n.B SBX_DEBUG\nIf set to 1, prints the trace of \\-D.\n"
          ".PP\n.B sbx settings ls\nnames a variable for each setting.\n"
          ".SH SEE ALSO\n.BR libsandbox (3),\nand the manual in share/doc/libsandbox.");
     return EXIT_OK;

@@ -1,7 +1,8 @@
 sbx = executable(
   'sbx',
   'attach.c', 'audit.c', 'commands.c', 'completion-scripts.c', 'completion.c', 'detach.c',
-  'exchange.c', 'exec.c', 'host.c', 'jobs.c', 'keys.c', 'kit-options.c', 'kit.c', 'lifecycle.c',
+  'exchange.c', 'exec.c', 'host.c', 'human.c', 'jobs.c', 'keys.c', 'kit-options.c', 'kit.c',
+  'lifecycle.c',
   'list.c', 'main.c', 'manual.c', 'mcp.c', 'options.c', 'output.c', 'policy-approval.c',
   'policy-check.c', 'policy-list.c', 'policy.c', 'pool.c', 'prompt.c', 'proxy.c', 'rules.c',
   'run.c', 'secret.c', 'settings.c', 'signals.c', 'skills.c', 'snapshot.c', 'storage.c',

@@ -7,14 +7,15 @@
 #include "suggest.h"
 
 const Option format_options[] = {
-    {"json", 0, NULL, "Print JSON"},
+    {"json", 0, NULL, "Print JSON", .heading = "Output"},
     {"format", 0, "FORMAT", "table or json", "table|json"},
     {0},
 };
 
 static const Option common_options[] = {
-    {"no-input", 0, NULL, "Never ask a question"},
+    {"no-input", 0, NULL, "Never ask a question", .heading = "For every command"},
     {"no-progress", 0, NULL, "Show no progress"},
+    {"debug", 'D', NULL, "Print a trace of each step on standard error"},
     {"help", 'h', NULL, "Show this help"},
     {0},
 };
@@ -37,16 +38,19 @@ const Option *find_option(const Command *command, const char *name, char letter)
     return option;
 }
 
+/* Prints what is wrong, and is FALSE. */
+#define refuse(...) (usage_error(__VA_ARGS__), FALSE)
+
 /* `attached` is a value in the same argument. Otherwise one is taken from `next`. */
 static gboolean take_option(Call *call, const Option *option, const char *attached,
                             const char *const **next)
 {
     GivenOption given = {option, attached};
     if (!option->value && attached)
-        return !usage_error(call, "--%s takes no value", option->name);
+        return refuse(call, "--%s takes no value", option->name);
     if (option->value && !attached) {
         if (!**next)
-            return !usage_error(call, "--%s needs a value", option->name);
+            return refuse(call, "--%s needs a value", option->name);
         given.value = *(*next)++;
     }
     g_array_append_val(call->options, given);
@@ -71,7 +75,7 @@ static gboolean take_long(Call *call, const char *text, const char *const **next
     for (guint i = 0; (option = nth_option(call->command, i)); i++)
         suggestion_consider(&suggestion, option->name);
     g_autofree char *hint = suggestion_print(&suggestion, "--");
-    return !usage_error(call, "unknown option --%s%s%s", name, hint, dashes_hint(call));
+    return refuse(call, "unknown option --%s%s%s", name, hint, dashes_hint(call));
 }
 
 static gboolean take_letters(Call *call, const char *letters, const char *const **next)
@@ -79,7 +83,7 @@ static gboolean take_letters(Call *call, const char *letters, const char *const 
     for (; *letters; letters++) {
         const Option *option = find_option(call->command, NULL, *letters);
         if (!option)
-            return !usage_error(call, "unknown option -%c%s", *letters, dashes_hint(call));
+            return refuse(call, "unknown option -%c%s", *letters, dashes_hint(call));
         if (option->value && letters[1])
             return take_option(call, option, letters + 1 + (letters[1] == '='), next);
         if (!take_option(call, option, NULL, next))
@@ -93,14 +97,14 @@ static gboolean check_call(const Call *call)
     const Command *command = call->command;
     const char *format = option_value(call, "format");
     if (format && !g_str_equal(format, "json") && !g_str_equal(format, "table"))
-        return !usage_error(call, "--format is table or json, not '%s'", format);
+        return refuse(call, "--format is table or json, not '%s'", format);
     const char *mode = option_value(call, "network-mode");
     if (mode && g_ascii_strcasecmp(mode, "strict") != 0 && g_ascii_strcasecmp(mode, "ask") != 0)
-        return !usage_error(call, "--network-mode is strict or ask, not '%s'", mode);
+        return refuse(call, "--network-mode is strict or ask, not '%s'", mode);
     if (call->operands->len > command->max_operands)
-        return !usage_error(call, "unexpected argument '%s'", operand(call, command->max_operands));
+        return refuse(call, "unexpected argument '%s'", operand(call, command->max_operands));
     if (call->operands->len < command->min_operands)
-        return !usage_error(call, "expected %s", command->operands);
+        return refuse(call, "expected %s", command->operands);
     return TRUE;
 }
 
@@ -133,9 +137,10 @@ void options_print_help(const Command *command)
            command->operands);
     if (command->verb_help)
         printf("Verbs:\n%s\n", command->verb_help);
-    puts("Options:");
     const Option *option = NULL;
     for (guint i = 0; (option = nth_option(command, i)); i++) {
+        if (option->heading || i == 0)
+            printf("%s%s:\n", i > 0 ? "\n" : "", option->heading ? option->heading : "Options");
         char letter[] = {'-', option->letter, ',', '\0'};
         g_autofree char *spelling = g_strjoin(" ", option->name, option->value, NULL);
         printf("  %-3s --%-24s %s\n", option->letter ? letter : "", spelling, option->help);

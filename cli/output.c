@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "human.h"
 #include "options.h"
 #include "signals.h"
 
@@ -107,6 +108,13 @@ void show_events(const Call *call)
     sbx_client_set_event_handler(call->client, on_event, (void *)call, NULL);
 }
 
+/* The library prints its trace by itself, with the time, when this variable is set. The variable
+ * reaches no sandbox, since none gets a variable of ours. */
+void show_trace(void)
+{
+    g_setenv("SBX_DEBUG", "1", TRUE);
+}
+
 void print_denials(void)
 {
     for (guint i = 0; i < denials->len; i++)
@@ -177,9 +185,28 @@ char *format_member(JsonObject *object, const char *name)
     return g_string_free(joined, FALSE);
 }
 
+static char *format_cell(JsonObject *row, const char *name)
+{
+    g_autofree char *plain = format_member(row, name);
+    guint64 number = g_ascii_strtoull(plain, NULL, 10);
+    if (!*plain)
+        return g_steal_pointer(&plain);
+    if (g_str_has_suffix(name, "_bytes"))
+        return g_format_size(number);
+    if (g_str_has_suffix(name, "_mib"))
+        return g_format_size_full(number << 20, G_FORMAT_SIZE_IEC_UNITS);
+    if (g_str_has_suffix(name, "_ms"))
+        return format_duration(number);
+    g_autoptr(GDateTime) time = g_str_has_suffix(name, "_at") || g_str_has_suffix(name, "_seen")
+                                    ? g_date_time_new_from_iso8601(plain, NULL)
+                                    : NULL;
+    return time ? format_age(g_get_real_time() / G_USEC_PER_SEC - g_date_time_to_unix(time))
+                : g_steal_pointer(&plain);
+}
+
 void print_field(JsonObject *object, const char *label, const char *name, const char *suffix)
 {
-    g_autofree char *value = format_member(object, name);
+    g_autofree char *value = format_cell(object, name);
     if (*value)
         printf("%-14s%s%s\n", label, value, suffix);
 }
@@ -198,13 +225,6 @@ int print_outcome(const Call *call, JsonNode *outcome, const char *member)
         puts(value);
     }
     return EXIT_OK;
-}
-
-static char *format_cell(JsonObject *row, const char *name)
-{
-    return g_str_has_suffix(name, "_bytes") && json_object_has_member(row, name)
-               ? g_format_size((guint64)json_object_get_int_member(row, name))
-               : format_member(row, name);
 }
 
 void print_table(JsonArray *rows, const char *const *columns)

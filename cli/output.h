@@ -13,6 +13,7 @@ int failure(const Call *call, const SbxError *error);
 /* Shows the client's progress and notices, and keeps its denials for print_denials(). */
 void show_events(const Call *call);
 void end_progress(void);
+void show_trace(void);
 void print_denials(void);
 
 gboolean may_ask(const Call *call);
@@ -26,13 +27,14 @@ void print_json(JsonNode *node);
 /* A member as one line: an array's elements are joined, and a missing member is empty. */
 char *format_member(JsonObject *object, const char *name);
 
-/* A line of details, unless the member is empty. */
+/* A line of details, unless the member is empty. Sizes and times are as in a table. */
 void print_field(JsonObject *object, const char *label, const char *name, const char *suffix);
 
 /* The JSON if the call wants that, or else that member of an object or of each row. Returns 0. */
 int print_outcome(const Call *call, JsonNode *outcome, const char *member);
 
-/* `columns` has a heading and a member's name for each column, and then NULL. */
+/* A member whose name ends in _bytes, _mib, _ms, _at or _seen is printed as people read it.
+ * `columns` has a heading and a member's name for each column, and then NULL. */
 void print_table(JsonArray *rows, const char *const *columns);
 
 /* A table, or the JSON if the call wants that. */

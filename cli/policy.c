@@ -146,6 +146,7 @@ static const Option policy_options[] = {
 
 const Command policy_command = {
     .name = "policy",
+    .heading = "Network and credentials",
     .operands = "VERB",
     .summary = "Change, list and check network rules, and answer approvals",
     .verb_help = "  init PRESET                     Choose open, balanced or locked-down\n"

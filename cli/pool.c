@@ -17,7 +17,7 @@ static int print_status(const Call *call, char *text, const SbxError *error)
         print_field(fields, "Size", "size", "");
         print_field(fields, "Ready", "ready", "");
         print_field(fields, "CPUs", "cpus", "");
-        print_field(fields, "Memory", "memory_mib", " MiB");
+        print_field(fields, "Memory", "memory_mib", "");
     }
     return EXIT_OK;
 }

@@ -6,39 +6,42 @@
 #include "output.h"
 
 const Option settings_file_options[] = {
-    {"settings", 's', "FILE", "Read srt's or Claude Code's settings from this file"},
+    {"settings", 's', "FILE", "Read srt's or Claude Code's settings from this file",
+     .heading = "Settings files"},
     {"claude-settings", 0, NULL, "Read Claude Code's managed, user and project settings"},
     {0},
 };
 
 const Option rule_options[] = {
-    {"allow-write", 0, "GLOB", "Make this writable too"},
-    {"deny-write", 0, "GLOB", "Keep this read-only"},
-    {"hide", 0, "GLOB", "Hide this"},
-    {"allow-read", 0, "GLOB", "Show this, inside something hidden"},
-    {"unprotect", 0, "GLOB", "Let git hooks, editor settings and the like be written here"},
+    {"allow-write", 0, "GLOB", "Let the sandbox write these paths too", .heading = "File rules"},
+    {"deny-write", 0, "GLOB", "Keep these paths read-only"},
+    {"hide", 0, "GLOB", "Hide these paths"},
+    {"allow-read", 0, "GLOB", "Show these paths, though a folder above them is hidden"},
+    {"unprotect", 0, "GLOB", "Let the sandbox write git hooks and editor settings at these paths"},
     {"allow-socket", 0, "PATH", "Let a process sandbox reach this socket of the host"},
     {"mask-file", 0, "PATH", "Show a stand-in for this file's secret"},
-    {"hide-env", 0, "NAME", "Keep this variable out"},
+    {"hide-env", 0, "NAME", "Keep this variable out of the sandbox"},
     {0},
 };
 
 const Option network_options[] = {
     {"preset", 0, "PRESET", "open, balanced or locked-down (default: see `sbx policy ls`)",
-     "open|balanced|locked-down"},
+     "open|balanced|locked-down", .heading = "Network"},
     {"allow-network", 0, "HOSTS", "Allow HOST[:PORT],... or 'METHODS HOSTS /PATH'"},
-    {"deny-network", 0, "HOSTS", "Deny the same; a deny beats every allow"},
+    {"deny-network", 0, "HOSTS", "Deny these hosts or requests, whatever allows them"},
     {"network-mode", 0, "MODE", "For an unlisted host: strict refuses, and ask waits for you",
      "strict|ask"},
     {0},
 };
 
 const Option credential_options[] = {
-    {"mask-env", 0, "NAME", "Pass a stand-in for this variable, which works at the allowed hosts"},
+    {"mask-env", 0, "NAME", "Pass a stand-in for this variable, which works at the allowed hosts",
+     .heading = "Credentials"},
     {"ssh-agent", 0, NULL, "Forward your SSH agent (the default for run and create)"},
-    {"no-ssh-agent", 0, NULL, "Do not"},
-    {"ssh-host", 0, "HOSTS", "Forward it only for logins to [USER@]HOST[:PORT],..."},
-    {"ssh-namespace", 0, "NAMES", "Forward it only for these kinds of signature, such as git"},
+    {"no-ssh-agent", 0, NULL, "Do not forward your SSH agent"},
+    {"ssh-host", 0, "HOSTS", "Forward the SSH agent only for logins to [USER@]HOST[:PORT],..."},
+    {"ssh-namespace", 0, "NAMES",
+     "Forward the SSH agent only for these kinds of signature, such as git"},
     {0},
 };
 

@@ -10,9 +10,10 @@
 #include "rules.h"
 
 static const Option session_options[] = {
-    {"resume", 0, "ID", "Resume that session of the agent; '' offers a choice"},
-    {"continue", 0, NULL, "Continue its last session"},
-    {"list-sessions", 0, NULL, "List its sessions"},
+    {"resume", 0, "ID", "Resume that session of the agent; '' offers a choice",
+     .heading = "Sessions"},
+    {"continue", 0, NULL, "Continue the agent's last session"},
+    {"list-sessions", 0, NULL, "List the agent's sessions"},
     {0},
 };
 
@@ -293,26 +294,29 @@ static int run(Call *call)
 }
 
 static const Option spec_options[] = {
-    {"name", 0, "NAME", "The sandbox's name (default: AGENT-FOLDER)"},
-    {"isolation", 0, "KIND", "vm (the default), or process for the host's programs", "vm|process"},
+    {"name", 0, "NAME", "The sandbox's name (default: AGENT-FOLDER)", .heading = "The sandbox"},
+    {"isolation", 0, "KIND", "vm (the default), or process to confine the host's own programs",
+     "vm|process"},
     {"template", 't', "IMAGE", "The image, or a file that holds one (default: the agent's)"},
-    {"cpus", 0, "N", "CPUs (default: all of the host's)"},
+    {"cpus", 0, "N", "The number of CPUs (default: all, or 1 under emulation)"},
     {"memory", 'm', "SIZE", "Memory, such as 4g (default: half the host's)"},
     {"disk", 0, "SIZE", "Disk size (default: 20g)"},
-    {"mount", 0, "PATH", "Share one more PATH[:TARGET][:ro]"},
+    {"publish", 'p', "PORT", "Publish [[HOST_IP:]HOST_PORT:]PORT on the host"},
+    {"mount", 0, "PATH", "Share one more folder or file, as PATH[:TARGET][:ro]",
+     .heading = "Workspace and git"},
     {"branch", 0, "NAME", "Work in a new worktree, on that branch; auto names one"},
     {"clone", 0, NULL, "Work in a private clone, which the host fetches from"},
     {"guest-dir", 0, "PATH", "Keep this folder of the workspace on the VM's own, faster disk"},
-    {"publish", 'p', "PORT", "Publish [[HOST_IP:]HOST_PORT:]PORT on the host"},
-    {"skills", 0, "MODE", "The shared skills: off, readonly or readwrite",
-     "off|readonly|readwrite"},
+
+    {"skills", 0, "MODE", "Access to your shared skills: off, readonly or readwrite",
+     "off|readonly|readwrite", .heading = "The agent"},
     {"static-mcp", 0, "NAMES", "Load these MCP servers"},
     {"import-config", 0, NULL, "Copy in your instructions, commands and settings for the agent"},
     {0},
 };
 
 static const Option run_options[] = {
-    {"detach", 'd', NULL, "Leave it running as a job, and print the job's ID"},
+    {"detach", 'd', NULL, "Leave the command running as a job, and print the job's ID"},
     {"rm", 0, NULL, "Use a new sandbox, and remove it afterwards"},
     {"workdir", 'w', "DIR", "Start in this folder"},
     {"prompt", 0, "TEXT", "Give the agent a prompt, in the way that its kit declares"},
@@ -326,13 +330,14 @@ static const Option create_options[] = {
 
 const Command run_command = {
     .name = "run",
+    .heading = "Run something",
     .operands = "AGENT|KIT [PATH[:TARGET][:ro]...] [-- COMMAND [ARG...]]",
     .summary = "Run an agent or a command in this folder's sandbox, making it if need be",
     .example = "sbx run claude . ../docs:ro --branch auto -p 3000",
     .options =
-        (const Option *const[]){spec_options, settings_file_options, rule_options, network_options,
-                                credential_options, variable_options, kit_options, run_options,
-                                detach_key_options, session_options, NULL},
+        (const Option *const[]){run_options, detach_key_options, session_options, spec_options,
+                                settings_file_options, rule_options, network_options,
+                                credential_options, variable_options, kit_options, NULL},
     .max_operands = G_MAXUINT,
     .runs_command = TRUE,
     .run = run,
@@ -343,9 +348,9 @@ const Command create_command = {
     .operands = "AGENT|KIT [PATH[:TARGET][:ro]...]",
     .summary = "Make and start a sandbox, and print its name",
     .example = "sbx create --name build --cpus 2 --memory 4g shell .",
-    .options = (const Option *const[]){spec_options, settings_file_options, rule_options,
-                                       network_options, credential_options, variable_options,
-                                       kit_options, create_options, NULL},
+    .options = (const Option *const[]){create_options, spec_options, settings_file_options,
+                                       rule_options, network_options, credential_options,
+                                       variable_options, kit_options, NULL},
     .min_operands = 1,
     .max_operands = G_MAXUINT,
     .run = create,

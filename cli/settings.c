@@ -70,6 +70,7 @@ static int settings(Call *call)
 
 const Command settings_command = {
     .name = "settings",
+    .heading = "Set-up",
     .operands = "ls | get KEY | set KEY VALUE | unset KEY",
     .summary = "Show and change settings",
     .example = "sbx settings set sandbox.memory 4g",

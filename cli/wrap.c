@@ -69,7 +69,7 @@ static int wrap(Call *call)
 static const Option wrap_options[] = {
     {"command", 'c', "STRING", "Run this with bash"},
     {"explain", 0, NULL, "List the rules with their sources, and run nothing"},
-    {"debug", 'd', NULL, "Name the sandbox"},
+    {"debug", 'd', NULL, "Print the sandbox's name, and the trace of -D"},
     {"timeout", 0, "DURATION", "Kill the command after this long, and exit with 124"},
     {0},
 };

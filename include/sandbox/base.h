@@ -78,6 +78,16 @@ bool sbx_parse_duration_ms(const char *text, uint64_t *ms, SbxError **error);
 /* Free with sbx_free(). Cannot fail. Any thread. */
 char *sbx_escape(const char *text);
 
+/* Gets one line of the debug trace, which is escaped and holds no secret. It runs on whichever
+ * thread is in the library, and must not call the library. The lines may change between releases.
+ */
+typedef void (*SbxLogFunc)(const char *line, void *user_data);
+
+/* Turns the debug trace on for the whole process, or with NULL, off. Without a handler, the trace
+ * goes to standard error if the variable SBX_DEBUG is set. Since 0.2. */
+/* Keeps `user_data` until it calls `destroy`. Cannot fail. Any thread. */
+void sbx_set_log_handler(SbxLogFunc handler, void *user_data, SbxDestroyFunc destroy);
+
 #ifdef __cplusplus
 }
 #endif

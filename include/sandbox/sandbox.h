@@ -27,8 +27,8 @@
  * Forks. A child must not use its parent's objects. Until it execs or ends, it keeps the parent's
  * ephemeral sandboxes alive.
  *
- * The host program. The library starts no thread, installs no signal handler, never prints or
- * exits, and leaves the caller's main loop alone.
+ * The host program. The library starts no thread, installs no signal handler, never exits, prints
+ * only if SBX_DEBUG asks for a trace, and leaves the caller's main loop alone.
  *
  * Everything here exists since version 0.1, unless it says otherwise. */
 #ifndef SANDBOX_SANDBOX_H

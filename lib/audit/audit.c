@@ -1,14 +1,14 @@
 #include "audit/audit.h"
-
-#include <string.h>
-#include <sys/socket.h>
-
 #include "audit/archive.h"
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/trace.h"
 #include "base/watch.h"
 #include "ipc/socket.h"
+
+#include <string.h>
+#include <sys/socket.h>
 
 enum {
     FLUSH_MS = 50,
@@ -203,6 +203,7 @@ void sbx_audit_add(SbxAudit *audit, const char *type, ...)
         is_refusal |= g_str_equal(name, "decision") && g_strcmp0(value, "deny") == 0;
     }
     va_end(arguments);
+    sbx_trace("audit: %s", line->str + strlen(audit->time) + strlen(","));
     gsize before = count_pending(audit);
     if (take_allowance(audit, type, is_refusal, line->len + CHAIN_BYTES))
         enqueue(audit, &audit->main, line);

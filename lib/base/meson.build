@@ -3,6 +3,6 @@ layer = {
   'libraries': [glib, gio],
   'sources': files(
     'arch.c', 'endpoint.c', 'error.c', 'fd.c', 'file.c', 'lazy.c', 'log.c', 'match.c', 'paths.c',
-    'report.c', 'scratch.c', 'text.c', 'units.c', 'version.c', 'wait.c', 'watch.c',
+    'report.c', 'scratch.c', 'text.c', 'trace.c', 'units.c', 'version.c', 'wait.c', 'watch.c',
   ),
 }

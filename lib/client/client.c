@@ -1,12 +1,12 @@
 #include "client/client.h"
-
-#include <sys/epoll.h>
-
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/trace.h"
 #include "config/settings.h"
 #include "vm/accel.h"
 #include "vm/bootstrap.h"
+
+#include <sys/epoll.h>
 
 enum {
     /* Then the caller's loop gets a turn. */
@@ -35,6 +35,8 @@ SbxClient *sbx_client_new_with_paths(SbxPaths *taken, GError **error)
         sbx_error_set_errno(error, "cannot make the client's descriptor");
         return NULL;
     }
+    sbx_trace("libsandbox %s: settings in %s, sandboxes in %s, images in %s", sbx_version(),
+              paths->config, paths->state, paths->store);
     SbxClient *client = g_atomic_rc_box_new0(SbxClient);
     client->paths = g_steal_pointer(&paths);
     client->reporter = (SbxReporter){report, client};

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "base/trace.h"
 #include "ipc/child.h"
 #include "ipc/guest.h"
 #include "ipc/socket.h"
@@ -50,6 +51,16 @@ gboolean sbx_control_connect(const SbxSandbox *sandbox, SbxWait wait, SbxChannel
     return TRUE;
 }
 
+gboolean sbx_control_trace(const char *name, SbxMessage *message)
+{
+    gboolean is_trace = sbx_message_is(message, SBX_MSG_TRACE);
+    if (is_trace)
+        sbx_trace("supervisor of %s: %s", name, sbx_message_get_text(message, SBX_KEY_TEXT));
+    else
+        sbx_trace("from %s: %s", name, sbx_message_get_text(message, SBX_KEY_TYPE));
+    return is_trace;
+}
+
 SbxMessage *sbx_control_receive(const SbxSandbox *sandbox, SbxChannel *channel, SbxWait wait,
                                 GError **error)
 {
@@ -57,6 +68,8 @@ SbxMessage *sbx_control_receive(const SbxSandbox *sandbox, SbxChannel *channel, 
         g_autoptr(SbxMessage) answer = sbx_channel_receive(channel, wait, error);
         if (!answer)
             sbx_control_explain(sandbox->name, error);
+        if (answer && sbx_control_trace(sandbox->name, answer))
+            continue;
         if (!answer || !sbx_message_is(answer, SBX_MSG_NOTICE))
             return g_steal_pointer(&answer);
         sbx_client_emit(sandbox->client,
@@ -72,6 +85,8 @@ gboolean sbx_control_send(const SbxSandbox *sandbox, SbxChannel *channel, SbxMes
     g_autoptr(SbxMessage) owned = request;
     sbx_message_set_number(owned, SBX_KEY_VERSION, SBX_PROTOCOL_VERSION);
     sbx_message_set_text(owned, SBX_KEY_SANDBOX, sandbox->id);
+    sbx_message_set_number(owned, SBX_KEY_TRACE, sbx_trace_is_on());
+    sbx_trace("to %s: %s", sandbox->name, sbx_message_get_text(owned, SBX_KEY_TYPE));
     return sbx_channel_send(channel, owned, fds, fd_count, wait, error);
 }
 

@@ -33,6 +33,9 @@ gboolean sbx_control_send(const SbxSandbox *sandbox, SbxChannel *channel, SbxMes
 GPtrArray *sbx_control_ask_each(const GPtrArray *sandboxes, const char *type,
                                 const char *consequence, SbxCancel *cancel);
 
+/* Traces a message from that sandbox's supervisor. Returns whether it was only a line of a trace.
+ */
+gboolean sbx_control_trace(const char *name, SbxMessage *message);
 /* The next message, after passing on any notices. */
 SbxMessage *sbx_control_receive(const SbxSandbox *sandbox, SbxChannel *channel, SbxWait wait,
                                 GError **error);

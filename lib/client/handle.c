@@ -1,8 +1,8 @@
 #include "client/handle.h"
-
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
+#include "base/trace.h"
 #include "state/folder.h"
 #include "state/name.h"
 
@@ -109,6 +109,7 @@ SbxRecord *sbx_sandbox_load_record(const SbxSandbox *sandbox, GError **error)
 int sbx_sandbox_lock(const SbxSandbox *sandbox, SbxWait wait, GError **error)
 {
     g_autoptr(GError) cause = NULL;
+    sbx_trace("locking %s", sandbox->folder);
     sbx_autofd int lock = sbx_lock_take(sandbox->folder, wait, &cause);
     if (!sbx_sandbox_check_exists(sandbox, error))
         return -1;

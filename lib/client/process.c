@@ -1,6 +1,7 @@
 #include "client/process.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/trace.h"
 #include "client/control.h"
 #include "state/command.h"
 
@@ -141,6 +142,7 @@ void sbx_process_take_messages(SbxProcess *process)
 {
     for (SbxMessage *next; (next = next_message(process));) {
         g_autoptr(SbxMessage) message = next;
+        sbx_control_trace(process->sandbox_name, message);
         SbxEvent event = {.kind = kind_of(message),
                           .message = sbx_message_get_text(message, SBX_KEY_TEXT),
                           .sandbox = process->sandbox_name,
@@ -163,6 +165,9 @@ int sbx_process_await(SbxProcess *process, SbxWait wait, GError **error)
          sbx_process_take_messages(process))
         if (!sbx_wait_fd(wait, sbx_channel_get_fd(process->control), POLLIN, error))
             return -1;
+    if (!process->failure)
+        sbx_trace("a command in %s has ended: status %d, signal %d", process->sandbox_name,
+                  process->status, process->signal);
     if (process->failure) {
         g_propagate_error(error, g_error_copy(process->failure));
         return -1;

@@ -1,4 +1,10 @@
 #include "ipc/child.h"
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "base/trace.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -6,12 +12,6 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-
-#include "base/error.h"
-#include "base/fd.h"
-#include "base/log.h"
-#include "base/paths.h"
-#include "base/text.h"
 
 #define REPORT_SUCCESS "\"$@\" && echo >/proc/self/fd/"
 
@@ -132,6 +132,7 @@ void sbx_launch_delegate(SbxStartFunc start)
 
 SbxChild *sbx_launch_start(SbxLaunch *launch, GError **error)
 {
+    sbx_trace("running %s", *sbx_launch_get_command(sbx_strv(launch->argv)));
     SbxChild *child = starter(launch, error);
     g_array_set_size(launch->fds, 0);
     return child;

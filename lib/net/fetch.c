@@ -1,10 +1,10 @@
 #include "net/fetch.h"
-
-#include <string.h>
-
 #include "base/error.h"
+#include "base/trace.h"
 #include "config/upstream-proxy.h"
 #include "net/libcurl.h"
+
+#include <string.h>
 
 enum {
     CANCEL_CHECK_MS = 50,
@@ -41,7 +41,7 @@ void sbx_fetcher_free(SbxFetcher *fetcher)
     g_free(fetcher);
 }
 
-void sbx_answer_clear(SbxResponse *answer)
+void sbx_response_clear(SbxResponse *answer)
 {
     if (answer->body)
         g_string_free(answer->body, TRUE);
@@ -178,7 +178,7 @@ gboolean sbx_fetch(SbxFetcher *fetcher, const SbxFetch *fetch, SbxResponse *answ
                    GError **error)
 {
     SbxEndpoint server;
-    sbx_answer_clear(answer);
+    sbx_response_clear(answer);
     answer->body = g_string_new(NULL);
     if (!find_server(fetch->url, &server, error))
         return FALSE;
@@ -196,6 +196,8 @@ gboolean sbx_fetch(SbxFetcher *fetcher, const SbxFetch *fetch, SbxResponse *answ
     read_answer(curl, fetch->url, answer);
     answer->wanted = fetch->wanted_header ? dup_header(curl, fetch->wanted_header) : NULL;
     curl_multi_remove_handle(fetcher->multi, curl);
+    sbx_trace("%s to %s:%u: status %ld, %s", fetch->method, server.host, server.port,
+              answer->status, has_ended ? curl_easy_strerror(result) : "given up");
     if (!has_ended || result == CURLE_OK)
         return has_ended;
     gboolean is_lasting = result == CURLE_PEER_FAILED_VERIFICATION ||

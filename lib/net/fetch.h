@@ -33,8 +33,8 @@ typedef struct {
     char *wanted; /* the header that the request named */
 } SbxResponse;
 
-void sbx_answer_clear(SbxResponse *answer);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SbxResponse, sbx_answer_clear)
+void sbx_response_clear(SbxResponse *answer);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SbxResponse, sbx_response_clear)
 
 /* Any status is a success. A broken connection, which may be worth another try, is
  * SBX_ERROR_PROTOCOL. */

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/trace.h"
 #include "config/data.h"
 #include "kit/capabilities/all.h"
 #include "kit/publish.h"
@@ -300,6 +301,7 @@ static gboolean launch(const SbxLoader *loader, SbxRecord *record, SbxResolveInp
     if (agent)
         sbx_built_in_complete_plan(record, home ? home : "/", host->workspace, loader->earlier_plan,
                                    loader->settings, loader->job.wait);
+    sbx_trace("%s boots from the image %s", record->options->name, record->image);
     if (record->kits)
         sbx_resolution_describe(resolution, record->kits);
     tell_skipped(loader, resolution->selection);

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "base/trace.h"
 #include "workspace/git.h"
 
 #define CONFIG_MAX ((gsize)16 << 20)
@@ -17,6 +18,7 @@ SbxLaunch *sbx_git_launch_new(const char *command, GError **error)
     g_autofree char *helper = git ? sbx_find_helper("sbx-git", error) : NULL;
     if (!helper)
         return NULL;
+    sbx_trace("git step: %s", command);
     SbxLaunch *launch = sbx_launch_new(helper);
     sbx_strings_add(launch->argv, command, NULL);
     return launch;

@@ -42,6 +42,7 @@ from ._sandbox import Sandbox
 from ._secrets import Secrets
 from ._snapshots import Snapshots
 from ._spec import Mount, Session, SshAgent
+from ._trace import set_log_handler
 
 __all__ = [
     "Agents",
@@ -96,4 +97,5 @@ __all__ = [
     "VersionError",
     "Volumes",
     "version",
+    "set_log_handler",
 ]

@@ -16,12 +16,14 @@ from ._errors import HostError, InvalidError, from_code
 StrPath = str | os.PathLike[str]
 EventFunc = ctypes.CFUNCTYPE(None, ptr, ptr)
 ConsentFunc = ctypes.CFUNCTYPE(c_bool, c_char_p, ptr)
+LogFunc = ctypes.CFUNCTYPE(None, c_char_p, ptr)
 ERROR = ctypes.POINTER(ptr)
 
 # The result's type, then the arguments'.
 SIGNATURES: dict[str, tuple[Any, ...]] = {
     "sbx_version": (c_char_p,),
     "sbx_free": (None, ptr),
+    "sbx_set_log_handler": (None, LogFunc, ptr, ptr),
     "sbx_error_get_code": (c_int, ptr),
     "sbx_error_get_message": (c_char_p, ptr),
     "sbx_error_free": (None, ptr),

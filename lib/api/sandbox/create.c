@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/scratch.h"
 #include "base/text.h"
+#include "base/trace.h"
 #include "client/handle.h"
 #include "config/data.h"
 #include "provision/built-in.h"
@@ -416,6 +417,7 @@ SbxSandbox *sbx_sandbox_create_internal(SbxClient *client, const SbxSpec *spec, 
             return NULL;
         g_autofree char *name = choose_name(client->paths, spec->options, flags, names);
         gboolean reusing = may_reuse && g_strv_contains((const char *const *)names, name);
+        sbx_trace("%s the sandbox %s", reusing ? "reusing" : "making", name);
         SbxSandbox *sandbox = reusing ? reuse(client, spec, name, cancel, error)
                                       : create(client, spec, name,
                                                (flags & SBX_CREATE_EPHEMERAL) != 0, cancel, error);

@@ -4,6 +4,7 @@
 #include "audit/chain.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/trace.h"
 #include "provision/checkout.h"
 #include "secret/store.h"
 #include "state/folder.h"
@@ -179,6 +180,7 @@ gboolean sbx_sandbox_remove_internal(SbxSandbox *sandbox, SbxRemoval removal, Sb
 {
     g_autoptr(GError) cause = NULL;
     g_autoptr(SbxRecord) record = sbx_sandbox_load_record(sandbox, &cause);
+    sbx_trace("removing the sandbox %s", sandbox->name);
     sbx_rescued_expire(sandbox->client->paths);
     if (removal != SBX_REMOVE_ANYWAY)
         return remove_if_saved(sandbox, record, removal, cancel, error);

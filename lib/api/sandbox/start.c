@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "base/trace.h"
 #include "client/control.h"
 #include "provision/checkout.h"
 #include "secret/helper.h"
@@ -24,6 +25,8 @@ static SbxChannel *find_supervisor(const SbxSandbox *sandbox, const SbxRecord *r
     sbx_secret_helper_export_session(environment);
     sbx_scan_export_places(environment);
     SbxChannel *channel = sbx_pool_claim(sandbox, record, accel, environment, wait, error);
+    if (channel)
+        sbx_trace("a spare has become the supervisor of %s", sandbox->name);
     if (!channel && !*error)
         channel = sbx_control_spawn(sandbox->client->paths, sandbox->name, sbx_accel_name(accel),
                                     environment, wait, error);

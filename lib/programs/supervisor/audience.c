@@ -40,7 +40,7 @@ void sbx_audience_mute(void)
 
 void sbx_notify_clients(const char *text)
 {
-    sbx_log_printf(supervisor.log, "%s", text);
+    sbx_supervisor_log("%s", text);
     for (GList *each = hearers; each && !is_muted; each = each->next)
         sbx_link_send(((SbxHearer *)each->data)->link, sbx_message_new_notice(text));
 }
@@ -91,7 +91,7 @@ guint sbx_commands_count_running(void)
 
 void sbx_notify_commands(const char *text)
 {
-    sbx_log_printf(supervisor.log, "%s", text);
+    sbx_supervisor_log("%s", text);
     for (GList *each = running; each; each = each->next) {
         const SbxReports *reports = each->data;
         if (reports->is_released)
@@ -102,7 +102,7 @@ void sbx_notify_commands(const char *text)
 static void report(const char *type, const char *key, const char *subject, const char *id,
                    const char *text)
 {
-    sbx_log_printf(supervisor.log, "%s", text);
+    sbx_supervisor_log("%s", text);
     for (GList *each = running; each; each = each->next) {
         SbxReports *reports = each->data;
         if (g_hash_table_size(reports->subjects) >= REPORTS_MAX)

@@ -16,6 +16,7 @@
 #include "programs/supervisor/ports.h"
 #include "programs/supervisor/ssh-agent.h"
 #include "programs/supervisor/supervisor.h"
+#include "programs/supervisor/tracing.h"
 #include "state/folder.h"
 
 #include <string.h>
@@ -293,9 +294,13 @@ static void on_message(SbxMessage *message, void *data)
             sbx_commands_pass_on(client->command, message);
         else
             sbx_viewer_pass_on(client->viewer, message);
-    } else if (!serve(client, message, &error)) {
-        sbx_link_send(client->hearer.link, sbx_message_new_error(error));
+        return;
     }
+    /* A proxy's owner takes any message after the answer to "listen" for the proxy's end. */
+    sbx_tracing_set(client->hearer.link, sbx_message_get_number(message, SBX_KEY_TRACE) &&
+                                             !sbx_message_is(message, SBX_MSG_LISTEN));
+    if (!serve(client, message, &error))
+        sbx_link_send(client->hearer.link, sbx_message_new_error(error));
 }
 
 static gboolean anyone_wants_boot(void)
@@ -311,6 +316,7 @@ static void on_closed(const GError *cause, void *data)
     g_autofree Client *client = data;
     clients = g_list_remove(clients, client);
     sbx_audience_remove(&client->hearer);
+    sbx_tracing_set(client->hearer.link, FALSE);
     g_clear_pointer(&client->command, sbx_commands_free);
     g_clear_pointer(&client->viewer, sbx_viewer_free);
     sbx_link_clear(&client->hearer.link);

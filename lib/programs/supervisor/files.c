@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/trace.h"
 #include "base/watch.h"
 #include "jail/enter.h"
 #include "programs/supervisor/audience.h"
@@ -113,7 +114,7 @@ static void on_change(SbxChangeKind kind, const char *given, const SbxRule *rule
     g_autofree char *path = sbx_text_line(given, PATH_SHOWN_MAX);
     const char *state = rule->kind == SBX_POLICY_DENY_READ ? "hidden" : "read-only";
     if (kind == SBX_CHANGE_REPLACED) {
-        sbx_log_printf(supervisor.log, "%s was replaced; it is %s again", path, state);
+        sbx_supervisor_log("%s was replaced; it is %s again", path, state);
         return;
     }
     g_autofree char *text =
@@ -212,6 +213,7 @@ gboolean sbx_files_mount(const SbxJail *in_jail, const char *below, const SbxVie
     sbx_masks_copy_view(whole, planned);
     for (guint i = 0; extras && i < extras->entries->len; i++)
         sbx_view_add(whole, extras->entries->pdata[i]);
+    sbx_trace("the file rules come to %u mounts", whole->entries->len);
     note_shares(sbx_scan_get_view(scan));
     sbx_scan_note_mounted(scan, whole);
     if (!sbx_jail_mount(in_jail, below, whole, TRUE, wait_for_pass(), error))

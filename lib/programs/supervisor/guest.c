@@ -1,5 +1,6 @@
 #include "programs/supervisor/guest.h"
 #include "base/text.h"
+#include "base/trace.h"
 #include "programs/supervisor/audience.h"
 #include "programs/supervisor/branch.h"
 #include "programs/supervisor/commands.h"
@@ -16,6 +17,7 @@ static SbxConfigureFunc configure_once;
 
 static void answer_greeting(void)
 {
+    sbx_trace("init has greeted, and gets its configuration");
     g_autoptr(GError) error = NULL;
     g_autoptr(SbxMessage) message = sbx_message_new(SBX_MSG_CONFIGURE);
     SbxConfigureFunc configure = configure_once;
@@ -58,6 +60,7 @@ static void on_message(SbxMessage *message, void *data)
         answer_greeting();
     } else if (booting && !configure_once && !supervisor.has_booted &&
                sbx_message_is(message, SBX_MSG_READY)) {
+        sbx_trace("init is ready");
         sbx_supervisor_note_booted();
         sbx_hooks_run(become_ready);
     } else if (booting && !supervisor.has_booted && sbx_message_is(message, SBX_MSG_ERROR)) {

@@ -22,7 +22,7 @@ SbxLink *sbx_supervisor_start_helper(const char *name, const SbxLinkHandlers *ha
         child = sbx_launch_start(launch, &error);
     }
     if (!child) {
-        sbx_log_printf(supervisor.log, "%s", error->message);
+        sbx_supervisor_log("%s", error->message);
         return NULL;
     }
     sbx_child_release(child);

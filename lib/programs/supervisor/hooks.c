@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/trace.h"
 #include "base/watch.h"
 #include "config/document.h"
 #include "ipc/guest.h"
@@ -230,6 +231,7 @@ static gboolean begin_step(GError **error)
     g_autofree char *notice = g_strconcat(
         "installing: ", hooks.step->description ? hooks.step->description : source, NULL);
     sbx_log_printf(hooks.log, "%s: %s", sbx_stage_get_name(hooks.stage), source);
+    sbx_trace("%s step of %s", sbx_stage_get_name(hooks.stage), source);
     if (hooks.stage == SBX_STAGE_INSTALL)
         sbx_notify_clients(notice);
     hooks.command = sbx_commands_run(hooks.ends[1], request, theirs);

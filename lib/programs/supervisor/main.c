@@ -20,6 +20,7 @@
 #include "programs/supervisor/ports.h"
 #include "programs/supervisor/spare.h"
 #include "programs/supervisor/supervisor.h"
+#include "programs/supervisor/tracing.h"
 #include "programs/supervisor/vm.h"
 #include "state/folder.h"
 #include "state/pool-file.h"
@@ -124,7 +125,7 @@ static void record_end(void)
 {
     const GError *failure = supervisor.failure;
     g_autofree char *path = g_build_filename(supervisor.folder, SBX_FILE_STOP_REASON, NULL);
-    sbx_log_printf(supervisor.log, "%s", failure ? failure->message : "stopped");
+    sbx_supervisor_log("%s", failure ? failure->message : "stopped");
     if (failure)
         sbx_file_replace(path, failure->message, (gssize)strcspn(failure->message, "\n"), 0600,
                          NULL);
@@ -168,6 +169,7 @@ int main(int argc, char **argv)
         !sbx_spare_await_claim(supervisor.paths, accel, FIRST_CLIENT_FD, &claim))
         return 1;
     supervisor.folder = sbx_folder_path(supervisor.paths, claim.name);
+    sbx_tracing_begin();
     sbx_clients_add_first(claim.client);
     g_autoptr(GError) error = NULL;
     if (!begin(accel, claim.machine ? &claim : NULL, &error))

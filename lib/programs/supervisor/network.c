@@ -1,4 +1,5 @@
 #include "programs/supervisor/network.h"
+#include "base/trace.h"
 #include "base/watch.h"
 #include "programs/supervisor/audience.h"
 #include "programs/supervisor/supervisor.h"
@@ -75,7 +76,7 @@ static void reload_settings(void)
     g_autoptr(GError) error = NULL;
     SbxSettings *settings = sbx_settings_load(supervisor.paths, &error);
     if (!settings) {
-        sbx_log_printf(supervisor.log, "keeping the earlier settings: %s", error->message);
+        sbx_supervisor_log("keeping the earlier settings: %s", error->message);
         return;
     }
     sbx_settings_free(supervisor.settings);
@@ -99,6 +100,9 @@ static gboolean configure(GError **error)
     forwards_ssh_agent =
         policy->shields_agent &&
         sbx_egress_forwards_ssh_agent(sbx_network_get_egress(), supervisor.settings, policy);
+    sbx_trace("%u network rules are in force in the %s phase, and the SSH agent is %s",
+              policy->rules->len, sbx_phase_get_name(phase),
+              forwards_ssh_agent ? "forwarded" : "withheld");
     in_force = policy;
     sbx_proxy_server_configure(proxy, policy, sbx_settings_ref(supervisor.settings),
                                sbx_egress_asks(sbx_network_get_egress(), supervisor.settings));

@@ -29,7 +29,7 @@ static void on_message(SbxMessage *message, void *data)
 static void on_closed(const GError *cause, void *data)
 {
     SbxRunningJob *job = data;
-    sbx_log_printf(supervisor.log, "the screen of job %u is no longer kept", job->id);
+    sbx_supervisor_log("the screen of job %u is no longer kept", job->id);
     sbx_link_clear(&job->screen);
     paint(job, 0, "");
 }

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/trace.h"
 #include "base/watch.h"
 #include "programs/supervisor/supervisor.h"
 
@@ -46,6 +47,16 @@ void sbx_supervisor_fail(const char *format, ...)
     g_autoptr(GError) failure = NULL;
     sbx_error_set(&failure, SBX_ERROR_FAILED, "%s", cause);
     sbx_supervisor_end(failure);
+}
+
+void sbx_supervisor_log(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    sbx_log_printf(supervisor.log, "%s", text);
+    sbx_trace("%s", text);
 }
 
 guint sbx_supervisor_get_timeout_ms(SbxSetting timeout)
@@ -103,7 +114,7 @@ void sbx_supervisor_note_booted(void)
 void sbx_supervisor_become_running(void)
 {
     supervisor.state = SBX_STATE_RUNNING;
-    sbx_log_printf(supervisor.log, "ready");
+    sbx_supervisor_log("ready");
 }
 
 void sbx_supervisor_shut_down(void)
@@ -112,7 +123,7 @@ void sbx_supervisor_shut_down(void)
         sbx_supervisor_end(NULL);
     } else if (supervisor.state == SBX_STATE_RUNNING) {
         supervisor.state = SBX_STATE_STOPPING;
-        sbx_log_printf(supervisor.log, "shutting down");
+        sbx_supervisor_log("shutting down");
         sbx_link_send(supervisor.guest, sbx_message_new(SBX_MSG_POWER_OFF));
         set_deadline(sbx_supervisor_get_timeout_ms(SBX_SETTING_TIMEOUT_STOP), on_shutdown_late);
     }

@@ -51,6 +51,9 @@ extern SbxSupervisor supervisor;
 void sbx_supervisor_end(const GError *failure);
 void sbx_supervisor_fail(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+/* Writes a line to supervisor.log and to the trace. */
+void sbx_supervisor_log(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
 guint sbx_supervisor_get_timeout_ms(SbxSetting timeout);
 
 /* The first starts the clock on the boot, and the second stops it. */

@@ -168,8 +168,7 @@ gboolean sbx_vm_boot(SbxAccel accel, const SbxSpareVm *spare, GError **error)
     g_autofree char *capabilities = sbx_accel_capabilities_path(supervisor.paths, accel);
     vm.console_log = sbx_log_new(console_log);
     vm.host_log = sbx_log_new(host_log);
-    sbx_log_printf(supervisor.log, "%s under %s", spare ? "taking a spare" : "booting",
-                   sbx_accel_name(accel));
+    sbx_supervisor_log("%s under %s", spare ? "taking a spare" : "booting", sbx_accel_name(accel));
     SbxWait wait = sbx_settings_wait(supervisor.settings, SBX_SETTING_TIMEOUT_REQUEST, NULL);
     vm.mounts = sbx_mounts_plan(error);
     GPtrArray *disks = vm.mounts ? sbx_disks_plan(vm.mounts->disks, wait, error) : NULL;
