@@ -1,4 +1,94 @@
+"""What all tests share: their isolation, their tiers, and the steps that set them up."""
+
+import signal
+import tempfile
+from pathlib import Path
+
 import pytest
+
+import isolation
+from isolation import as_root, provide
+
+# Each is a step of tools/provide, and a fixture of the same name.
+STEPS = ["images", "docker_image", "agents", "mcp_packages", "claude_sdk", "ray_package",
+         "debian_13", "sanitized_build", "threads_build", "packages"]
+
+
+def make_step(name):
+    return pytest.fixture(scope="session", name=name)(lambda scratch: provide(name))
+
+
+globals().update({f"step_{name}": make_step(name) for name in STEPS})
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also run the tests marked vm or slow")
+    parser.addoption("--all", action="store_true", help="as --full, with the other agents too")
+
+
+def is_in_full_tier(item):
+    return item.get_closest_marker("vm") or item.get_closest_marker("slow")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "vm" in getattr(item, "callspec", item).__dict__.get("params", {}).values():
+            item.add_marker("vm")
+        if item.get_closest_marker("other_agents") and not config.getoption("--all"):
+            item.add_marker(pytest.mark.skip(reason="slow: run tools/test --all"))
+    # A test that is asked for by name, by mark or by its place in a file runs whatever its tier.
+    is_chosen = any(config.getoption(name) for name in ("--full", "--all", "-k", "-m"))
+    if not is_chosen and not any("::" in argument for argument in config.args):
+        config.hook.pytest_deselected(items=[item for item in items if is_in_full_tier(item)])
+        items[:] = [item for item in items if not is_in_full_tier(item)]
+    # The files with the most VMs come first, so that neither worker is left with one at the end.
+    weights = {}
+    for item in items:
+        weights[item.path] = weights.get(item.path, 0) + bool(is_in_full_tier(item))
+    items.sort(key=lambda item: -weights[item.path])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scratch():
+    """A folder for everything. From here on the worker is an ordinary user with no network."""
+    folder = Path(tempfile.mkdtemp(prefix="sbx-test-")).resolve()
+    folder.chmod(0o755)
+    isolation.enter(folder)
+    yield folder
+    isolation.leave(folder)
+
+
+@pytest.fixture
+def tmp_path(scratch):
+    """In place of pytest's own, which belongs to whoever started the tests."""
+    return Path(tempfile.mkdtemp(dir=scratch))
+
+
+@pytest.fixture(autouse=True)
+def signals():
+    """Undoes what nohup or a shell has had us ignore, and fails a test that hangs."""
+    def give_up(*_):
+        signal.alarm(30)
+        pytest.fail("the test hangs")
+
+    for number in (signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(1200)
+    yield
+    signal.alarm(0)
+
+
+@pytest.fixture(autouse=True)
+def tier(request):
+    """Keeps the quick tier quick: only the shared `box` may boot for a test without a mark."""
+    before = as_root(isolation.count_virtual_machines)
+    yield
+    if not is_in_full_tier(request.node) and "box" not in request.fixturenames:
+        booted = as_root(isolation.count_virtual_machines) - before
+        assert booted == 0, "this test boots a VM, so it needs @pytest.mark.vm"
 
 
 @pytest.hookimpl(trylast=True)

@@ -90,16 +90,23 @@ build() {
     ) 9>"$folder/.lock"
 }
 
-# Runs a command where loopback is the whole network, in place of this shell.
-run_apart() {
-    local bwrap=/usr/libexec/libsandbox/bwrap as_mapped_root=()
+# Runs a command, in place of this shell, with mount and pid namespaces of its own and the power to
+# make more. An ordinary user keeps their uid, and gets that power from a user namespace.
+run_privileged() {
+    local bwrap=/usr/libexec/libsandbox/bwrap with_capabilities=()
     [ -x "$bwrap" ] || bwrap=bwrap
     # On Ubuntu, only the program that our AppArmor profile names can make a user namespace.
     [ "$(id -u)" -eq 0 ] ||
-        as_mapped_root=("$bwrap" --unshare-user --uid 0 --gid 0 --cap-add ALL --dev-bind / / --die-with-parent)
+        with_capabilities=("$bwrap" --unshare-user --cap-add ALL --dev-bind / / --die-with-parent)
     # The shell is the namespace's first process: it reaps orphans, and nothing outlives it.
-    exec "${as_mapped_root[@]}" unshare --net --mount --pid --fork --kill-child --mount-proc \
-        bash -c 'ip link set lo up && "$@"; exit' bash "$@"
+    exec "${with_capabilities[@]}" unshare --mount --pid --fork --kill-child --mount-proc \
+        bash -c '"$@"; exit' bash "$@"
+}
+
+# Under root, the tests run as the user 4242, who must be able to write this folder.
+hand_over() {
+    [ "$(id -u)" -ne 0 ] ||
+        find "$root/$1" -name ray -prune -o ! -uid 4242 -exec chown -h 4242:4242 {} + 2>/dev/null || true
 }
 
 # unpack_from_debian_13 FOLDER PACKAGE...: unpacks packages from the host's Debian mirror, if it

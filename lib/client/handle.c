@@ -62,6 +62,8 @@ SbxSandbox *sbx_sandbox_open(SbxClient *client, const char *name, SbxError **out
 
 void sbx_sandbox_close(SbxSandbox *sandbox)
 {
+    if (!sandbox)
+        return;
     sbx_fd_close(&sandbox->owner_lock);
     sbx_client_free(sandbox->client);
     g_free(sandbox->name);

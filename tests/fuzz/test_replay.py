@@ -9,12 +9,12 @@ import seeds
 
 
 @pytest.mark.parametrize("target", seeds.TARGETS)
-def test_replay(target, tmp_path):
+def test_replay(sanitized_build, target, tmp_path):
     seeds.write(target, tmp_path)
     inputs = sorted(tmp_path.iterdir())
     program = seeds.ROOT / f"build-sanitized/tests/fuzz/fuzz-{target}"
     result = subprocess.run(
-        ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", program, *inputs],
+        [program, *inputs],
         env={"PATH": os.defpath + ":/sbin", "HOME": str(tmp_path), "G_SLICE": "always-malloc",
              "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1"},
         capture_output=True, text=True, errors="replace", timeout=300,

@@ -10,7 +10,8 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from isolation import ROOT, as_root
+
 BUILD = ROOT / os.environ.get("SBX_TEST_BUILD", "build")
 STORE = ROOT / "build/test-store"
 PATIENCE = 180
@@ -63,6 +64,10 @@ def read_status(pid, field):
 
 def memory_holds(pid, *texts):
     """Those of the texts that are in a process's writable memory."""
+    return as_root(search_memory, pid, texts)
+
+
+def search_memory(pid, texts):
     found = set()
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():

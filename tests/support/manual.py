@@ -8,7 +8,8 @@ import sys
 from harness import ROOT, git, write_files
 from oci import BUSYBOX, Image, script
 
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {path.name: path for path in 
+         [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*/*.md"))]}
 # Their kits have recipes, so test_recipes.py runs them, beside its builder.
 WITH_RECIPES = ["README.md", "kits.md", "python.md"]
 
@@ -72,7 +73,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(), re.S | re.M)
 
 
-def furnish(home, web, mount):
+def make_world(home, web, mount):
     """Makes a project, a user, and stand-ins for the agents and the servers."""
     home.workspace = project = home.folder / "myproject"
     write_files(project, {

@@ -80,7 +80,7 @@ def die():
 
 
 def manual():
-    page = Path(__file__).resolve().parents[2] / "docs/ray.md"
+    page = Path(__file__).resolve().parents[2] / "docs/guides/ray.md"
     exec(page.read_text().split("```python")[1].split("```")[0], {"print": report})
 
 

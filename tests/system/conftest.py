@@ -1,7 +1,5 @@
-import ctypes
 import os
 import shutil
-import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -10,53 +8,20 @@ import pytest
 
 import libsandbox
 from harness import BUILD, ROOT, Home, git, on_host, until, write_files
+from isolation import SOURCE, as_root, provide, run_as_root
 from repositories import host_commit
 from servers import Nginx
-
-CLONE_NEWNS = 0x00020000
-CLONE_NEWNET = 0x40000000
 
 # Python cannot load a sanitized library.
 os.environ["SBX_LIBRARY"] = str(ROOT / "build/lib/libsandbox.so.0")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def scratch():
-    """A folder for everything, in namespaces where loopback is the whole network."""
-    # Each worker has its own, since tests mount over the host's files.
-    if ctypes.CDLL(None).unshare(CLONE_NEWNS | CLONE_NEWNET) != 0:
-        pytest.exit("cannot make namespaces: run these tests through tools/test", 2)
-    subprocess.run(["mount", "--make-rprivate", "/"], check=True)
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    folder = Path(tempfile.mkdtemp(prefix="sbx-test-")).resolve()
-    folder.chmod(0o755)
-    (folder / "hosts").write_text("127.0.0.1 localhost inner.test\n")
-    subprocess.run(["mount", "--bind", folder / "hosts", "/etc/hosts"], check=True)
-    yield folder
-    shutil.rmtree(folder)
-
-
-@pytest.fixture(autouse=True)
-def signals():
-    """Undoes what nohup or a shell has had us ignore, and fails a test that hangs."""
-    def give_up(*_):
-        signal.alarm(30)
-        pytest.fail("the test hangs")
-
-    for number in (signal.SIGHUP, signal.SIGQUIT):
-        signal.signal(number, signal.SIG_DFL)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(1200)
-    yield
-    signal.alarm(0)
-
-
 def new_home(scratch):
+    provide("images")
     home = Home(Path(tempfile.mkdtemp(dir=scratch)))
     yield home
     home.clean()
-    shutil.rmtree(home.folder)
+    as_root(shutil.rmtree, home.folder)
 
 
 @pytest.fixture
@@ -95,12 +60,12 @@ def mount():
     targets = []
 
     def add(*args):
-        subprocess.run(["mount", *args], check=True)
+        run_as_root("mount", *args)
         targets.append(args[-1])
 
     yield add
     for target in reversed(targets):
-        subprocess.run(["umount", "--lazy", target], check=True)
+        run_as_root("umount", "--lazy", target)
 
 
 @pytest.fixture
@@ -109,9 +74,9 @@ def own_etc(home, mount):
     for name in ("upper", "scratch"):
         (home.folder / name).mkdir()
     layers = f"lowerdir=/etc,upperdir={home.folder}/upper,workdir={home.folder}/scratch"
-    hosts = Path("/etc/hosts").read_text()
+    files = {name: Path("/etc", name).read_text() for name in ("hosts", "passwd")}
     mount("-t", "overlay", "overlay", "-o", layers, "/etc")
-    for name, text in (("hosts", hosts), ("resolv.conf", "nameserver 127.0.0.1\n")):
+    for name, text in (files | {"resolv.conf": "nameserver 127.0.0.1\n"}).items():
         Path("/etc", name).unlink(missing_ok=True)
         Path("/etc", name).write_text(text)
 
@@ -159,10 +124,8 @@ def home_client(home, monkeypatch):
 def installed(scratch):
     """The prefix of an installed copy, which any user can read."""
     destination = scratch / "installed"
-    subprocess.run(
-        ["meson", "install", "--quiet", "--no-rebuild", "-C", BUILD, "--destdir", destination],
-        check=True,
-    )
+    run_as_root("meson", "install", "--quiet", "--no-rebuild", "--destdir", destination,
+                "-C", SOURCE / BUILD.relative_to(ROOT))
     return destination / "usr/local"
 
 

@@ -1,8 +1,15 @@
-foreach name : ['confine', 'dns', 'domain', 'files', 'policy', 'protocol', 'proxy', 'rules', 'substitute',
-                'text', 'tree', 'view']
-  test(name, executable('test-' + name, 'test-' + name + '.c',
-                        name == 'confine' ? '../../lib/programs/supervisor/launch-check.c' : [], dependencies: all_layers),
-       env: {'G_TEST_SRCDIR': meson.current_source_dir()})
+# Some tests are of a program's own file, which is in no layer.
+borrowed = {
+  'confine': '../../lib/programs/supervisor/launch-check.c',
+  'human': '../../cli/human.c',
+}
+foreach name : [
+  'branch-sync', 'confine', 'dns', 'domain', 'files', 'human', 'plan', 'policy', 'protocol',
+  'proxy', 'rules', 'substitute', 'text', 'tree', 'view',
+]
+  program = executable('test-' + name, 'test-' + name + '.c', borrowed.get(name, []),
+                       dependencies: all_layers)
+  test(name, program, env: {'G_TEST_SRCDIR': meson.current_source_dir()})
 endforeach
 
 # A program looks for its helpers in its own folder.

@@ -8,6 +8,8 @@ import pytest
 
 HERE = Path(__file__).resolve().parent
 PROGRAMS = HERE.parents[1] / "build-sanitized/tests/unit"
+# The ordinary build has the same cases, and is there before any test runs.
+LISTED = HERE.parents[1] / "build/tests/unit"
 ENV = {
     "PATH": os.defpath,
     "G_TEST_SRCDIR": str(HERE),
@@ -18,12 +20,12 @@ ENV = {
 
 def cases():
     for source in sorted(HERE.glob("test-*.c")):
-        listing = subprocess.check_output([PROGRAMS / source.stem, "-l"], env=ENV, text=True)
+        listing = subprocess.check_output([LISTED / source.stem, "-l"], env=ENV, text=True)
         yield from ((source.stem, word) for word in listing.split() if word.startswith("/"))
 
 
 @pytest.mark.parametrize("program, case", cases())
-def test_unit(program, case):
+def test_unit(sanitized_build, program, case):
     result = subprocess.run(
         [PROGRAMS / program, "-p", case], env=ENV, capture_output=True, text=True, timeout=120
     )

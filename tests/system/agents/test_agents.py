@@ -21,7 +21,7 @@ MODEL_HOSTS = ["api.anthropic.com", "api.openai.com", "generativelanguage.google
 
 
 @pytest.fixture
-def equipped(home):
+def equipped(home, agents):
     home.env["SBX_SANDBOX_MEMORY"] = "2g"
     return home.own_store(ROOT / "build/agent-store")
 
@@ -103,7 +103,7 @@ def test_claude_code_works_headless_in_a_vm_with_a_key_that_it_never_sees(equipp
 
 
 @pytest.fixture(scope="module")
-def host_claude(scratch):
+def host_claude(scratch, agents):
     """A folder with the host's own copy."""
     store = ROOT / "build/agent-store"
     names = json.loads((store / "index.json").read_text())["manifests"]
@@ -142,7 +142,7 @@ def test_the_hosts_claude_code_runs_in_a_process_sandbox_and_asks_nothing(home, 
     assert not (home.user / "x").exists() and not (inside / ".credentials.json").exists()
 
 
-@pytest.mark.skipif("SBX_TEST_ALL" not in os.environ, reason="slow: run tools/test --all")
+@pytest.mark.other_agents
 @pytest.mark.parametrize("agent, service, key", [
     ("codex", "openai", KEY), ("copilot", "github", "github_pat_" + "d" * 40),
     ("gemini", "google", KEY), ("opencode", "anthropic", KEY),

@@ -38,13 +38,13 @@ def test_the_exports_and_the_version_script_are_the_declared_functions():
 
 
 def test_the_manual_lists_each_function_under_its_header():
-    manual = (ROOT / "docs/c-api.md").read_text()
+    manual = (ROOT / "docs/reference/c-api.md").read_text()
     rows = dict(re.findall(r"^\| `(\w+\.h)` \|.*?\|(.*)\|$", manual, re.M))
     for path in HEADERS:
         declared = [match[1] for match in re.findall(DECLARATION, path.read_text(), re.M)]
         listed = [f"sbx_{name}" for name in re.findall(r"`(\w+)`", rows.get(path.name, ""))]
         assert listed == declared, path
-    pages = {ROOT / "README.md", *(ROOT / "docs").glob("*.md")} - {ROOT / "docs/architecture.md"}
+    pages = {ROOT / "README.md", *ROOT.glob("docs/*/*.md")} - set(ROOT.glob("docs/internals/*"))
     for page in [*pages, *HEADERS]:
         assert set(re.findall(r"\b(sbx_[a-z_]+)\(", page.read_text())) <= set(FUNCTIONS), page
 
@@ -96,7 +96,7 @@ def test_the_bindings_have_each_function_with_its_types():
 
 def test_the_manual_names_all_of_python():
     words = set(re.findall(r"\w+", " ".join(
-        re.findall(r"`[^`]+`", (ROOT / "docs/python.md").read_text().replace("```", "")))))
+        re.findall(r"`[^`]+`", (ROOT / "docs/reference/python.md").read_text().replace("```", "")))))
     for name in libsandbox.__all__:
         thing = getattr(libsandbox, name)
         members = vars(thing) if isinstance(thing, type) and "Error" not in name else ()

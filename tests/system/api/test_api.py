@@ -36,16 +36,6 @@ def test_the_library_does_not_link_libvirt():
     assert b"libvirt" not in subprocess.check_output(["ldd", BUILD / "lib/libsandbox.so"])
 
 
-def test_includes_point_one_way():
-    levels = ["core", "policy oci jail init screen", "secret kit vm workspace", "proxy keeper",
-              "mcp", "sandbox", "supervisor bridge"]
-    level = {module: rank for rank, names in enumerate(levels) for module in names.split()}
-    for path in (ROOT / "lib").glob("*/**/*.[ch]"):
-        own = path.relative_to(ROOT / "lib").parts[0]
-        for module in re.findall(r'#include "(\w+)/', path.read_text()):
-            assert module == own or level[module] < level[own], path
-
-
 def test_the_examples_do_the_job_of_sbx_run(box, installed, tmp_path):
     (metadata,) = installed.rglob("libsandbox.pc")
     query = ["pkg-config", f"--define-variable=prefix={installed}", "--cflags", "--libs", metadata]

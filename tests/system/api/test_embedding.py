@@ -33,7 +33,7 @@ def test_it_leaves_the_hosts_loop_signals_and_children_alone(home, children):
     assert (result.returncode, result.stdout, result.stderr) == (0, "ran\n", "")
 
 
-def test_threads_race_on_nothing(home):
+def test_threads_race_on_nothing(home, threads_build):
     # The helpers are other programs, so the ordinary ones serve.
     folder = home.folder / "lib"
     folder.mkdir()

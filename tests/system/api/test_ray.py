@@ -14,7 +14,9 @@ import pytest
 import libsandbox
 from harness import ROOT, Home, alive, family, files_with, memory_holds, until
 from libsandbox.ray import Secret, Spec
-from servers import accepts, free_port, http_server
+from servers import HERE, accepts, free_port, http_server
+
+pytestmark = pytest.mark.slow
 
 RAY = ROOT / "build/ray/bin"
 SETTINGS = {
@@ -50,9 +52,9 @@ class Node(Home):
 
 
 @pytest.fixture(scope="module")
-def cluster(scratch, web):
+def cluster(scratch, web, ray_package, images):
     if not RAY.exists() and not os.environ.get("CI"):
-        pytest.skip("tools/test installs Ray where it finds micromamba")
+        pytest.skip("tools/provide installs Ray where it finds micromamba")
     folder, port = Path(tempfile.mkdtemp(dir=scratch)), free_port()
     nodes = [Node(folder, "head", web, "--head", f"--port={port}", "--include-dashboard=false",
                   f"--temp-dir={folder}/r", "--node-ip-address=127.0.0.1")]
@@ -69,7 +71,7 @@ def cluster(scratch, web):
 @contextmanager
 def scene(cluster, name):
     """Yields what waits for the driver's next report. The driver has no secret."""
-    command = [RAY / "python", Path(__file__).with_name("ray_driver.py"), cluster[1], name]
+    command = [RAY / "python", HERE / "ray_driver.py", cluster[1], name]
     with subprocess.Popen(command, env=SETTINGS | {"PATH": os.defpath}, text=True,
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as driver:
         try:

@@ -138,7 +138,7 @@ def test_each_command_and_option_is_in_the_help_and_the_manual(home, command):
     assert f"\n  {command} " in home.sbx("--help")
     text = home.sbx(command, "--help")
     assert f"Example:\n  sbx {command}" in text
-    manual = (ROOT / "docs/cli.md").read_text()
+    manual = (ROOT / "docs/reference/cli.md").read_text()
     assert f"`sbx {command}" in manual
     assert [flag for flag in re.findall(r"--[a-z-]+", text) if flag not in manual] == []
 
@@ -169,7 +169,7 @@ def test_a_variable_beats_a_stored_setting_which_beats_the_default(home):
     assert (row["value"], row["source"]) == ("3g", "env")
     home.sbx("settings", "unset", "sandbox.disk")
     assert home.sbx("settings", "get", "sandbox.disk") == "20g\n"
-    manual = (ROOT / "docs/cli.md").read_text()
+    manual = (ROOT / "docs/reference/cli.md").read_text()
     assert all(f"`{row['key']}`" in manual for row in home.json("settings", "ls"))
 
 

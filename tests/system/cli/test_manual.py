@@ -38,7 +38,7 @@ int main(void)
 
 @pytest.fixture
 def world(stocked, web, mount):
-    return manual.furnish(stocked, web, mount)
+    return manual.make_world(stocked, web, mount)
 
 
 def pages_with(language):
@@ -107,6 +107,6 @@ def test_each_link_leads_somewhere():
 def test_each_guarantee_names_one_test():
     named = re.findall(r"`([a-z_]+): ([a-z_]+)`", PAGES["security.md"].read_text())
     for file, words in named:
-        source = (ROOT / f"tests/system/test_{file}.py").read_text()
+        source = next(ROOT.glob(f"tests/system/*/test_{file}.py")).read_text()
         assert len(re.findall(rf"^def test_\w*{words}", source, re.M)) == 1, (file, words)
     assert len(named) > 30

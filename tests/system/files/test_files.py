@@ -235,23 +235,9 @@ def test_more_files_than_the_file_servers_descriptor_limit(home):
     assert len(os.listdir(home.workspace)) == 6 * limit
 
 
-def test_an_ordinary_user_owns_what_the_sandbox_creates(home, mount, installed):
+def test_an_ordinary_user_owns_what_the_sandbox_creates(home):
     uid = os.getuid()
-    # Anyone but the real root is an ordinary user already.
-    if Path("/proc/self/uid_map").read_text().split()[2] != "1":
-        uid = 4321
-        for name in ("dev", "store"):
-            (home.folder / name).mkdir()
-        mount("-t", "tmpfs", "tmpfs", home.folder / "dev")
-        os.mknod(home.folder / "dev/tun", stat.S_IFCHR, os.stat("/dev/net/tun").st_rdev)
-        os.chmod(home.folder / "dev/tun", 0o666)
-        mount("--bind", home.folder / "dev/tun", "/dev/net/tun")
-        mount("--bind", STORE, home.folder / "store")
-        home.env["SBX_STORE"] = str(home.folder / "store")
-        for folder in (home.folder, home.workspace):
-            os.chown(folder, uid, uid)
-        become = ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
-        home.program = [*become, installed / "bin/sbx"]
+    assert uid != 0
     script = "touch by-agent; sudo mkdir by-root; sudo touch by-root/x; sudo chown 5:5 by-root/x"
     home.sbx("run", "--rm", "shell", "--", "sh", "-ec", script)
     owners = {path.name: path.stat().st_uid for path in home.workspace.rglob("*")}

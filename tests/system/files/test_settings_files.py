@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, git, write_files
+from isolation import provide
 
 SRT = {
     "network": {"allowedDomains": ["*.Example.com", "api.test:443"], "deniedDomains": ["*:22"]},
@@ -380,6 +381,7 @@ def test_managed_settings_can_keep_the_excluded_commands_to_themselves(home, man
 
 def read_makers_types():
     """A sample of each key of Claude Code's settings, by its path, from the SDK's declarations."""
+    provide("claude_sdk")
     path = ROOT / "build/claude-sdk/node_modules/@anthropic-ai/claude-agent-sdk/sdk.d.ts"
     text = re.search(r"^export declare interface Settings \{\n(.*?)^\}", path.read_text(),
                      re.S | re.M)[1]

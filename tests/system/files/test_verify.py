@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from harness import git, snapshot, write_files
+from isolation import run_as_root
 from servers import Nginx
 
 
@@ -73,7 +74,7 @@ namespace = os.open(sys.argv[1], os.O_RDONLY)
 assert libc.setns(namespace, 0) == 0
 assert all(libc.umount2(os.fsencode(path), 2) == 0 for path in sys.argv[2:])"""
     paths = [f"{root}{home.workspace}/{name}" for name in ("key", "docs", "file")]
-    subprocess.run(["python3", "-c", unmount, f"/proc/{pid}/ns/mnt", *paths], check=True)
+    run_as_root("python3", "-c", unmount, f"/proc/{pid}/ns/mnt", *paths)
     # The running proxy is not told of this edit.
     record = json.loads((box.folder / "sandbox.json").read_text())
     record["network"]["deny"] = ["one.test"]
@@ -90,5 +91,5 @@ assert all(libc.umount2(os.fsencode(path), 2) == 0 for path in sys.argv[2:])"""
 def test_a_gateway_that_does_not_answer_proves_no_deny(home):
     box = home.create("cut", ".", "--isolation", "process", "--deny-network", "one.test")
     enter = ["nsenter", "--net", "-t", str(box.pid_of("init"))]
-    subprocess.run([*enter, "ip", "route", "del", "default"], check=True)
+    run_as_root(*enter, "ip", "route", "del", "default")
     assert verify(home, "cut")["denyNetwork one.test"] == "failed"

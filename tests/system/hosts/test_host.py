@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, read_status, write_files
+from isolation import provide, run_script_as_root
 
 NEWER = ROOT / "build/debian-13"
-WITH_NEWER = pytest.mark.skipif(not NEWER.exists(), reason="the host has no Debian mirror")
 LOADER = "{0}/usr/lib64/ld-linux-x86-64.so.2 --library-path {0}/usr/lib/x86_64-linux-gnu"
 OLD_PROFILE = "profile libsandbox-bwrap /usr/bin/bwrap flags=(unconfined) { userns, }"
 OVERLAYS = """
@@ -25,16 +25,17 @@ CAP_DAC_OVERRIDE = 1 << 1
 
 
 def on_a_copy_of_the_host(home, script):
-    result = subprocess.run(
-        ["unshare", "--mount", "bash", "-eo", "pipefail", "-c", OVERLAYS + script], cwd=home.folder,
-        env=home.env | {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}, stdin=subprocess.DEVNULL,
-        capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+    return run_script_as_root(OVERLAYS + script, home.folder, home.env)
 
 
-@WITH_NEWER
+def need_newer():
+    provide("debian_13")
+    if not NEWER.exists():
+        pytest.skip("the host has no Debian mirror")
+
+
 def test_the_apparmor_profile_compiles_and_attaches_to_no_program_of_the_system():
+    need_newer()
     parser = [*LOADER.format(NEWER).split(), NEWER / "usr/sbin/apparmor_parser"]
     profile = ROOT / "lib/data/apparmor/libsandbox-bwrap"
     subprocess.run(
@@ -131,10 +132,11 @@ def test_the_first_releases_default_of_all_cpus_counts_as_not_chosen(home):
                     "nproc") == f"{count}\n"
 
 
-@pytest.mark.parametrize("server", ["own", pytest.param("rust", marks=WITH_NEWER)])
+@pytest.mark.parametrize("server", ["own", "rust"])
 def test_the_file_server_is_shut_in_the_share_with_one_capability(home, mount, server):
     if server == "rust":
-        mount("-t", "tmpfs", "-o", "mode=755", "none", "/usr/local/sbin")
+        need_newer()
+        mount("-t", "tmpfs", "none", "/usr/local/sbin")
         inside = Path("/usr/local/sbin/newer")
         shutil.copytree(NEWER, inside, symlinks=True)
         write_files(inside.parent, {"virtiofsd": "#!/bin/sh\nexec "

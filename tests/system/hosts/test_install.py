@@ -8,10 +8,12 @@ import subprocess
 import pytest
 
 from harness import ROOT, git
+from isolation import SOURCE, as_root, run_script_as_root
 
 PACKAGES = ROOT / "build/packages"
-HIDE = f"mount -t tmpfs none {shlex.quote(str(ROOT))}\n"
+HIDE = "".join(f"mount -t tmpfs none {shlex.quote(str(path))}\n" for path in {ROOT, SOURCE})
 MAIN_JOB = """
+as_user bash -eo pipefail -c "$(cat <<'END'
 sbx run shell -- sh -c 'uname -r >kernel; curl -s https://one.test/; curl -s https://two.test/'
 test "$(cat kernel)" != "$(uname -r)"
 echo; sbx wrap -- echo wrapped
@@ -19,11 +21,13 @@ cc ../run.c -o ../run $(pkg-config --cflags --libs libsandbox)
 ../run echo from-c
 python3 ../run.py echo from-python
 sbx rm -f --all >&2
+END
+)"
 """
 
 
 @pytest.fixture
-def outside(stocked, web):
+def outside(stocked, web, packages):
     """Yields what runs a script in a mount namespace of its own."""
     home = stocked
     (home.store / "hosts").unlink()
@@ -34,15 +38,7 @@ def outside(stocked, web):
     home.sbx("policy", "init", "locked-down")
     home.sbx("policy", "allow", "network", "one.test")
 
-    def run(script):
-        result = subprocess.run(
-            ["unshare", "--mount", "bash", "-eo", "pipefail", "-c", script], cwd=home.workspace,
-            env=home.env | {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}, stdin=subprocess.DEVNULL,
-            capture_output=True, text=True)
-        assert result.returncode == 0, result.stdout + result.stderr
-        return result.stdout
-
-    return run
+    return lambda script: run_script_as_root(script, home.workspace, home.env)
 
 
 def check_main_job(output):
@@ -90,7 +86,7 @@ def test_the_packages_depend_on_all_that_set_up_installs():
 def test_a_clone_installed_to_a_prefix_and_the_wheel(home, outside):
     # What is not committed yet counts too.
     origin = home.folder / "origin"
-    for name in git(ROOT, "ls-files", "-zco", "--exclude-standard").split("\0")[:-1]:
+    for name in as_root(git, SOURCE, "ls-files", "-zco", "--exclude-standard").split("\0")[:-1]:
         if (ROOT / name).exists():
             (origin / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, origin / name)
@@ -99,7 +95,7 @@ def test_a_clone_installed_to_a_prefix_and_the_wheel(home, outside):
     shutil.copy(*PACKAGES.glob("*.whl"), home.folder)
     prefix = home.folder / "prefix"
     check_main_job(outside(HIDE + f"""
-git clone -q file://{origin} ../clone
+as_user git clone -q file://{origin} ../clone
 (cd ../clone
  meson setup build --prefix={prefix} --libdir=lib -Dtests=false -Dexamples=false --buildtype=plain
  meson install -C build) >&2
@@ -114,5 +110,5 @@ test -e ../venv/lib/*/site-packages/libsandbox/py.typed
 ../venv/bin/python -c 'import libsandbox.aio, libsandbox.ray'
 ! ../venv/bin/python ../run.py true 2>../complaint
 grep -q 'SBX_LIBRARY can name it' ../complaint
-SBX_LIBRARY={prefix}/lib/libsandbox.so.0 ../venv/bin/python ../run.py uname -r
+SBX_LIBRARY={prefix}/lib/libsandbox.so.0 as_user ../venv/bin/python ../run.py uname -r
 """) == (home.workspace / "kernel").read_text()

@@ -114,7 +114,7 @@ def test_what_is_not_claimed_is_refused_if_required_and_else_skipped(runtime):
         assert request["type"] in runtime.refusal(
             "create", runtime.plain, runtime.kit("k", request)
         )
-    manual = (ROOT / "docs/capabilities.md").read_text()
+    manual = (ROOT / "docs/reference/capabilities.md").read_text()
     types = [*claims, *(request["type"] for request in unclaimed[2:])]
     assert [kind for kind in types if f"`{kind.removeprefix(TYPES)}`" not in manual] == []
     assert runtime.attempt("create", "./absent").returncode == 1

@@ -9,10 +9,11 @@ import pytest
 
 import libsandbox
 from harness import ROOT, write_files
+from isolation import SOURCE
 from libsandbox import InvalidError, Kits
 from oci import TYPES, ask, group, write_kit
 
-PUBLIC = ROOT.parent / "shared/kits"
+PUBLIC = SOURCE.parent / "shared/kits"
 with_public_kits = pytest.mark.skipif(not PUBLIC.exists(), reason="the public kits are absent")
 HEAD = 'schemaVersion: "3"\nkind: mixin\n'
 

@@ -74,7 +74,7 @@ def test_a_build_argument_makes_a_new_image_and_a_second_run_builds_nothing(shop
 
 @pytest.mark.parametrize("page", manual.WITH_RECIPES)
 def test_the_manuals_samples(shop, pushed, home, web, agent, mount, page):
-    manual.furnish(home.own_store(shop.store), web, mount)
+    manual.make_world(home.own_store(shop.store), web, mount)
     with registry(home.folder) as address:
         shown = manual.run_shell(home, page, address) + manual.run_python(home, page, address)
     assert {"README.md": "I am Claude", "kits.md": "Hello, Ada", "python.md": "Hello, Ada"}[

@@ -8,11 +8,13 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 
 import pytest
 
 import libsandbox
 from harness import PATIENCE, ROOT, STORE, cpu_seconds, git, until
+from isolation import as_root
 from servers import accepts, free_port, free_ports, serving, sshd, tcp_server
 
 ONE = ("--preset", "locked-down", "--allow-network", "one.test")
@@ -336,8 +338,9 @@ def test_the_proxy_from_python_ends_with_its_program(routed):
 def test_another_user_is_served_only_with_the_token(routed, proxy_url, url):
     def fetch(*become, password=""):
         through = proxy_url.format(f"any:{password}@" * bool(password) + proxy.address)
-        return proxy.attempt(*become, "curl", "-sSk", "--cacert", "/dev/null", "-x", through, url,
-                             cwd="/").stdout
+        command = [*become, "curl", "-sSk", "--cacert", "/dev/null", "-x", through, url]
+        run = partial(as_root, subprocess.run) if become else subprocess.run
+        return run(command, env=proxy.env, cwd="/", capture_output=True, text=True).stdout
 
     stranger = ("setpriv", "--reuid=4321", "--regid=4321", "--clear-groups")
     with routed.proxy(*ONE) as proxy:

@@ -42,11 +42,9 @@ def test_a_secrets_command_is_not_confined_with_it(routed):
 
 
 def test_from_its_first_secret_the_supervisor_is_not_dumpable(routed):
-    # The flag that forbids a core dump also shuts out a reader who lacks this capability.
-    plain = ["setpriv", "--bounding-set=-sys_ptrace", "--inh-caps=-sys_ptrace"]
-    routed.program = [*plain, *routed.program]
+    # The flag that forbids a core dump also shuts out a reader without privileges.
     box = routed.create("box", "--isolation", "process", "--allow-network", "api.github.com")
-    read = [*plain, "readlink", "-v", f"/proc/{box.inspect()['pid']}/exe"]
+    read = ["readlink", "-v", f"/proc/{box.inspect()['pid']}/exe"]
     assert subprocess.run(read, capture_output=True).returncode == 0
     routed.sbx("secret", "set", "github", "--token", "dummy-token")
     box.sh('curl -fs -H "Authorization: Bearer proxy-managed" https://api.github.com/')

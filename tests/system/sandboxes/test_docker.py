@@ -6,7 +6,7 @@ from oci import BUSYBOX, ask, tar, write_kit
 SLOW = {"patience": 600}
 
 
-def test_the_engine_starts_on_first_use_and_its_containers_obey_the_policy(stocked, web):
+def test_the_engine_starts_on_first_use_and_its_containers_obey_the_policy(stocked, web, docker_image):
     web.serve(stocked)
     # The container borrows curl from the sandbox, and has no CA or proxy settings of its own.
     service = {"image": "borrowed", "volumes": ["/usr:/usr:ro"], "command": [
@@ -48,7 +48,7 @@ def test_the_engine_starts_on_first_use_and_its_containers_obey_the_policy(stock
     assert box.sh("docker run --rm borrowed cat /fetched", **SLOW) == "hello from one.test"
 
 
-def test_a_granted_engine_answers_before_hooks_and_keeps_its_store(stocked):
+def test_a_granted_engine_answers_before_hooks_and_keeps_its_store(stocked, docker_image):
     kit = write_kit(stocked, "engine", ask("dockerd@1"), ask("lifecycle@1", startup=[
         {"command": "docker volume ls -q >~/volumes"}]))
     flags = ("--kit", kit, "--accept-grants", "-m", "1g")
@@ -64,7 +64,7 @@ def test_a_granted_engine_answers_before_hooks_and_keeps_its_store(stocked):
     assert stocked.json("volume", "ls") == []
 
 
-def test_compose_brings_up_a_built_service_that_the_host_reaches(home):
+def test_compose_brings_up_a_built_service_that_the_host_reaches(home, docker_image):
     service = {"build": ".", "ports": ["127.0.0.1:8080:80"]}
     write_files(home.workspace, {"compose.yaml": {"services": {"web": service}}, "Dockerfile": """
         FROM scratch

@@ -86,7 +86,7 @@ def test_forks_diverge_have_their_own_identity_and_survive_their_parent(home):
     assert len(layers(one)) == 1
 
 
-def test_a_clone_and_the_docker_disk_are_covered(home):
+def test_a_clone_and_the_docker_disk_are_covered(home, docker_image):
     write_files(home.user, {".gitconfig": "[user]\nname = A User\nemail = user@example.invalid\n"})
     git(home.workspace, "init", "-qb", "main")
     git(home.workspace, "commit", "-qm", "first", "--allow-empty")
@@ -103,7 +103,7 @@ def test_a_clone_and_the_docker_disk_are_covered(home):
     assert "has snapshots" in home.refusal("rm", "box")
 
 
-def test_a_kill_during_a_save_or_a_restore_leaves_one_state_whole(home):
+def test_a_kill_during_a_save_or_a_restore_leaves_one_state_whole(home, docker_image):
     """The root and the Docker disk always hold the same number."""
     chance = random.Random(8)
     box = home.create("box", "-t", "libsandbox/default-docker")
@@ -132,7 +132,7 @@ def test_a_kill_during_a_save_or_a_restore_leaves_one_state_whole(home):
         assert subprocess.run(["qemu-img", "check", "-q", layer]).returncode in (0, 3)
 
 
-def test_a_snapshot_is_consistent_while_both_disks_are_written(home):
+def test_a_snapshot_is_consistent_while_both_disks_are_written(home, docker_image):
     box = home.create("box", "-t", "libsandbox/default-docker")
     box.sh("sudo sh -c 'for n in $(seq 999999); do echo $n >>/a; echo $n >>/var/lib/docker/b; "
            "done'", "-d")

@@ -276,17 +276,9 @@ def test_it_works_where_nested_user_namespaces_are_refused(home):
     assert os.listdir(home.workspace) == ["here"]
 
 
-def test_an_ordinary_user_owns_what_it_creates_and_cannot_shut_a_folder_on_the_search(
-    home, installed
-):
+def test_an_ordinary_user_owns_what_it_creates_and_cannot_shut_a_folder_on_the_search(home):
     uid = os.getuid()
     write_files(home.workspace, {"shut/.env": "dummy secret", "open/.env": "dummy secret"})
-    if Path("/proc/self/uid_map").read_text().split()[2] != "1":
-        uid = 4321
-        for path in (home.folder, *home.folder.rglob("*")):
-            os.chown(path, uid, uid)
-        become = ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
-        home.program = [*become, installed / "bin/sbx"]
     hide = ("--hide", "**/.env")
     home.wrapped("touch made; chmod 0 shut", *hide)
     assert (home.workspace / "made").stat().st_uid == uid
