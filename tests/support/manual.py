@@ -8,7 +8,7 @@ import sys
 from harness import ROOT, git, write_files
 from oci import BUSYBOX, Image, script
 
-PAGES = {path.name: path for path in 
+PAGES = {path.name: path for path in
          [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*/*.md"))]}
 # Their kits have recipes, so test_recipes.py runs them, beside its builder.
 WITH_RECIPES = ["README.md", "kits.md", "python.md"]

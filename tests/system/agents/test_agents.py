@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import subprocess
 from contextlib import contextmanager
 

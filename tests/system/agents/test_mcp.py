@@ -52,7 +52,9 @@ def call(box, name):
     return post(box, {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name}})
 
 
-def test_the_sdk_in_a_vm_calls_a_reference_servers_tools_as_far_as_the_rules_allow(home, docker_image):
+def test_the_sdk_in_a_vm_calls_a_reference_servers_tools_as_far_as_the_rules_allow(
+    home, docker_image
+):
     home.sbx("mcp", "add", "all", *SHARES, "--deny-tool", "get-env,*-image", "--", *EVERYTHING)
     box = home.create("box", ".", *SHARES, "-t", "default-docker", "--static-mcp", "all")
     with connected(box) as client:

@@ -15,6 +15,7 @@ HEADERS = sorted((ROOT / "include/sandbox").glob("*.h"))
 TEXT = "".join(path.read_text() for path in HEADERS)
 CODE = re.sub(r"/\*.*?\*/", "", TEXT, flags=re.S)
 LIBRARY = ROOT / "build/lib/libsandbox.so"
+PYTHON_PAGE = ROOT / "docs/reference/python.md"
 BASELINE = ROOT / "tests/abi/libsandbox.abi"
 CONSTANTS = ROOT / "tests/abi/constants.txt"
 DECLARATION = r"^(?!typedef)([A-Za-z][\w *]*?)\b(sbx_\w+)\(([^;]*)\);"
@@ -96,7 +97,7 @@ def test_the_bindings_have_each_function_with_its_types():
 
 def test_the_manual_names_all_of_python():
     words = set(re.findall(r"\w+", " ".join(
-        re.findall(r"`[^`]+`", (ROOT / "docs/reference/python.md").read_text().replace("```", "")))))
+        re.findall(r"`[^`]+`", PYTHON_PAGE.read_text().replace("```", "")))))
     for name in libsandbox.__all__:
         thing = getattr(libsandbox, name)
         members = vars(thing) if isinstance(thing, type) and "Error" not in name else ()

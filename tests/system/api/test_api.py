@@ -2,7 +2,6 @@
 
 import gc
 import os
-import re
 import select
 import signal
 import subprocess

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import STORE, git, until
+from harness import git, until
 
 
 def test_files_are_edited_on_either_side(box):

@@ -6,7 +6,9 @@ from oci import BUSYBOX, ask, tar, write_kit
 SLOW = {"patience": 600}
 
 
-def test_the_engine_starts_on_first_use_and_its_containers_obey_the_policy(stocked, web, docker_image):
+def test_the_engine_starts_on_first_use_and_its_containers_obey_the_policy(
+    stocked, web, docker_image
+):
     web.serve(stocked)
     # The container borrows curl from the sandbox, and has no CA or proxy settings of its own.
     service = {"image": "borrowed", "volumes": ["/usr:/usr:ro"], "command": [
