@@ -16,13 +16,14 @@ WITH_RECIPES = ["README.md", "kits.md", "python.md"]
 # The start of a line that cannot run here, and where it runs instead.
 ELSEWHERE = {
     "tools/start ": "test_manual.py, by itself",
-    "tools/test ": "it is what runs this",
-    "tools/package ": "tools/test",
+        "tools/test ": "it is what runs this",
+    "tools/lint": ".ci/run",
+    "tools/package ": "tools/provide",
     "sudo apt install ": "test_install.py, with dpkg",
     "meson ": "test_install.py",
     "cc examples/run.c ": "test_install.py",
     "sbx    ": "test_tui.py, on a terminal",
-    "sbx prepare claude ": "tools/test, which can reach the maker's package",
+    "sbx prepare claude ": "tools/provide, which can reach the maker's package",
 }
 # What a person would type, choose or wait for.
 TYPED = [
@@ -57,6 +58,7 @@ BEFORE = {
     "network.md": "sbx create shell . --isolation process --network-mode ask\n"
                   "sbx exec -d shell-myproject curl https://example.org\n",
     "snapshots.md": "sbx create --name box shell .\n",
+        "troubleshooting.md": NAMED,
     "ssh-agent.md": "ssh-add -L | sed 's/^/github.com /' >~/.ssh/known_hosts\n",
 }
 # Other people's programs.
@@ -131,7 +133,12 @@ def run_shell(home, page, registry=""):
     text = "".join(line for line in text.splitlines(True) if not line.startswith(tuple(ELSEWHERE)))
     for pattern, typed in TYPED:
         text = re.sub(pattern, typed, text, flags=re.M)
-    return execute(home, "bash", "-exo", "pipefail", "-c", BEFORE.get(page, "") + text)
+        printed = execute(home, "bash", "-exo", "pipefail", "-c", BEFORE.get(page, "") + text)
+    # A block without a language that directly follows a sample is that sample's output.
+    shown = "".join(re.findall(r"^```\n```\n(.*?)^```", PAGES[page].read_text(), re.S | re.M))
+    assert set(shown.splitlines()) <= set(printed.splitlines()), printed
+    return printed
+
 
 
 def run_python(home, page, registry=""):
