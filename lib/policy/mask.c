@@ -1,11 +1,9 @@
 #include "policy/mask.h"
-
-#include <string.h>
-
 #include "base/error.h"
-#include "base/text.h"
 #include "policy/glob.h"
 #include "policy/pattern.h"
+
+#include <string.h>
 
 void sbx_mask_free(SbxMask *mask)
 {
@@ -106,14 +104,13 @@ gboolean sbx_rule_set_mask(SbxRule *rule, JsonObject *entry, GError **error)
     else if (mask->is_on_file && sbx_glob_is_wild(rule->value))
         rule->note = g_strdup("a glob cannot be masked, so what it matches is hidden");
     else
-        rule->mask = sbx_json_print_line(entry);
+        rule->mask = sbx_json_copy(entry);
     return TRUE;
 }
 
 SbxMask *sbx_rule_dup_mask(const SbxRule *rule)
 {
-    g_autoptr(JsonObject) entry = rule->mask ? sbx_json_parse(rule->mask, NULL) : NULL;
-    return entry ? read_mask(entry, sbx_rule_is_on_path(rule), NULL) : NULL;
+    return rule->mask ? read_mask(rule->mask, sbx_rule_is_on_path(rule), NULL) : NULL;
 }
 
 const SbxRule *sbx_rules_find_variable_mask(const GPtrArray *rules, const char *name)

@@ -44,7 +44,7 @@ static void free_rule(void *data)
     g_free(rule->value);
     g_free(rule->source);
     g_free(rule->note);
-    g_free(rule->mask);
+    g_clear_pointer(&rule->mask, json_object_unref);
     g_free(rule);
 }
 
@@ -65,7 +65,7 @@ SbxRule *sbx_rules_add_copy(GPtrArray *rules, const SbxRule *rule)
     copy->value = g_strdup(rule->value);
     copy->source = g_strdup(rule->source);
     copy->note = g_strdup(rule->note);
-    copy->mask = g_strdup(rule->mask);
+    copy->mask = rule->mask ? sbx_json_copy(rule->mask) : NULL;
     g_ptr_array_add(rules, copy);
     return copy;
 }
@@ -130,9 +130,8 @@ void sbx_rules_store(const GPtrArray *rules, JsonArray *array)
         json_object_set_string_member(entry, "value", rule->value);
         json_object_set_string_member(entry, "source", rule->source);
         json_object_set_string_member(entry, "scope", scope_names[rule->scope]);
-        g_autoptr(JsonObject) mask = rule->mask ? sbx_json_parse(rule->mask, NULL) : NULL;
-        if (mask)
-            json_object_set_object_member(entry, "mask", g_steal_pointer(&mask));
+        if (rule->mask)
+            json_object_set_object_member(entry, "mask", sbx_json_copy(rule->mask));
     }
 }
 
@@ -157,7 +156,7 @@ gboolean sbx_rules_load(GPtrArray *rules, JsonObject *object, const char *name)
             return FALSE;
         SbxRule *rule = sbx_rules_add(rules, kind, value, source, scope);
         JsonObject *mask = sbx_json_get_object(entry, "mask");
-        rule->mask = mask ? sbx_json_print_line(mask) : NULL;
+        rule->mask = mask ? sbx_json_copy(mask) : NULL;
         if (sbx_rule_is_on_path(rule) && *value != '/')
             return FALSE;
     }

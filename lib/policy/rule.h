@@ -47,9 +47,9 @@ typedef struct {
     SbxScope scope;
     gboolean is_credential;
     gboolean ignored;
-    char *note;     /* why it is ignored, or how it differs from what was asked */
-    gboolean quiet; /* the note is not worth a notice at each launch */
-    char *mask;     /* as JSON, or NULL: see mask.h */
+    char *note;       /* why it is ignored, or how it differs from what was asked */
+    gboolean quiet;   /* the note is not worth a notice at each launch */
+    JsonObject *mask; /* The options as they were written, or NULL. See mask.h. */
     /* For the merge. */
     gboolean closes;      /* no allowWrite reopens what it hides */
     gboolean needs_block; /* it counts only with SBX_SWITCH_BLOCK_READS */

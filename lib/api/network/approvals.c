@@ -18,7 +18,7 @@ static JsonArray *gather(SbxClient *client, const SbxSandbox *scope, SbxCancel *
     JsonArray *rows = json_array_new();
     for (guint i = 0; i < answers->len; i++) {
         g_autoptr(JsonObject) listing =
-            sbx_json_parse(sbx_message_get_text(answers->pdata[i], "json"), NULL);
+            sbx_json_parse(sbx_message_get_text(answers->pdata[i], SBX_KEY_JSON), NULL);
         g_autoptr(GPtrArray) questions = sbx_json_dup_objects(listing, "questions");
         for (guint j = 0; questions && j < questions->len; j++)
             json_array_add_object_element(rows, json_object_ref(questions->pdata[j]));

@@ -1,4 +1,6 @@
 /* Asks what the proxy would ask, in the same order: of the name, and then of each address. */
+#include "api/network/check.h"
+
 #include <sandbox/network.h>
 #include <string.h>
 
@@ -64,6 +66,45 @@ static gboolean follow(SbxCheck *check, const SbxNetworkPolicy *policy, const Sb
     return lines != NULL;
 }
 
+/* Returns the rules of that scope, and leaves in `check` the query that decides. */
+static SbxNetworkPolicy *run_check(SbxCheck *check, SbxClient *client, const SbxSandbox *scope,
+                                   gboolean *asks, const char **note, SbxCancel *cancel,
+                                   GError **error)
+{
+    g_autoptr(SbxRecord) record = scope ? sbx_sandbox_load_record(scope, error) : NULL;
+    if (scope && !record)
+        return NULL;
+    g_autoptr(SbxSettings) settings = sbx_settings_load(client->paths, error);
+    if (!settings)
+        return NULL;
+    SbxEgress egress = sbx_egress_of_record(record, SBX_PHASE_RUNTIME);
+    g_autoptr(SbxNetworkPolicy) policy = sbx_egress_build_policy(egress, client->paths, error);
+    if (!policy)
+        return NULL;
+    if (sbx_check_passes(check, policy) && !follow(check, policy, settings, cancel, note, error))
+        return NULL;
+    *asks = sbx_egress_asks(egress, settings);
+    return g_steal_pointer(&policy);
+}
+
+gboolean sbx_network_check_not_denied(const SbxSandbox *sandbox, const char *method,
+                                      const char *url, GError **error)
+{
+    g_auto(SbxCheck) check = {0};
+    gboolean asks;
+    const char *note;
+    g_autoptr(SbxNetworkPolicy) policy = NULL;
+    if (sbx_check_init(&check, method, url, NULL))
+        policy = run_check(&check, sandbox->client, sandbox, &asks, &note, NULL, NULL);
+    if (!policy)
+        return sbx_fail(error, SBX_ERROR_REFUSED, "the network rules cannot be applied to its URL");
+    SbxDecision decision = sbx_network_policy_decide(policy, &check.query);
+    if (decision.rule && decision.verdict != SBX_VERDICT_ALLOWED)
+        return sbx_fail(error, SBX_ERROR_REFUSED, "the network rule '%s' blocks it",
+                        decision.rule->match.text);
+    return TRUE;
+}
+
 char *sbx_network_check(SbxClient *client, SbxSandbox *scope, const char *method,
                         const char *target, SbxCancel *cancel, SbxError **out)
 {
@@ -71,18 +112,14 @@ char *sbx_network_check(SbxClient *client, SbxSandbox *scope, const char *method
     g_auto(SbxCheck) check = {0};
     if (!sbx_check_init(&check, method, target, error))
         return NULL;
-    g_autoptr(SbxRecord) record = scope ? sbx_sandbox_load_record(scope, error) : NULL;
-    SbxEgress egress = sbx_egress_of_record(record, SBX_PHASE_RUNTIME);
-    g_autoptr(SbxSettings) settings =
-        !scope || record ? sbx_settings_load(client->paths, error) : NULL;
-    g_autoptr(SbxNetworkPolicy) policy =
-        settings ? sbx_egress_build_policy(egress, client->paths, error) : NULL;
+    gboolean asks;
     const char *note = NULL;
-    if (!policy || (sbx_check_passes(&check, policy) &&
-                    !follow(&check, policy, settings, cancel, &note, error)))
+    g_autoptr(SbxNetworkPolicy) policy =
+        run_check(&check, client, scope, &asks, &note, cancel, error);
+    if (!policy)
         return NULL;
-    g_autoptr(JsonObject) answer = sbx_check_describe(
-        &check, policy, sbx_egress_asks(egress, settings), scope ? scope->name : NULL);
+    g_autoptr(JsonObject) answer =
+        sbx_check_describe(&check, policy, asks, scope ? scope->name : NULL);
     json_object_set_string_member(answer, "note", note);
     return sbx_json_print_object(answer);
 }

@@ -258,8 +258,10 @@ static gboolean has_rule(const GPtrArray *rules, const SbxRule *wanted)
 {
     for (guint i = 0; i < rules->len; i++) {
         const SbxRule *rule = rules->pdata[i];
-        if (rule->kind == wanted->kind && g_str_equal(rule->value, wanted->value) &&
-            g_strcmp0(rule->mask, wanted->mask) == 0)
+        gboolean has_same_mask = rule->mask && wanted->mask
+                                     ? json_object_equal(rule->mask, wanted->mask)
+                                     : rule->mask == wanted->mask;
+        if (rule->kind == wanted->kind && g_str_equal(rule->value, wanted->value) && has_same_mask)
             return TRUE;
     }
     return FALSE;

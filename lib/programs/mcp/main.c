@@ -1,11 +1,11 @@
 /* sbx-mcp SANDBOX PATHS...: that sandbox's MCP gateway. Its standard input is a link to the
  * supervisor, which sends each "connection" and "refresh", and takes each "notice". */
 #include <fcntl.h>
-#include <sandbox/network.h>
 #include <signal.h>
 #include <string.h>
 
 #include "api/exec/exec.h"
+#include "api/network/check.h"
 #include "api/sandbox/create.h"
 #include "audit/audit.h"
 #include "base/error.h"
@@ -54,13 +54,7 @@ static void audit(const char *server, const char *tool, gboolean is_allowed, con
 /* Registering a server allows its host, but a deny still wins. */
 static gboolean may_dial(const char *url, GError **error)
 {
-    g_autofree char *text = sbx_network_check(sandbox->client, sandbox, "POST", url, NULL, NULL);
-    g_autoptr(JsonObject) verdict = text ? sbx_json_parse(text, NULL) : NULL;
-    const char *rule = sbx_json_get_string(verdict, "rule");
-    if (!verdict)
-        return sbx_fail(error, SBX_ERROR_REFUSED, "the network rules cannot be applied to its URL");
-    return !rule || g_strcmp0(sbx_json_get_string(verdict, "decision"), "deny") != 0 ||
-           sbx_fail(error, SBX_ERROR_REFUSED, "the network rule '%s' blocks it", rule);
+    return sbx_network_check_not_denied(sandbox, "POST", url, error);
 }
 
 typedef struct {
