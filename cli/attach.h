@@ -18,7 +18,7 @@ typedef struct {
 /* Obeys --timeout, and returns the status for sbx to exit with. */
 int attach(Call *call, SbxSandbox *sandbox, SbxCommand *command, Attachment how);
 
-/* For NULL, to the newest that runs. */
+/* A NULL `job` stands for the newest job that is running. */
 int attach_to_job(Call *call, SbxSandbox *sandbox, const char *job);
 
 /* Applies each -e and --env-file, in order, to whichever of the two is not NULL. */

@@ -18,7 +18,7 @@ enum {
     EXIT_OK = 0,
     EXIT_FAILED = 1,
     EXIT_USAGE = 2,
-    /* Of commands that pass on another command's status. */
+    /* Commands that pass on another command's status exit with these. */
     EXIT_TIMED_OUT = 124,
     EXIT_OWN_FAILURE = 125,
     EXIT_NOT_EXECUTABLE = 126,
@@ -90,6 +90,6 @@ extern const Command cp_command, ports_command;
 extern const Command agents_command, skills_command, mcp_command, setup_command;
 extern const Command snapshot_command, fork_command, pool_command;
 
-/* In the order of the help, and then NULL. */
+/* The commands are in the order of the help, and the list ends with NULL. */
 extern const Command *const all_commands[];
 const Command *find_command(const char *name);

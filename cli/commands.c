@@ -1,3 +1,4 @@
+/* The table of all commands. */
 #include "cli.h"
 
 const Command *const all_commands[] = {

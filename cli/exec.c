@@ -1,3 +1,4 @@
+/* sbx exec. */
 #include "attach.h"
 #include "options.h"
 #include "output.h"

@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-/* Such as "250 ms", "4.2 s", "3 min 5 s" or "2 h 10 min". */
+/* Returns text such as "250 ms", "4.2 s", "3 min 5 s" or "2 h 10 min". */
 char *format_duration(guint64 ms);
-/* Such as "3 minutes ago", or for a negative age, "in 20 seconds". */
+/* Returns text such as "3 minutes ago", or for a negative age, "in 20 seconds". */
 char *format_age(gint64 seconds);

@@ -5,7 +5,8 @@
 
 #include "cli.h"
 
-/* Before the terminal goes into raw mode. Returns a descriptor with all of standard input. */
+/* Call this before the terminal goes into raw mode. Returns a descriptor with all of standard
+ * input. */
 int keys_watch(void);
 
 /* Whether the key for SIGINT or SIGTSTP has been typed since the last call. */

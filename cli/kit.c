@@ -1,3 +1,4 @@
+/* sbx kit and its verbs. */
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -143,8 +144,8 @@ static int resolve(const Call *call, SbxSandbox *unused)
     return EXIT_OK;
 }
 
-/* NULL after setting `status`. */
-static char *survey(const Call *call, guint first, guint count, int *status)
+/* On failure, this sets `status` and returns NULL. */
+static char *describe_grants(const Call *call, guint first, guint count, int *status)
 {
     g_autoptr(SbxError) error = NULL;
     g_autoptr(SbxKits) kits = read_kits(call, first, count, status);
@@ -187,7 +188,7 @@ static void print_grant(JsonObject *surface, const char *key, JsonNode *node, vo
 static int grants(const Call *call, SbxSandbox *unused)
 {
     int status = 0;
-    g_autoptr(JsonNode) surface = take_json(survey(call, 1, G_MAXUINT, &status));
+    g_autoptr(JsonNode) surface = take_json(describe_grants(call, 1, G_MAXUINT, &status));
     if (surface && wants_json(call))
         print_json(surface);
     else if (surface && json_object_get_size(json_node_get_object(surface)) == 0)
@@ -201,8 +202,8 @@ static int diff(const Call *call, SbxSandbox *unused)
 {
     static const char *const columns[] = {"WIDER IN", "category", "DETAIL", "detail", NULL};
     int status = 0;
-    char *before = survey(call, 1, 1, &status);
-    char *after = before ? survey(call, 2, 1, &status) : NULL;
+    char *before = describe_grants(call, 1, 1, &status);
+    char *after = before ? describe_grants(call, 2, 1, &status) : NULL;
     g_autoptr(JsonNode) rows = after ? take_json(sbx_kits_diff_grants(before, after, NULL)) : NULL;
     sbx_free(before);
     sbx_free(after);
@@ -221,7 +222,7 @@ static int diff(const Call *call, SbxSandbox *unused)
     return is_wider ? EXIT_FAILED : EXIT_OK;
 }
 
-/* NULL after setting `status`. */
+/* On failure, this sets `status` and returns NULL. */
 static JsonNode *build_one(const Call *call, const char *name, int *status)
 {
     g_autoptr(SbxError) error = NULL;

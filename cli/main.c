@@ -1,3 +1,4 @@
+/* The entry point of sbx: finds the command, reads its options, and runs it. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* sbx mcp and its verbs. */
 #include <string.h>
 
 #include "options.h"

@@ -7,7 +7,7 @@ extern const Option format_options[];
 
 /* The command's options and then the common ones. NULL past the last. */
 const Option *nth_option(const Command *command, guint index);
-/* By its name, or for NULL by its letter. */
+/* Finds an option by its name, or by its letter if `name` is NULL. */
 const Option *find_option(const Command *command, const char *name, char letter);
 
 /* Prints what is wrong, if anything. */

@@ -3,7 +3,7 @@
 
 #include "cli.h"
 
-/* One escaped line on standard error. */
+/* Prints one escaped line on standard error. */
 void say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* These print, and return the exit status, which is never 0. */
@@ -40,8 +40,8 @@ void print_table(JsonArray *rows, const char *const *columns);
 /* A table, or the JSON if the call wants that. */
 void print_rows(const Call *call, JsonNode *rows, const char *const *columns);
 
-/* The same for the text that the library returned, which it takes; or for NULL, the error. Returns
- * the exit status. */
+/* Prints a JSON listing from the library, and frees it. If `text` is NULL, prints the error
+ * instead. Returns the exit status. */
 int print_listing(const Call *call, char *text, const char *const *columns, const SbxError *error);
 /* Prints each member of the row that has that value for `key`. FALSE if none has. */
 gboolean print_row(const Call *call, JsonArray *rows, const char *key, const char *value);

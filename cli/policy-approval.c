@@ -1,3 +1,4 @@
+/* sbx policy approval and its verbs. */
 #include "options.h"
 #include "output.h"
 #include "policy.h"

@@ -1,3 +1,4 @@
+/* sbx policy check, for hosts, requests and shell commands. */
 #include <stdio.h>
 #include <string.h>
 

@@ -6,7 +6,7 @@
 #include "rules.h"
 #include "verbs.h"
 
-/* NULL after saying what is wrong. */
+/* On failure, this says what is wrong and returns NULL. */
 static char *read_rules(const Call *call)
 {
     const char *resource = option_value(call, "resource");

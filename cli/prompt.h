@@ -3,6 +3,6 @@
 
 #include "cli.h"
 
-/* From a hidden prompt on a terminal, or else all of standard input. Returns 0, or the exit status
- * after saying what is wrong. */
+/* Reads the value from a hidden prompt on a terminal, or else from all of standard input. Returns
+ * 0, or the exit status after saying what is wrong. */
 int read_secret_value(const Call *call, const char *name, SbxSecret *secret);

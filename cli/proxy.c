@@ -1,3 +1,4 @@
+/* sbx proxy and its verbs. */
 #include <stdio.h>
 #include <string.h>
 

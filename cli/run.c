@@ -1,4 +1,4 @@
-/* run and create */
+/* sbx run and sbx create. */
 #include <stdio.h>
 #include <unistd.h>
 
@@ -210,7 +210,7 @@ static SbxSpec *spec_for_run(const Call *call, gboolean *exists, SbxError **erro
     return NULL;
 }
 
-/* NULL after setting `status`. */
+/* On failure, this sets `status` and returns NULL. */
 static SbxCommand *command_for_run(const Call *call, int *status)
 {
     const char *prompt = option_value(call, "prompt");

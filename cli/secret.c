@@ -1,3 +1,4 @@
+/* sbx secret and its verbs. */
 #include <stdio.h>
 #include <string.h>
 
@@ -237,7 +238,7 @@ static const Verb verbs[] = {
 
 static int secret(Call *call)
 {
-    /* So that a core dump holds none of our memory. */
+    /* An empty filter keeps all of our memory out of a core dump. */
     FILE *filter = fopen("/proc/self/coredump_filter", "we");
     if (filter) {
         (void)fputs("0", filter);

@@ -1,3 +1,4 @@
+/* sbx settings and its verbs. */
 #include <stdio.h>
 
 #include "options.h"

@@ -1,3 +1,4 @@
+/* sbx skills and its verbs. */
 #include "options.h"
 #include "output.h"
 #include "verbs.h"

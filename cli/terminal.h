@@ -1,8 +1,9 @@
+/* The user's terminal: finding it, its size, and raw mode. */
 #pragma once
 
 #include <glib.h>
 
-/* The first of standard input, output and error that is a terminal, or -1. */
+/* Returns the first of standard input, output and error that is a terminal, or -1. */
 int terminal_find(void);
 
 /* Whether input and output are a terminal that can show a whole screen. */
@@ -10,7 +11,8 @@ gboolean terminal_is_interactive(void);
 
 gboolean terminal_get_size(int fd, guint16 *rows, guint16 *columns);
 
-/* For standard input, if it is a terminal. Keys such as Ctrl-C then act inside the sandbox. */
+/* Puts standard input in raw mode if it is a terminal, so that keys such as Ctrl-C act inside the
+ * sandbox. */
 void terminal_make_raw(void);
 gboolean terminal_wants_raw(void);
 void terminal_restore(void);

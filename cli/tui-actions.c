@@ -1,3 +1,4 @@
+/* What the keys of the live view do. */
 #include <string.h>
 
 #include "output.h"

@@ -1,3 +1,4 @@
+/* Keeps the live view's lists of sandboxes and hosts current. */
 #include "output.h"
 #include "tui.h"
 

@@ -1,3 +1,4 @@
+/* Draws the live view. */
 #include <curses.h>
 #include <string.h>
 
@@ -50,7 +51,7 @@ static void draw_text(int line, attr_t style, const char *text)
     draw_row(line, style, "", (const char *[]){text, NULL}, (int[]){0});
 }
 
-/* The first row to show, so that the selected one is among them. */
+/* Returns the first row to show, so that the selected row is visible. */
 static guint scroll_to(int selected, int lines)
 {
     return (guint)MAX(0, selected - lines + 1);

@@ -9,7 +9,7 @@ typedef enum {
     TRAFFIC_ALLOWED
 } TrafficState;
 
-/* One line of the network log. All texts are escaped. */
+/* This is one line of the network log. All of its texts are escaped. */
 typedef struct {
     TrafficState state;
     char *sandbox;
@@ -39,7 +39,7 @@ typedef struct {
     GAsyncQueue *outcomes; /* their messages */
 } Tui;
 
-/* tui-model.c */
+/* These are in tui-model.c. */
 gboolean tui_load_log(Tui *tui, SbxError **error);
 void tui_take_record(const SbxEvent *event, void *tui);
 void tui_refresh_sandboxes(Tui *tui);
@@ -48,9 +48,9 @@ int tui_find_selected(const Tui *tui, gboolean in_log);
 void tui_move_selection(Tui *tui, int step);
 void tui_set_message(Tui *tui, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* tui-view.c */
+/* These are in tui-view.c. */
 void tui_draw(const Tui *tui);
 
-/* tui-actions.c. Each runs on a thread of its own, and queues its outcome. */
+/* These are in tui-actions.c. Each action runs on a thread of its own, and queues its outcome. */
 void tui_allow_selected(Tui *tui, gboolean everywhere);
 void tui_start_or_stop_selected(Tui *tui);

@@ -1,3 +1,4 @@
+/* sbx verify. */
 #include "options.h"
 #include "output.h"
 #include "rules.h"

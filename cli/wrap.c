@@ -1,3 +1,4 @@
+/* sbx wrap. */
 #include <poll.h>
 #include <signal.h>
 #include <sys/stat.h>

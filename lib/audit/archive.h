@@ -9,7 +9,7 @@ gboolean sbx_audit_archive(const SbxPaths *paths, const char *folder, const char
 
 /* The folders of those records, oldest first, after deleting what has expired. */
 GPtrArray *sbx_audit_list_archived(const SbxPaths *paths);
-/* Of one of those folders. The result is borrowed. */
+/* Returns the sandbox's name for one of those folders. The result is borrowed. */
 const char *sbx_audit_get_archived_name(const char *folder);
 
 /* The folders of a record's overflow chains. */

@@ -12,7 +12,8 @@
 
 enum {
     SBX_AUDIT_KEPT_SECONDS = 30 * 24 * 3600,
-    /* For a flush on the proxy's thread. Records that must wait longer are written later. */
+    /* A flush on the proxy's thread waits this long for the lock. After that, its records are
+     * written later. */
     SBX_AUDIT_BRIEF_MS = 20,
     SBX_AUDIT_PATIENT_MS = 10000,
 };

@@ -32,7 +32,7 @@ enum {
 GString *sbx_audit_chain_append(const SbxAuditChain *chain, const GString *records,
                                 guint patience_ms, gboolean *stored);
 
-/* In audit-read.c. An empty file is a new record's head. */
+/* This is in read.c. An empty file is the head of a new record. */
 gboolean sbx_audit_head_read(int fd, SbxAuditHead *head, GError **error);
 /* Fails if a newer release wrote the record, to which nothing could then be added. */
 gboolean sbx_audit_check_format(const char *folder, GError **error);

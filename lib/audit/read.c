@@ -1,3 +1,4 @@
+/* Reads an audit record, and checks its hash chain. */
 #include <fcntl.h>
 #include <string.h>
 
@@ -65,7 +66,7 @@ GArray *sbx_audit_list_segments(const char *folder)
     return segments;
 }
 
-/* The segments as they are at one moment, so that no writer waits while they are gone through. */
+/* Opens all segments at one instant, so that no writer waits while they are read. */
 static GPtrArray *take_snapshot(const char *folder, SbxAuditHead *head, GError **head_error,
                                 GError **error)
 {

@@ -18,7 +18,7 @@ const SbxArch sbx_arch = {
         "no_timer_check i8042.noaux i8042.nokbd i8042.nopnp pci=lastbus=0,hpiosize=0 reboot=t",
     /* With lpj, no CPU spends half a second on timing its delay loop. */
     .tcg_kernel_arguments = "tsc=reliable noreplace-smp lpj=10000000",
-    /* With the first, copies go byte by byte. The second lengthens each walk of the page tables. */
+    /* With erms, copies go byte by byte. la57 lengthens each walk of the page tables. */
     .tcg_slow_features = (const char *const[]){"erms", "la57", NULL},
     .nesting_features = (const char *const[]){"vmx", "svm", NULL},
 };

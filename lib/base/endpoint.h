@@ -37,7 +37,7 @@ gboolean sbx_endpoint_is_host_alias(const SbxEndpoint *endpoint);
 
 gboolean sbx_endpoint_is_loopback(const SbxEndpoint *endpoint);
 
-/* One entry of the setting network.connect_to. */
+/* This is one entry of the setting network.connect_to. */
 typedef struct {
     SbxEndpoint from;
     SbxEndpoint to;

@@ -11,7 +11,7 @@ void sbx_error_set(GError **error, SbxErrorCode code, const char *format, ...) G
 void sbx_error_set_errno(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void sbx_error_add_prefix(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* The same as expressions whose value is FALSE, for `return sbx_fail(...)`. */
+/* These set the error too, and are expressions whose value is FALSE, for `return sbx_fail(...)`. */
 #define sbx_fail(...) (sbx_error_set(__VA_ARGS__), FALSE)
 #define sbx_fail_errno(...) (sbx_error_set_errno(__VA_ARGS__), FALSE)
 #define sbx_fail_prefix(...) (sbx_error_add_prefix(__VA_ARGS__), FALSE)

@@ -24,7 +24,7 @@ static inline gboolean sbx_errno_is_transient(void)
 
 void sbx_fd_set_nonblocking(int fd);
 
-/* For files. Sets errno on failure. */
+/* This is for files, which never ask a writer to wait. It sets errno on failure. */
 gboolean sbx_fd_write_all(int fd, const void *data, gsize size);
 
 gboolean sbx_fd_pipe(int *read_end, int *write_end, GError **error);

@@ -9,7 +9,7 @@
  * bytes is SBX_ERROR_LIMIT. */
 char *sbx_file_read(const char *path, gsize limit, gsize *size, GError **error);
 
-/* The same, through sbx_text_decode(). */
+/* Reads a whole file, and passes it through sbx_text_decode(). */
 char *sbx_file_read_text(const char *path, gsize limit, GError **error);
 
 /* For a path that a sandbox controls: NULL unless it is a readable file, so it never blocks. */
@@ -43,7 +43,7 @@ guint64 sbx_tree_measure(const char *path);
 /* Opens a file or folder and locks it until the descriptor is closed. */
 int sbx_lock_take(const char *path, SbxWait wait, GError **error);
 
-/* The same, together with others that share it. */
+/* Takes a lock that others may share. */
 int sbx_lock_share(const char *path, SbxWait wait, GError **error);
 
 /* An exclusive one without waiting: -1 if it is held or missing. */
@@ -62,7 +62,7 @@ int sbx_path_open(const char *path);
 /* Whether it is in /proc or /dev, which every sandbox has its own of. /dev/shm is not. */
 gboolean sbx_path_is_kernels(const char *path);
 
-/* The same, but /sys counts too, and so does /dev/shm itself. */
+/* This also counts /sys, and /dev/shm itself. */
 gboolean sbx_path_is_kernel_file(const char *path);
 /* Absolute, with the symlinks resolved in as much of it as exists. */
 char *sbx_path_resolve(const char *path);

@@ -13,7 +13,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxLog, sbx_log_free)
 
 void sbx_log_append(SbxLog *log, const char *bytes, gsize size);
 
-/* One escaped line, with the time. */
+/* Writes one escaped line, with the time. */
 void sbx_log_printf(SbxLog *log, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Appends what a non-blocking descriptor has ready. FALSE at its end. */

@@ -32,5 +32,5 @@ char *sbx_find_user_home(void);
 /* A host program. The error names the Debian package that has it. */
 char *sbx_find_program(const char *name, const char *package, GError **error);
 
-/* One of our own helpers, such as sbx-supervisor. */
+/* Returns the path of one of our own helpers, such as sbx-supervisor. */
 char *sbx_find_helper(const char *name, GError **error);

@@ -33,9 +33,9 @@ void sbx_strings_add_printf(GPtrArray *strings, const char *format, ...) G_GNUC_
 /* Adds `text` unless it is there already, and says whether it did. */
 gboolean sbx_strings_add_once(GPtrArray *strings, const char *text);
 
-/* The same, for an array that is kept sorted. */
+/* Adds a text to an array that is kept sorted. */
 void sbx_strings_add_sorted(GPtrArray *strings, const char *text);
-/* In the order of their bytes. */
+/* Sorts by the strings' bytes. */
 void sbx_strings_sort(GPtrArray *strings);
 /* Returns NULL past the end. */
 const char *sbx_strings_get(const GPtrArray *strings, guint index);

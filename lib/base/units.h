@@ -11,7 +11,7 @@ gboolean sbx_check_memory_mib(guint64 mib, GError **error);
 gboolean sbx_check_disk_mib(guint64 mib, GError **error);
 
 guint64 sbx_host_memory_mib(void);
-/* At most SBX_CPUS_MAX. */
+/* Returns at most SBX_CPUS_MAX. */
 guint sbx_host_count_cpus(void);
 
 #define SBX_CPUS_MAX 240

@@ -26,5 +26,5 @@ gboolean sbx_wait_fd(SbxWait wait, int fd, short events, GError **error);
 /* A short pause between tries at something that cannot be polled, such as a file lock. */
 gboolean sbx_wait_retry(SbxWait wait, GError **error);
 
-/* The same, for what is expected within a millisecond or two. */
+/* This pause is for something that is expected within a millisecond or two. */
 gboolean sbx_wait_briefly(SbxWait wait, GError **error);

@@ -9,7 +9,7 @@
 #include <sys/epoll.h>
 
 enum {
-    /* Then the caller's loop gets a turn. */
+    /* After this many events, the caller's loop gets a turn. */
     EVENTS_PER_DISPATCH = 64
 };
 

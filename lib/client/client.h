@@ -1,3 +1,4 @@
+/* A client is a caller's handle on one home and one store. */
 #pragma once
 
 #include <sandbox/client.h>

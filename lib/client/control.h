@@ -8,11 +8,12 @@
 gboolean sbx_control_connect(const SbxSandbox *sandbox, SbxWait wait, SbxChannel **channel,
                              GError **error);
 
-/* The same, but a stopped sandbox is an error. `wait` gets the time for one request. */
+/* Connects to a sandbox, and fails if it is stopped. `wait` gets the time for one request. */
 SbxChannel *sbx_control_reach(const SbxSandbox *sandbox, SbxCancel *cancel, SbxWait *wait,
                               GError **error);
 
-/* One request, which it frees, to a sandbox that runs. `fd`, unless it is -1, is lent with it. */
+/* Sends one request to a running sandbox, and frees the request. `fd` is lent with it, unless it is
+ * -1. */
 gboolean sbx_control_request(const SbxSandbox *sandbox, SbxMessage *request, int fd,
                              SbxCancel *cancel, GError **error);
 
@@ -24,7 +25,7 @@ SbxChannel *sbx_control_spawn(const SbxPaths *paths, const char *name, const cha
 SbxMessage *sbx_control_ask(const SbxSandbox *sandbox, SbxChannel *channel, SbxMessage *request,
                             const int *streams, SbxWait wait, GError **error);
 
-/* The first half of that, with any descriptors. */
+/* Only sends the request, with any descriptors. */
 gboolean sbx_control_send(const SbxSandbox *sandbox, SbxChannel *channel, SbxMessage *request,
                           const int *fds, guint fd_count, SbxWait wait, GError **error);
 

@@ -1,3 +1,4 @@
+/* Events, and the handlers that callers set for them. */
 #pragma once
 
 #include <sandbox/event.h>

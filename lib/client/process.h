@@ -36,7 +36,7 @@ struct SbxProcess {
     int signal;
     guint32 exit_flags;
 
-    /* While it is watched. */
+    /* These are set while the process is watched. */
     SbxHandler *handler;
     SbxProcessSource sources[SBX_PROCESS_SOURCES];
     guint open_outputs; /* a set of SbxStream */
@@ -47,11 +47,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxProcess, sbx_process_free)
 /* Sends a request with three new streams over `control`, which it takes. */
 SbxProcess *sbx_process_new(const SbxSandbox *sandbox, SbxChannel *control, SbxMessage *request,
                             SbxWait wait, GError **error);
-/* The same over a new connection, to a sandbox that runs. */
+/* Sends the request to a running sandbox over a new connection. */
 SbxProcess *sbx_process_request(SbxSandbox *sandbox, SbxMessage *request, SbxCancel *cancel,
                                 GError **error);
 
-/* In relay.c: to a descriptor that may block. A reader that has gone is SBX_ERROR_CLOSED. */
+/* This is in relay.c. `fd` may block. If its reader has gone, the error is SBX_ERROR_CLOSED. */
 gboolean sbx_write_to_caller(int fd, const char *data, gsize size, SbxWait wait, GError **error);
 
 SbxProcess *sbx_process_ref(SbxProcess *process);
@@ -62,9 +62,9 @@ gboolean sbx_process_has_ended(const SbxProcess *process);
 /* Takes the messages that have arrived, without blocking, and emits their events. */
 void sbx_process_take_messages(SbxProcess *process);
 
-/* As sbx_process_wait(). */
+/* Does the work of sbx_process_wait(). */
 int sbx_process_await(SbxProcess *process, SbxWait wait, GError **error);
 
-/* In watch.c. */
+/* This is in watch.c. */
 void sbx_process_unwatch(SbxProcess *process);
 gboolean sbx_process_watch_input(SbxProcess *process, GError **error);

@@ -99,7 +99,7 @@ static gboolean read_escape(Reader *reader, GString *text)
     return fits || !reader->document;
 }
 
-/* After the opening quote. */
+/* The reader is just past the opening quote. */
 static char *read_string(Reader *reader, GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);

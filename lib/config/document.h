@@ -29,11 +29,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxDocument, sbx_document_free)
  * C string can hold becomes U+FFFD. json-glib 1.6 leaks on bad input, and has no limit on depth. */
 JsonNode *sbx_document_parse_plain(const char *text, GError **error);
 
-/* For a member of an object, the line of its key. */
+/* For a member of an object, this returns the line of its key. */
 guint sbx_document_get_line(const SbxDocument *document, const JsonNode *node);
 const SbxPlace *sbx_document_get_place(const SbxDocument *document, const JsonNode *node);
 
-/* In document-edit.c. These change the text, and leave every other byte of it as it was. */
+/* These are in document-edit.c. They change the text, and leave every other byte of it as it was.
+ */
 
 /* Adds what the object lacks of `from`, at any depth and in arrays of texts. */
 char *sbx_document_fill(const SbxDocument *document, JsonObject *from);

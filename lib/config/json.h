@@ -18,7 +18,8 @@ char *sbx_json_print_object(JsonObject *object);
 char *sbx_json_print_line(JsonObject *object);
 char *sbx_json_print_array(JsonArray *array);
 
-/* NULL, or the fallback, if `object` is NULL or the member is missing or of another type. */
+/* These return NULL, or the fallback, if `object` is NULL or the member is missing or of another
+ * type. */
 const char *sbx_json_get_string(JsonObject *object, const char *name);
 gint64 sbx_json_get_int(JsonObject *object, const char *name, gint64 fallback);
 gboolean sbx_json_get_bool(JsonObject *object, const char *name, gboolean fallback);
@@ -38,7 +39,7 @@ const char *sbx_json_get_string_or(JsonObject *object, const char *name, const c
 
 /* A copy that shares nothing. NULL gives an empty object. */
 JsonObject *sbx_json_copy(JsonObject *object);
-/* The same, with the keys sorted at every depth. */
+/* Makes a copy whose keys are sorted at every depth. */
 JsonObject *sbx_json_copy_sorted(JsonObject *object);
 JsonNode *sbx_json_copy_node(JsonNode *node);
 /* Copies the members that exist of `names`, which are separated by spaces. */
@@ -48,7 +49,7 @@ void sbx_json_copy_members(JsonObject *to, JsonObject *from, const char *names);
 gboolean sbx_json_fill(JsonObject *to, JsonObject *from);
 /* Whether a key or a text at any depth has `part` in it. */
 gboolean sbx_json_mentions(JsonObject *object, const char *part);
-/* One line with sorted keys, so that equal values give equal text. */
+/* Prints one line with sorted keys, so that equal values give equal text. */
 char *sbx_json_print_sorted(JsonObject *object);
 
 /* The member, which is added if it is missing. */

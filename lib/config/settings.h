@@ -41,7 +41,7 @@ typedef enum {
 
 #define SBX_CA_FILE_MAX ((gsize)1 << 20)
 
-/* The values at one moment, all checked. */
+/* This holds every setting's value as it was when loaded. All have been checked. */
 typedef struct SbxSettings SbxSettings;
 
 SbxSettings *sbx_settings_load(const SbxPaths *paths, GError **error);
@@ -51,7 +51,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxSettings, sbx_settings_free)
 
 const char *sbx_settings_get(const SbxSettings *settings, SbxSetting setting);
 
-/* The same without any password. */
+/* Returns the value without any password in it. */
 char *sbx_settings_dup_shown(const SbxSettings *settings, SbxSetting setting);
 
 /* A count, MiB or milliseconds; 0 for "auto", "false" and "strict". */
@@ -67,7 +67,7 @@ void sbx_settings_export(const SbxSettings *settings, GPtrArray *environment);
 
 gboolean sbx_setting_find(const char *key, SbxSetting *setting, GError **error);
 
-/* NULL removes the stored value. Other keys are kept as they are, known or not. */
+/* A NULL `value` removes the stored value. Other keys are kept as they are, known or not. */
 gboolean sbx_setting_store(const SbxPaths *paths, SbxSetting setting, const char *value,
                            SbxCancel *cancel, GError **error);
 

@@ -67,7 +67,7 @@ static gboolean is_in_network(char *item, const SbxEndpoint *destination)
                                   slash ? 128 - most + (guint)bits : 128);
 }
 
-/* As curl reads no_proxy: a name also stands for those below it. */
+/* The list is read as curl reads no_proxy: a name also stands for those below it. */
 static gboolean is_bypassed(const char *list, const SbxEndpoint *destination)
 {
     g_auto(GStrv) items = g_strsplit_set(list, ", ", -1);

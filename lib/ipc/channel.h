@@ -44,7 +44,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxChannel, sbx_channel_free)
 
 int sbx_channel_get_fd(const SbxChannel *channel);
 
-/* Never reads past the frame, so the descriptor stays readable while another waits. */
+/* This never reads past the frame, so the descriptor stays readable while another frame waits. */
 SbxReadResult sbx_channel_read(SbxChannel *channel, SbxFrame *frame, GError **error);
 SbxReadResult sbx_channel_read_message(SbxChannel *channel, SbxMessage **message, GError **error);
 

@@ -15,7 +15,7 @@ typedef struct {
 
 SbxLaunch *sbx_launch_new(const char *program);
 
-/* For a host program: see sbx_find_program(). */
+/* Prepares to run a program of the host, which sbx_find_program() finds. */
 SbxLaunch *sbx_launch_new_tool(const char *name, const char *package, GError **error);
 
 void sbx_launch_free(SbxLaunch *launch);
@@ -49,8 +49,8 @@ const char *const *sbx_launch_get_command(const char *const *argv);
 void sbx_child_free(SbxChild *child);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxChild, sbx_child_free)
 
-/* The same for a child that has done its work. A program that ignores SIGCHLD need not wait for the
- * kernel to clear up after it, which can take longer than the work. */
+/* Frees a child that has done its work. A program that ignores SIGCHLD need not wait for the kernel
+ * to clear up after it, which can take longer than the work. */
 void sbx_child_release(SbxChild *child);
 
 int sbx_pidfd_open(pid_t pid);
@@ -63,7 +63,7 @@ typedef void (*SbxLineFunc)(const char *line, void *data);
 gboolean sbx_launch_run(SbxLaunch *launch, const char *what, SbxLineFunc on_line, void *data,
                         SbxWait wait, GError **error);
 
-/* The same, returning the lines. */
+/* Runs the program to its end, and returns the lines that it printed. */
 GPtrArray *sbx_launch_read_lines(SbxLaunch *launch, const char *what, SbxWait wait, GError **error);
 
 /* `search_path` is like PATH. */

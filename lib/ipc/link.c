@@ -7,7 +7,7 @@
 
 enum {
     BACKLOG_MAX = 32 << 20,
-    /* Then the loop serves others, so that a flooding peer starves nobody. */
+    /* After this many frames the loop serves others, so that a flooding peer starves nobody. */
     FRAMES_PER_TURN = 32,
 };
 

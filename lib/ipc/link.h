@@ -5,14 +5,14 @@
 
 typedef struct SbxLink SbxLink;
 
-/* The first two may free the link. */
+/* The first two callbacks may free the link. */
 typedef struct {
     void (*message)(SbxMessage *message, void *data);
     /* Called once, from the loop and never from within a send. Nothing follows it. */
     void (*closed)(const GError *cause, void *data);
 } SbxLinkHandlers;
 
-/* For the mux. Without these, a stream's frame is a protocol error. */
+/* The mux sets these callbacks. Without them, a stream's frame is a protocol error. */
 typedef struct {
     gboolean (*frame)(const SbxFrame *frame, void *data, GError **error);
     void (*drained)(void *data);

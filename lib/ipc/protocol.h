@@ -52,7 +52,7 @@
 #define SBX_MSG_READY "ready"
 #define SBX_MSG_STOPPING "stopping"
 #define SBX_MSG_STOPPED "stopped"
-/* For a job, it has job. Init says the same with id, and sbx-launcher with pid. */
+/* The answer for a job has job. Init sends this message with id, and sbx-launcher with pid. */
 #define SBX_MSG_STARTED "started"
 #define SBX_MSG_SUSPENDED "suspended"
 #define SBX_MSG_EXIT "exit"         /* status, signal, flags */
@@ -62,7 +62,7 @@
 #define SBX_MSG_TRACE "trace"       /* text */
 
 /* ---- From the supervisor to init. ---- */
-/* The answer to "hello". supervisor/vm.c and jail.c have its keys. */
+/* The answer to "hello". The supervisor's vm.c and jail.c set its keys. */
 #define SBX_MSG_CONFIGURE "configure"
 #define SBX_MSG_SHIFT_CLOCK "shift-clock" /* offset */
 #define SBX_MSG_FORGET_INODES "forget-inodes"

@@ -11,11 +11,11 @@ int sbx_socket_connect(const char *path);
 
 /* `port` may be 0, and gets the one that was taken. These two set errno on failure. */
 int sbx_socket_listen_tcp(const char *address, guint16 *port);
-/* To the first of these addresses of the machine's own that does not refuse at once. */
+/* Connects to the first of these local addresses that does not refuse at once. */
 int sbx_socket_connect_tcp(const char *const *addresses, guint16 port);
 
 /* Whether the peer has our uid and our user namespace. Jails share the uid, so it is not enough. */
 gboolean sbx_socket_peer_is_us(int fd);
 
-/* So that the peer of any socket sees an error, and does not take a cut stream for a whole one. */
+/* A reset makes the peer see an error, so that it does not take a cut stream for a whole one. */
 void sbx_socket_reset_on_close(int fd);

@@ -1,3 +1,4 @@
+/* Walks a tree of files, and passes each entry to a sink. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <string.h>

@@ -12,7 +12,7 @@ typedef struct {
     gint64 mtime;
     guint64 size;
     const char *target; /* of a symlink, or else "" */
-    /* For a layer of an image: */
+    /* These fields are for a layer of an image. */
     guint32 uid;
     guint32 gid;
     guint64 device;
@@ -40,15 +40,16 @@ enum {
     SBX_TREE_DEPTH_MAX = 256
 };
 
-/* In tree-walk.c. It follows no symlink, and leaves out sockets, and but for a layer, devices and
- * pipes. */
+/* The walk is in tree-walk.c. It follows no symlink, and leaves out sockets. Except for a layer, it
+ * also leaves out devices and pipes. */
 typedef struct {
     SbxTreeSink *sink;
     SbxWait wait;
     /* May be NULL. Says whether to take an entry, by its path below the top. */
     gboolean (*takes)(const char *path, void *data);
     void *data;
-    /* For the upper folder of an overlay: a descriptor of the merged view. Otherwise 0. */
+    /* For the upper folder of an overlay, this is a descriptor of the merged view. Otherwise it is
+     * 0. */
     int merged;
     /* May be NULL. Gets a line for the user about each thing that is left out for its kind. */
     void (*left_out)(const char *text, void *data);
@@ -56,14 +57,15 @@ typedef struct {
 
 gboolean sbx_tree_walk(const SbxTreeWalk *walk, int folder, const char *name, GError **error);
 
-/* In tree-stream.c: as bytes, on a descriptor that is borrowed. Each fails if nothing moves for
- * `stall_ms`. The reader checks all that it reads. */
+/* These are in tree-stream.c. They pass a tree as bytes on a borrowed descriptor, and fail if
+ * nothing moves for `stall_ms`. The reader checks all that it reads. */
 SbxTreeSink *sbx_tree_sender_new(int fd, SbxCancel *cancel, guint64 stall_ms);
 gboolean sbx_tree_receive(int fd, SbxTreeSink *sink, SbxCancel *cancel, guint64 stall_ms,
                           GError **error);
 
-/* In tree-extract.c. Makes files, folders and symlinks, the first under `name` in `folder`, which
- * it takes. It follows no symlink and writes into no file that exists. `owner` may be -1. */
+/* This is in tree-extract.c. It makes files, folders and symlinks, the first under `name` in
+ * `folder`, which it takes. It follows no symlink and writes into no file that exists. `owner` may
+ * be -1. */
 SbxTreeSink *sbx_tree_extractor_new(int folder, const char *name, uid_t owner, gid_t group);
 
 /* Where cp would put `source` for that destination: returns the folder, and sets `name`. */

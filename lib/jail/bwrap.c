@@ -111,7 +111,7 @@ SbxLaunch *sbx_bwrap_new_empty(GError **error)
                                            {"/proc/self/fd/2", "/dev/stderr"},
                                            {"pts/ptmx", "/dev/ptmx"}};
     SbxLaunch *launch = new_namespaces(SBX_SECCOMP_COMMANDS, error);
-    /* Not --dev, for which bubblewrap would nest a second user namespace. */
+    /* We make /dev ourselves, because for --dev bubblewrap would nest a second user namespace. */
     for (gsize i = 0; launch && i < G_N_ELEMENTS(links); i++)
         sbx_strings_add(launch->argv, "--symlink", links[i][0], links[i][1], NULL);
     return launch;

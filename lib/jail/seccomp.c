@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 
-/* The same on every architecture, and newer than Debian 12's headers. */
+/* This number is the same on every architecture, and newer than Debian 12's headers. */
 #define SYSCALL_FCHMODAT2 452
 #define DEBUGGING_CALLS "ptrace process_vm_readv process_vm_writev pidfd_getfd"
 

@@ -6,11 +6,11 @@
 typedef enum {
     /* Refuses what reaches beyond the jail or deep into the kernel. */
     SBX_SECCOMP_JAIL,
-    /* Also: changes of owner succeed without effect, so the host user owns every file, and no
-     * file can be given a setuid or setgid bit. */
+    /* This filter also makes changes of owner succeed without effect, so the host user owns every
+     * file. No file can be given a setuid or setgid bit. */
     SBX_SECCOMP_FILE_SERVER,
-    /* For a process sandbox. Debuggers work. No file can be given a setuid bit, and the only
-     * sockets are those that the network namespace or sbx-init's broker confines. */
+    /* This filter is for a process sandbox. Debuggers work. No file can be given a setuid bit, and
+     * the only sockets are those that the network namespace or sbx-init's broker confines. */
     SBX_SECCOMP_COMMANDS,
 } SbxSeccompProfile;
 

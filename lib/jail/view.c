@@ -14,7 +14,7 @@ typedef struct {
     gboolean hidden;
     gboolean hidden_by_project;
     gboolean is_private;
-    /* Of the nearest mount at or above it. */
+    /* This is the access of the nearest mount at or above the path. */
     SbxViewAccess mounted;
     const char *mounted_at;
 } State;
@@ -174,7 +174,7 @@ static SbxViewAccess decide(const State *state, const Here *here)
                                                                           : SBX_VIEW_READ_ONLY;
 }
 
-static void pin_way(GHashTable *pins, const char *mount, const char *path, gboolean itself)
+static void pin_ancestors(GHashTable *pins, const char *mount, const char *path, gboolean itself)
 {
     g_autofree char *folder = g_strdup(path);
     if (!itself)
@@ -193,7 +193,7 @@ static void add_mounts(SbxView *view, GHashTable *pins, State *state, const Here
     else if (access > around)
         entry.flags |= SBX_ENTRY_GUARDS;
     if (around == SBX_VIEW_WRITABLE && (here->pin || access != around))
-        pin_way(pins, state->mounted_at, state->path, here->pin);
+        pin_ancestors(pins, state->mounted_at, state->path, here->pin);
     if (here->link && !state->is_private && around > SBX_VIEW_READ_ONLY) {
         entry.access = SBX_VIEW_LINK;
         sbx_view_add(view, &entry);

@@ -13,7 +13,7 @@ typedef enum {
     SBX_MARK_ALLOW_WRITE,
     SBX_MARK_ALLOW_READ,
     SBX_MARK_LINK, /* a symlink that leads to something allowed */
-    /* From here on they take away. */
+    /* The marks from here on take access away. */
     SBX_MARK_SCRATCH, /* replaced by an empty, writable folder, unless it is allowed */
     SBX_MARK_DENY_WRITE,
     SBX_MARK_DENY_READ,
@@ -86,9 +86,9 @@ void sbx_view_add(SbxView *view, const SbxViewEntry *entry);
 /* A copy of the view, with rebuilt folders and their entries where they must be mounted. */
 SbxView *sbx_view_merge(const SbxView *view, const SbxView *rebuilt);
 
-/* One of the first five values. */
+/* Returns one of the first five values of SbxViewAccess. */
 SbxViewAccess sbx_view_get_access(const SbxView *view, const char *path);
 
-/* For handing a view to sbx-mount. */
+/* Encodes a view so that it can be handed to sbx-mount. */
 GString *sbx_view_encode(const SbxView *view);
 SbxView *sbx_view_decode(const char *bytes, gsize size);

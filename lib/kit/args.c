@@ -1,3 +1,4 @@
+/* Checks a kit's declared arguments, and binds the user's values to them. */
 #include <string.h>
 
 #include "base/error.h"

@@ -1,3 +1,4 @@
+/* Merges the image configs of a workload and its mixins. */
 #include <string.h>
 
 #include "base/error.h"

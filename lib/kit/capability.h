@@ -10,7 +10,7 @@
 
 typedef struct SbxCapability SbxCapability;
 
-/* One entry of a descriptor. Its objects are borrowed from that. */
+/* A request is one entry of a descriptor, and borrows its objects from that descriptor. */
 typedef struct {
     const SbxKit *kit;
     char *path;
@@ -65,14 +65,14 @@ struct SbxCapability {
     char *(*refuse)(const SbxCapabilityRequest *request, const SbxKitHost *host);
     /* Adds it to the launch plan. Without this, we cannot give it. */
     void (*apply)(const SbxCapabilityRequest *request, const SbxKitHost *host, SbxPlan *plan);
-    /* Once, after all requests have been applied. */
+    /* This is called once, after all requests have been applied. */
     void (*finish)(const GPtrArray *selected, const SbxKitHost *host, SbxPlan *plan);
 };
 
 /* Ends with NULL. */
 extern const SbxCapability *const sbx_capabilities[];
 
-/* In request.c. */
+/* These are in request.c. */
 GPtrArray *sbx_requests_new(void);
 void sbx_requests_add(GPtrArray *requests, const SbxKit *kit, JsonObject *descriptor);
 gboolean sbx_request_is(const SbxCapabilityRequest *request, const char *name_prefix);

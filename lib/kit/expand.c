@@ -1,9 +1,7 @@
 #include "kit/expand.h"
+#include "base/text.h"
 
 #include <string.h>
-
-#include "base/error.h"
-#include "base/text.h"
 
 #define OPENER "\\$\\{\\{\\s*kit\\."
 #define REFERENCE OPENER "(?:(args|env)\\.([A-Za-z_][A-Za-z0-9_]*)\\s*\\}\\})?"
@@ -13,7 +11,7 @@ static void *compile(void *unused)
     return g_regex_new(REFERENCE, G_REGEX_RAW, 0, NULL);
 }
 
-/* It also matches the start of a malformed one. */
+/* The expression also matches the start of a malformed reference. */
 static GRegex *get_regex(void)
 {
     static GOnce once = G_ONCE_INIT;
@@ -94,7 +92,7 @@ static char *expand_text(const SbxExpansion *with, const char *text, const char 
     return g_strconcat(out->str, text + done, NULL);
 }
 
-/* Only what prints back the same: 8080 and 1.5, but not 007 or 1.0. */
+/* Text becomes a number only if it prints back the same: 8080 and 1.5, but not 007 or 1.0. */
 static JsonNode *adopt_type(const char *text)
 {
     if (g_str_equal(text, "true") || g_str_equal(text, "false"))

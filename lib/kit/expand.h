@@ -19,7 +19,7 @@ typedef struct {
 
 JsonObject *sbx_expand_descriptor(const SbxExpansion *with, GError **error);
 
-/* In args.c. */
+/* These are in args.c. */
 gboolean sbx_args_validate(const SbxKit *kit, GError **error);
 
 typedef enum {

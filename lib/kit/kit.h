@@ -18,7 +18,7 @@ typedef struct {
     GPtrArray *warnings;
     SbxImage *image; /* once it is built */
     gboolean is_built_in;
-    /* Of one that is not built; each may be NULL: */
+    /* These fields are for a kit that is not built. Each may be NULL. */
     char *folder;
     char *recipe;
     JsonObject *legacy; /* of an older schema: its "image", and "config" for that */
@@ -39,22 +39,25 @@ gboolean sbx_kit_is(const SbxKit *kit, const char *kind);
 gboolean sbx_kit_fail(const SbxKit *kit, const char *path, GError **error, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
 
-/* In source.c: a descriptor's file, or a folder that has one. Nothing is built. */
+/* This is in source.c. `path` is a descriptor's file, or a folder that has one. Nothing is built.
+ */
 SbxKit *sbx_kit_read(const char *path, GError **error);
 /* A file of the kit's folder, which no link may lead out of. */
 char *sbx_kit_read_own_file(const SbxKit *kit, const char *relative, const char *path,
                             GError **error);
 
-/* In legacy.c. */
+/* This is in legacy.c. */
 gboolean sbx_kit_convert(SbxKit *kit, GHashTable *spellings, GError **error);
 
-/* In validate.c. `spellings` are for the values that may be taken as text after all. */
+/* This is in validate.c. `spellings` has the original text of values that may turn out to be
+ * strings. */
 gboolean sbx_kit_validate(SbxKit *kit, GHashTable *spellings, GError **error);
 /* The capabilities of a descriptor that is the kit's own, perhaps expanded. */
 gboolean sbx_kit_validate_requests(const SbxKit *kit, JsonObject *descriptor, GHashTable *spellings,
                                    GError **error);
 
-/* In schema.c. `schema` is an entry of kit-schema.json. A text with a reference fits any scalar. */
+/* This is in schema.c. `schema` is an entry of kit-schema.json. A text with a reference fits any
+ * scalar. */
 gboolean sbx_schema_check(const SbxKit *kit, const char *schema, JsonNode *node, const char *path,
                           GHashTable *spellings, GError **error);
 gboolean sbx_schema_exists(const char *schema);

@@ -132,7 +132,7 @@ static void convert_access(JsonObject *third, JsonObject *second, GPtrArray *var
     }
     if (json_object_get_size(hosts) == 0)
         return;
-    /* It had no phases, so its install commands reached the same hosts. */
+    /* The older schema had no phases, so its install commands reached the same hosts. */
     JsonObject *policy = add_request(third, "network-policy@1", FALSE);
     if (sbx_json_get(sbx_json_get_object(second, "setup"), "install"))
         json_object_set_object_member(policy, "install", sbx_json_copy(hosts));

@@ -1,3 +1,4 @@
+/* Sorts kits so that each comes after those that it requires. */
 #include <string.h>
 
 #include "base/error.h"
@@ -128,7 +129,7 @@ static gboolean check_kinds(Graph *graph, GError **error)
                     "a sandbox needs a workload, and there is none among: %s", all->str);
 }
 
-/* The first of its providers that has no place yet, or -1. */
+/* Returns the first of a kit's providers that has no place yet, or -1. */
 static int find_awaited(const Graph *graph, guint index, const GPtrArray *order)
 {
     for (guint i = 0; i < graph->kits->len; i++)

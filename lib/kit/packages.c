@@ -20,7 +20,7 @@ typedef struct {
     gboolean needs_owners;
 } Inventory;
 
-/* Without the epoch and the packager's revision. A pre-release has no place in our order. */
+/* Drops the epoch and the packager's revision. A pre-release has no place in our order. */
 static char *dup_upstream_version(const char *recorded)
 {
     g_autoptr(GRegex) regex =

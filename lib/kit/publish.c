@@ -12,7 +12,7 @@ enum {
     AGENT_UID = 1000
 };
 
-/* So that the published kit says what it was built with. */
+/* The published kit must say what it was built with. */
 static void record_build_args(JsonObject *descriptor, JsonObject *values)
 {
     g_autoptr(GList) names = json_object_get_members(values);

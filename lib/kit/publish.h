@@ -16,10 +16,12 @@ SbxImageDraft *sbx_publish_take_content(const SbxKit *kit, const SbxImage *built
 SbxImage *sbx_publish(const SbxKit *kit, JsonObject *descriptor, SbxImageDraft *draft,
                       const SbxStoreTask *job, GError **error);
 
-/* In packages.c: adds deb/ and apk/ names, and those of providesFrom, to the descriptor. */
+/* This is in packages.c. It adds deb/ and apk/ names, and those of providesFrom, to the descriptor.
+ */
 gboolean sbx_derive_provides(const SbxKit *kit, JsonObject *descriptor, const SbxRootfs *rootfs,
                              GError **error);
 
-/* In set.c: merges `members`, the kits that the expanded descriptor lists, into it. */
+/* This is in set.c. It merges `members`, the kits that the expanded descriptor lists, into that
+ * descriptor. */
 SbxImageDraft *sbx_set_merge(const SbxKit *set, JsonObject *descriptor, const GPtrArray *members,
                              GError **error);

@@ -24,7 +24,8 @@ gboolean sbx_relation_admits(const SbxRelation *relation, const char *version);
 
 gboolean sbx_relations_validate(const SbxKit *kit, GError **error);
 
-/* In order.c. The kits, borrowed, with providers first. `descriptors` are theirs, expanded. Without
- * `is_closed`, neither a workload nor what is required need be among them. */
+/* This is in order.c. It returns the kits, borrowed, with providers first. `descriptors` are
+ * theirs, expanded. Without `is_closed`, neither a workload nor what is required need be among
+ * them. */
 GPtrArray *sbx_kits_order(const GPtrArray *kits, const GPtrArray *descriptors, gboolean is_closed,
                           GError **error);

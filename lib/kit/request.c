@@ -1,3 +1,4 @@
+/* Lists the capability requests in a descriptor. */
 #include <string.h>
 
 #include "base/error.h"

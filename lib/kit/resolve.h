@@ -38,16 +38,18 @@ SbxResolution *sbx_resolve(const SbxResolveInput *input, GError **error);
 void sbx_resolution_free(SbxResolution *resolution);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxResolution, sbx_resolution_free)
 
-/* Of one kit, or for NULL of all. */
+/* Returns the permissions of one kit, or of all kits if `kit` is NULL. */
 JsonObject *sbx_resolution_dup_surface(const SbxResolution *resolution, const SbxKit *kit);
 /* Adds "order", "layers", "selection" and "surface". */
 void sbx_resolution_describe(const SbxResolution *resolution, JsonObject *object);
 
-/* In select.c: fills in `selected` and `selection`. */
+/* This is in select.c. It fills in `selected` and `selection`. */
 gboolean sbx_select(SbxResolution *resolution, const SbxResolveInput *input, GError **error);
 
-/* In assemble.c: the image config that the kits add up to. The first is the workload, if one is. */
+/* This is in assemble.c. It returns the image config that the kits add up to. If there is a
+ * workload, it is the first layer. */
 JsonObject *sbx_assemble_config(const GPtrArray *layers, GError **error);
 
-/* In surface.c: rows of {category, detail} for all that `wanted` has beyond `granted`. */
+/* This is in surface.c. It returns a row of {category, detail} for each thing that `wanted` has
+ * beyond `granted`. */
 JsonArray *sbx_surface_diff(JsonObject *granted, JsonObject *wanted);

@@ -6,7 +6,6 @@
  *   {"$is": "text" | "int" | "number" | "bool" | "any", "match", "min", "max", "says"} */
 #include <string.h>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "config/data.h"
 #include "kit/expand.h"
@@ -65,7 +64,8 @@ static gboolean check_scalar(const Check *with, JsonObject *shape, JsonNode *nod
     gboolean is_other =
         JSON_NODE_HOLDS_VALUE(node) && json_node_get_value_type(node) != G_TYPE_STRING;
     const char *spelling = with->spellings ? g_hash_table_lookup(with->spellings, path) : NULL;
-    /* Not json_node_init_string(), which in json-glib 1.6 frees a node's value and then uses it. */
+    /* We avoid json_node_init_string(), which in json-glib 1.6 frees a node's value and then uses
+     * it. */
     if (wants_text && is_other && spelling)
         json_node_set_string(node, spelling);
     if (fits_scalar(shape, node))

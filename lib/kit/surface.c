@@ -1,3 +1,4 @@
+/* Compares two permission surfaces, to find what needs the user's consent again. */
 #include <string.h>
 
 #include "base/text.h"

@@ -1,3 +1,4 @@
+/* Checks a descriptor against the specification. */
 #include <string.h>
 
 #include "base/text.h"

@@ -17,7 +17,8 @@ SbxYaml *sbx_yaml_parse(const char *name, const char *text, guint first_line, GE
 void sbx_yaml_free(SbxYaml *yaml);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxYaml, sbx_yaml_free)
 
-/* Of the path, or else of the nearest thing that holds it. 0 if none is known. */
+/* Returns the line of the path, or else of the nearest thing that holds it, or 0 if none is known.
+ */
 guint sbx_yaml_find_line(GHashTable *lines, const char *path);
 
 char *sbx_path_of_member(const char *path, const char *name);

@@ -96,7 +96,7 @@ static gnutls_datum_t datum(char *text)
     return (gnutls_datum_t){(guchar *)text, (unsigned)strlen(text)};
 }
 
-/* Of several programs that race to make it, one wins. */
+/* If several programs race to make the authority, one wins. */
 static gboolean ensure(const char *folder, const char *name, GError **error)
 {
     if (access(folder, F_OK) == 0)

@@ -21,7 +21,7 @@ const char *sbx_authority_get_pem(const SbxAuthority *authority);
  * spliced connections. */
 char *sbx_extra_roots_read(const SbxSettings *settings);
 
-/* It, those, and the host's roots. */
+/* Returns the authority's certificate, those of network.ca_file, and the host's roots. */
 char *sbx_authority_dup_bundle(const SbxAuthority *authority, const SbxSettings *settings);
 
 /* Adds a new certificate for `host`, with its key, to a server's credentials. */

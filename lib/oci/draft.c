@@ -1,3 +1,4 @@
+/* Builds a new image from layers and a config. */
 #include <string.h>
 
 #include "base/arch.h"
@@ -5,7 +6,7 @@
 #include "oci/compress.h"
 #include "oci/image.h"
 
-/* From here on a layer is compressed for speed. */
+/* A layer of this size or more is compressed for speed. */
 #define LARGE_LAYER ((guint64)64 << 20)
 
 SbxImageDraft *sbx_image_draft_new(JsonObject *config)

@@ -1,3 +1,4 @@
+/* Writes an image as an OCI layout in a tar file. */
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"

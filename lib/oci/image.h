@@ -16,7 +16,7 @@ typedef struct {
     GBytes *document_bytes;
     JsonObject *manifest;
     JsonObject *document;
-    /* Borrowed from those; the objects may be NULL. */
+    /* These are borrowed from the fields above. The objects may be NULL. */
     JsonObject *config;
     JsonObject *annotations;
     const char *user;
@@ -44,7 +44,7 @@ gboolean sbx_image_has_layers(const SbxImage *image, const char *store);
 /* Adds its manifest and config to the store. */
 gboolean sbx_image_save(const SbxImage *image, const char *store, GError **error);
 
-/* In draft.c. The same parts always give the same image. */
+/* Drafts are in draft.c. The same parts always give the same image. */
 typedef struct {
     JsonObject *manifest;
     JsonObject *document;

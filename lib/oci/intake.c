@@ -1,3 +1,4 @@
+/* Checks an image's digests and layers before the store takes any of it. */
 #include "base/error.h"
 #include "base/scratch.h"
 #include "oci/tar.h"

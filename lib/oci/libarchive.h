@@ -73,5 +73,5 @@ typedef struct archive_entry ArchiveEntry;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Archive, archive_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ArchiveEntry, archive_entry_free)
 
-/* In compress.c. Returns FALSE. */
+/* This is in compress.c. It returns FALSE. */
 gboolean sbx_archive_fail(Archive *archive, const char *doing, GError **error);

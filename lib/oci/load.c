@@ -1,3 +1,4 @@
+/* Reads images from an OCI layout, or from a file of `docker save`. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>

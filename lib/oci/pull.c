@@ -1,3 +1,4 @@
+/* Downloads an image from a registry. */
 #include <fcntl.h>
 
 #include "base/error.h"
@@ -15,7 +16,7 @@ typedef struct {
     SbxRegistry *registry;
     const SbxStoreTask *job;
     SbxMeter meter;
-    /* Of the current layer: */
+    /* These fields belong to the current layer. */
     int fd;
     guint64 size;
     guint64 written;

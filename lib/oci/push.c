@@ -1,3 +1,4 @@
+/* Uploads an image to a registry. */
 #include <string.h>
 
 #include "base/error.h"

@@ -156,7 +156,7 @@ static SbxFileNode *put(SbxRootfs *rootfs, SbxFileNode *folder, const char *name
 }
 
 /* A layer need not list the folders on the way, and one of those may be a symlink to a folder. */
-static SbxFileNode *make_way(SbxRootfs *rootfs, char **parts, GError **error)
+static SbxFileNode *make_parents(SbxRootfs *rootfs, char **parts, GError **error)
 {
     SbxFileNode *folder = rootfs->root;
     for (; folder && parts[1]; parts++) {
@@ -200,7 +200,7 @@ static gboolean add_entry(const SbxTarEntry *entry, void *data, GError **error)
         return TRUE;
     g_auto(GStrv) parts = g_strsplit(entry->path, "/", -1);
     const char *name = parts[g_strv_length(parts) - 1];
-    SbxFileNode *folder = make_way(rootfs, parts, error);
+    SbxFileNode *folder = make_parents(rootfs, parts, error);
     if (!folder)
         return FALSE;
     if (g_str_equal(name, OPAQUE))

@@ -36,11 +36,11 @@ gboolean sbx_rootfs_add_layer(SbxRootfs *rootfs, const char *file, const char *o
                               GError **error);
 SbxRootfs *sbx_rootfs_read(const SbxImage *image, const SbxStoreTask *job, GError **error);
 
-/* As the guest would resolve it. The last symlink is followed only with `follows`. */
+/* Resolves a path as the guest would. The last symlink is followed only with `follows`. */
 SbxFileNode *sbx_rootfs_find(const SbxRootfs *rootfs, const char *path, gboolean follows);
 char *sbx_file_node_dup_path(const SbxFileNode *node);
 
-/* In rootfs-write.c. From each node, which may be NULL, to the text of those that are files. */
+/* This is in rootfs-write.c. It maps each node that is a file to its text. A node may be NULL. */
 GHashTable *sbx_rootfs_read_texts(const SbxRootfs *rootfs, const GPtrArray *nodes, GError **error);
 
 /* Writes what has changed since the base, with an overlay's whiteouts. */

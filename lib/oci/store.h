@@ -30,7 +30,7 @@ char *sbx_store_path(const char *store, const char *folder, const char *digest);
 int sbx_store_hold(const char *store, SbxWait wait, GError **error);
 /* Tells the store of this home, so that a collection spares the home's sandboxes. */
 void sbx_store_add_home(const SbxPaths *paths);
-/* For collecting: waits until nobody holds it. */
+/* Locks the store for garbage collection, once nobody else holds it. */
 int sbx_store_seize(const char *store, SbxWait wait, GError **error);
 /* Makes those who would do the same work take turns. */
 int sbx_store_lock_work(const char *store, const char *work, SbxWait wait, GError **error);
@@ -51,7 +51,7 @@ JsonObject *sbx_descriptor_new(const char *media_type, const char *digest, gint6
 GBytes *sbx_store_read_blob(const char *store, const char *digest, GError **error);
 #define SBX_DOCUMENT_MAX ((gsize)8 << 20)
 
-/* From each name to its manifest's digest. */
+/* Returns an object that maps each name to its manifest's digest. */
 JsonObject *sbx_store_list_names(const char *store, GError **error);
 /* The digest that `name` stands for, or SBX_ERROR_NOT_FOUND. */
 char *sbx_store_resolve(const char *store, const char *name, GError **error);

@@ -1,3 +1,4 @@
+/* Writes tar files, with libarchive. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>

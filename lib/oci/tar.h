@@ -28,7 +28,7 @@ gboolean sbx_tar_read(const char *path, SbxTarFunc visit, void *data, char **dig
 char *sbx_tar_entry_read(const SbxTarEntry *entry, gsize limit, GError **error);
 gboolean sbx_tar_entry_save(const SbxTarEntry *entry, const char *path, GError **error);
 
-/* In tar-write.c. Entries that it makes belong to root, and have no time. */
+/* The writer is in tar-write.c. Entries that it makes belong to root, and have no time. */
 typedef struct SbxTarWriter SbxTarWriter;
 
 SbxTarWriter *sbx_tar_writer_new(const char *path, SbxWait wait, GError **error);
@@ -37,7 +37,7 @@ void sbx_tar_writer_free(SbxTarWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxTarWriter, sbx_tar_writer_free)
 
 ArchiveEntry *sbx_tar_header_new(const char *path, mode_t mode);
-/* With just what a root file system keeps. */
+/* The copy has only what a root file system keeps. */
 ArchiveEntry *sbx_tar_header_copy(ArchiveEntry *header, const char *path);
 
 /* `source`, if given, has the content. */
@@ -51,7 +51,7 @@ gboolean sbx_tar_add_bytes(SbxTarWriter *writer, const char *name, const void *d
 gboolean sbx_tar_add_path(SbxTarWriter *writer, const char *name, const char *path, uid_t owner,
                           GError **error);
 
-/* For tar-write.c. */
+/* Only tar-write.c uses these. */
 typedef gboolean (*SbxTarSinkFunc)(const void *piece, gsize size, void *data, GError **error);
 gboolean sbx_tar_entry_copy(const SbxTarEntry *entry, SbxTarSinkFunc sink, void *data,
                             GError **error);

@@ -30,7 +30,7 @@ typedef enum {
     SBX_DOCKER_GRANTED, /* A kit has asked for the daemon. */
 } SbxDocker;
 
-/* One command of a start. Every pointer but `argv` may be NULL. */
+/* A step is one command of a start. Every pointer but `argv` may be NULL. */
 typedef struct {
     GPtrArray *argv;
     char *source;       /* who asked for it, for messages */

@@ -15,8 +15,8 @@ typedef enum {
     SBX_FIELD_STRUCT,        /* a pointer to a `part`, or NULL */
     SBX_FIELD_STRUCTS,       /* a C array of those, stored as an object with `names` as its keys */
     SBX_FIELD_LIST,          /* GPtrArray * of `part` */
-    /* The same, stored as an object. A part's first member is its key. If the part has a field
-     * named SBX_WHOLE_VALUE, that field is stored in place of an object. */
+    /* A map is an array of parts that is stored as an object. A part's first member is its key. If
+     * the part has a field named SBX_WHOLE_VALUE, that field is stored in place of an object. */
     SBX_FIELD_MAP,
 } SbxFieldType;
 

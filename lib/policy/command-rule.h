@@ -12,8 +12,8 @@ typedef enum {
     SBX_RESEMBLES_SURELY,
 } SbxResemblance;
 
-/* Also without the program's folder, and without options that come before a subcommand. For rules
- * that deny or ask. */
+/* This is for rules that deny or ask. It also compares without the program's folder, and without
+ * options that come before a subcommand. */
 SbxResemblance sbx_command_resembles(const GPtrArray *words, const char *rule);
 
 gboolean sbx_command_text_matches(const char *text, const char *rule);

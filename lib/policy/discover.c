@@ -26,7 +26,7 @@ static gboolean read_file(const SbxPolicy *policy, const char *path, SbxScope sc
     SbxImport import = {policy, name, scope, base, rules};
     if (!text || !sbx_import_settings(&import, text, error))
         return FALSE;
-    /* Or the sandbox could write the rules of the next one. */
+    /* The file must be protected, or the sandbox could write the rules of the next sandbox. */
     g_autofree char *pattern = sbx_glob_escape(name);
     if (g_file_test(path, G_FILE_TEST_IS_REGULAR) && !sbx_path_is_within(path, "/dev") &&
         !sbx_path_is_within(path, "/proc"))
@@ -68,7 +68,7 @@ static gboolean read_if_present(const SbxPolicy *policy, const char *base, const
     /* Opening a pipe would wait for ever. */
     if (!S_ISREG(info.st_mode))
         return sbx_fail(error, SBX_ERROR_INVALID, "%s is not a file", path);
-    /* As `touch` leaves it, and as Claude Code takes it. */
+    /* An empty file, as `touch` leaves it, has no rules. Claude Code reads it in the same way. */
     return info.st_size == 0 || read_file(policy, path, scope, base, rules, error);
 }
 

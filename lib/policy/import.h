@@ -21,7 +21,7 @@ void sbx_import_claude_defaults(GPtrArray *rules);
 
 gboolean sbx_import_settings(SbxImport *import, const char *text, GError **error);
 
-/* For the readers of its parts. Each error gets the node's line. */
+/* The readers of a file's parts use these. Each error gets the node's line. */
 SbxRule *sbx_import_add(SbxImport *import, JsonNode *node, int kind, const char *value,
                         GError **error);
 gboolean sbx_import_fail(const SbxImport *import, JsonNode *node, GError **error,
@@ -39,9 +39,11 @@ gboolean sbx_import_domain(SbxImport *import, JsonNode *node, int kind, const ch
 gboolean sbx_import_section(SbxImport *import, JsonNode *node, const SbxKey *table,
                             const char *path, GError **error);
 
-/* In access-rules.c: one entry of a list of SBX_ENTRY_IS_FILE_RULES or SBX_ENTRY_IS_HOST_RULES. */
+/* This is in access-rules.c. It reads one entry of a list of SBX_ENTRY_IS_FILE_RULES or
+ * SBX_ENTRY_IS_HOST_RULES. */
 gboolean sbx_import_access_rule(SbxImport *import, JsonNode *node, const SbxKey *key,
                                 const char *path, GError **error);
 
-/* In permissions.c: one entry, such as "Bash(git push *)". `kind` is what it means for commands. */
+/* This is in permissions.c. It reads one entry, such as "Bash(git push *)". `kind` is what the
+ * entry means for commands. */
 gboolean sbx_import_permission(SbxImport *import, JsonNode *node, int kind, GError **error);

@@ -30,7 +30,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxMask, sbx_mask_free)
 
 /* Checks the entry, and gives the rule its mask, or a note on why it only hides. */
 gboolean sbx_rule_set_mask(SbxRule *rule, JsonObject *entry, GError **error);
-/* NULL if it has none. */
+/* Returns NULL if the rule has no mask. */
 SbxMask *sbx_rule_dup_mask(const SbxRule *rule);
 /* The rule that masks a variable, unless another hides it. */
 const SbxRule *sbx_rules_find_variable_mask(const GPtrArray *rules, const char *name);

@@ -115,7 +115,8 @@ typedef struct {
     const SbxScopedRule *request_allow;
 } Found;
 
-/* By what they are and not by where they stand, so that order never changes which one is named. */
+/* Rules are ranked by their content and not by their place, so that their order never changes which
+ * one is named. */
 static void keep_best(const SbxScopedRule **best, const SbxScopedRule *rule)
 {
     const SbxScopedRule *old = *best;

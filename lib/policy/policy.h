@@ -1,3 +1,4 @@
+/* A policy is the list of rules that a caller has gathered, before they are merged. */
 #pragma once
 
 #include "policy/rule.h"
@@ -17,6 +18,6 @@ char *sbx_policy_normalize(const SbxPolicy *policy, int kind, const char *value,
 /* Copies all of `rules`, or none. */
 gboolean sbx_policy_extend(SbxPolicy *policy, const GPtrArray *rules, GError **error);
 
-/* In merge.c. Applies the scopes' merge and lock rules to a copy: what lost is marked as ignored,
- * and at most one rule for each switch is not. */
+/* This is in merge.c. It applies the scopes' merge and lock rules to a copy. The rules that lose
+ * are marked as ignored, which leaves at most one rule for each switch. */
 GPtrArray *sbx_policy_merge(const SbxPolicy *policy);

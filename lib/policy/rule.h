@@ -50,7 +50,7 @@ typedef struct {
     char *note;       /* why it is ignored, or how it differs from what was asked */
     gboolean quiet;   /* the note is not worth a notice at each launch */
     JsonObject *mask; /* The options as they were written, or NULL. See mask.h. */
-    /* For the merge. */
+    /* The merge uses these fields. */
     gboolean closes;      /* no allowWrite reopens what it hides */
     gboolean needs_block; /* it counts only with SBX_SWITCH_BLOCK_READS */
 } SbxRule;
@@ -65,7 +65,7 @@ SbxRule *sbx_rules_add(GPtrArray *rules, int kind, const char *value, const char
                        SbxScope scope);
 SbxRule *sbx_rules_add_copy(GPtrArray *rules, const SbxRule *rule);
 
-/* The first rule of that kind that is not ignored. A NULL `value` matches any. */
+/* Returns the first rule of that kind that is not ignored. A NULL `value` matches any. */
 const SbxRule *sbx_rules_find(const GPtrArray *rules, int kind, const char *value);
 
 void sbx_rule_ignore(SbxRule *rule, const char *why);

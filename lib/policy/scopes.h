@@ -7,7 +7,7 @@
 #define SBX_ADMIN_POLICY "/etc/libsandbox/policy.json"
 #define SBX_ADMIN_FORBIDS SBX_ADMIN_POLICY " lets only the administrator allow hosts"
 
-/* One scope's rules, as text. */
+/* A rule set has one scope's rules, as text. */
 typedef struct {
     char *preset; /* or NULL */
     GPtrArray *allow;

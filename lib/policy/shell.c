@@ -114,7 +114,7 @@ static void parse_substitution(Parser *parser)
     parse_list(parser, ')');
 }
 
-/* At a '$' or a '`'. */
+/* The parser is at a '$' or a '`'. */
 static void parse_expansion(Parser *parser, Draft *draft, gboolean quoted)
 {
     const char *start = parser->next;

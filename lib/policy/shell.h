@@ -35,11 +35,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxScript, sbx_script_free)
 void sbx_script_parse(SbxScript *script, const char *text);
 void sbx_script_doubt(SbxScript *script, const char *why);
 
-/* In launchers.c. Adds the commands that others start, as in `sudo X` and `sh -c X`. */
+/* This is in launchers.c. It adds the commands that others start, as in `sudo X` and `sh -c X`. */
 void sbx_script_follow_launchers(SbxScript *script);
 
 /* The index of the command that timeout, nice and the like would run, or 0. */
 guint sbx_command_skip_harmless_launchers(const GPtrArray *words);
 
-/* The first word without its folder. */
+/* Returns the first word without its folder. */
 const char *sbx_command_get_program(const GPtrArray *words);

@@ -59,7 +59,8 @@ static char *expand(const Install *install, const char *key, const char *version
     return g_string_free(text, FALSE);
 }
 
-/* With the user's own registry and sign-in, and no project's. Returns its last line. */
+/* npm runs with the user's own registry and sign-in, and with no project's. Returns its last line.
+ */
 static char *ask_npm(const Install *install, const char *const *arguments, GError **error)
 {
     g_autoptr(SbxLaunch) launch = sbx_launch_new_tool("npm", "npm", error);

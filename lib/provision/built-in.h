@@ -21,7 +21,7 @@ gboolean sbx_built_in_plan_process(SbxRecord *record, const SbxSettings *setting
 gboolean sbx_built_in_check_launch(const SbxRecord *record, const GPtrArray *secrets,
                                    const SbxReporter *reporter, GError **error);
 
-/* In agent-package.c: an image of just its files. With `refreshes`, or a `version`, it asks the
- * maker even if the store has one. */
+/* This is in agent-package.c. It returns an image of only the agent's files. With `refreshes`, or a
+ * `version`, it asks the maker even if the store has one. */
 SbxImage *sbx_agent_get_package(const SbxLoader *loader, const char *agent, const char *version,
                                 gboolean refreshes, GError **error);

@@ -13,7 +13,7 @@
 #include "workspace/mounts.h"
 
 enum {
-    /* For when the settings cannot be read. */
+    /* This timeout is used when the settings cannot be read. */
     USUAL_TIMEOUT_MS = 120000,
 };
 

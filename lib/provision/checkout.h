@@ -7,14 +7,15 @@
 
 #define SBX_CLONE_SOURCE "/run/sandbox/source"
 
-/* For a new sandbox's own spec. Changes its first mount. `lock` may get a descriptor, which is to
- * stay open until the sandbox is in place. */
+/* Sets up the checkout of a new sandbox, and changes its first mount. `lock` may get a descriptor,
+ * which is to stay open until the sandbox is in place. */
 gboolean sbx_checkout_make(SbxClient *client, SbxRecord *record, int *lock, SbxCancel *cancel,
                            GError **error);
-/* Once the sandbox has its name. */
+/* Call this once the sandbox has its name. */
 gboolean sbx_checkout_announce(SbxClient *client, const SbxRecord *record, SbxCancel *cancel,
                                GError **error);
-/* For a clone, whose repository may have been replaced. A failure is a notice. */
+/* Adds a clone's remote again, since its repository may have been replaced. A failure is only a
+ * notice. */
 void sbx_checkout_restore_remote(SbxClient *client, const SbxRecord *record, SbxCancel *cancel);
 gboolean sbx_checkout_remove(SbxClient *client, const SbxRecord *record, gboolean was_announced,
                              GError **error);

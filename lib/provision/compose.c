@@ -135,7 +135,7 @@ static gboolean has_same_inputs(JsonObject *inputs, JsonObject *earlier)
     return g_str_equal(was, is);
 }
 
-/* NULL if the agent has no files of its own, or the image has them. */
+/* Returns NULL if the agent has no files of its own, or the image has them. */
 static SbxImage *get_package(const SbxLoader *loader, const SbxKit *workload, JsonObject *agent,
                              GError **error)
 {

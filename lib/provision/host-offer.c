@@ -1,3 +1,4 @@
+/* Gathers what the host can give to kits, such as secrets and a git identity. */
 #include <string.h>
 
 #include "base/text.h"
@@ -16,7 +17,7 @@ struct SbxOffer {
     char *git_email;
 };
 
-/* So that the host is asked only for what a kit may want. */
+/* The host is asked only for what some kit may want. */
 static gboolean is_mentioned(const GPtrArray *kits, const char *word)
 {
     for (guint i = 0; i < kits->len; i++) {

@@ -14,7 +14,8 @@ typedef struct SbxLoader SbxLoader;
 typedef SbxImage *(*SbxRecipeFunc)(const SbxLoader *loader, const SbxKit *kit, const char *recipe,
                                    JsonObject *build_args, SbxImage **base, GError **error);
 
-/* One call's work on the store. Nothing is collected from the store while a loader holds it. */
+/* A loader does one call's work on the store. Nothing is collected from the store while a loader
+ * holds it. */
 struct SbxLoader {
     SbxClient *client; /* NULL if there are only files to read */
     SbxSettings *settings;
@@ -29,9 +30,9 @@ struct SbxLoader {
     const SbxPlan *earlier_plan; /* of the sandbox whose kits change, or NULL */
 };
 
-/* For images alone. */
+/* This loader gets images, and no kits. */
 SbxLoader *sbx_loader_new(SbxClient *client, SbxCancel *cancel, GError **error);
-/* For kits' descriptors alone. `client` and `kits` may be NULL. */
+/* This loader gets only kits' descriptors. `client` and `kits` may be NULL. */
 SbxLoader *sbx_loader_new_peeking(SbxClient *client, const SbxKits *kits, SbxCancel *cancel,
                                   GError **error);
 SbxLoader *sbx_loader_new_building(SbxClient *client, const SbxKits *kits, SbxRecipeFunc run_recipe,
@@ -52,12 +53,12 @@ SbxImage *sbx_loader_find_built(const SbxLoader *loader, const char *key);
 gboolean sbx_loader_note_built(const SbxLoader *loader, const char *key, const SbxImage *image,
                                GError **error);
 
-/* In compose.c. Fills in a VM's image, disks, kits and plan. The loader has its mixins. If
- * `earlier` is given and had the same kits, it changes nothing and sets `is_same`. */
+/* This is in compose.c. It fills in a VM's image, disks, kits and plan, with the loader's mixins.
+ * If `earlier` is given and had the same kits, it changes nothing and sets `is_same`. */
 gboolean sbx_compose(const SbxLoader *loader, SbxRecord *record, const SbxRecord *earlier,
                      gboolean *is_same, GError **error);
 
-/* In host-offer.c: what the host has for the kits of that sandbox. */
+/* An offer is what the host has for the kits of one sandbox. It is in host-offer.c. */
 typedef struct SbxOffer SbxOffer;
 SbxOffer *sbx_offer_new(const SbxLoader *loader, const SbxRecord *record, const GPtrArray *kits,
                         GError **error);
@@ -65,6 +66,6 @@ SbxKitHost *sbx_offer_get_host(SbxOffer *offer);
 void sbx_offer_free(SbxOffer *offer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxOffer, sbx_offer_free)
 
-/* In consent.c. */
+/* These are in consent.c. */
 gboolean sbx_consent_obtain(const SbxLoader *loader, const SbxResolution *resolution,
                             GError **error);

@@ -9,6 +9,6 @@ gboolean sbx_volumes_check(const SbxLoader *loader, const SbxRecord *record, GEr
 gboolean sbx_volumes_allocate(const SbxLoader *loader, const SbxRecord *record, const char *folder,
                               GError **error);
 
-/* That part of sbx_volumes_allocate(). */
+/* Allocates only the Docker disk. */
 gboolean sbx_volumes_allocate_docker(const SbxRecord *record, const char *folder,
                                      const SbxSettings *settings, SbxWait wait, GError **error);

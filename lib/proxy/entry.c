@@ -138,7 +138,7 @@ static gboolean read_connect(SbxTunnel *tunnel)
     /* The session refuses whatever is malformed or late. */
     if (!head || !g_str_equal(head->method, "CONNECT")) {
         tunnel->target.entry = "http";
-        return sbx_tunnel_open_session(tunnel, FALSE, FALSE);
+        return sbx_tunnel_open_session(tunnel, FALSE);
     }
     if (head->has_body || !sbx_endpoint_parse(&tunnel->target.destination, head->target, NULL) ||
         !tunnel->target.destination.port) {

@@ -48,7 +48,7 @@ gboolean sbx_peer_is_owner(int fd)
            answer.body.idiag_inode != 0 && answer.body.idiag_uid == geteuid();
 }
 
-/* By digests, so that the time that it takes tells nothing. */
+/* Digests are compared, so that the time that it takes reveals nothing. */
 gboolean sbx_token_matches(const char *token, const void *given, gsize size)
 {
     g_autofree char *ours = g_compute_checksum_for_string(G_CHECKSUM_SHA256, token, -1);

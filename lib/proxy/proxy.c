@@ -22,7 +22,7 @@ static gboolean has_expired(void *tunnel, void *value, void *now)
     return !sbx_tunnel_check_time(tunnel, *(gint64 *)now);
 }
 
-/* One timer for all, since the loop pays for each on every turn. */
+/* All tunnels share one timer, since the loop pays for each timer on every turn. */
 static gboolean sweep(void *data)
 {
     SbxProxyServer *proxy = data;

@@ -57,5 +57,5 @@ void sbx_proxy_server_set_dry_run(SbxProxyServer *proxy, gboolean is_dry_run);
 /* Adds an object for each question that waits. */
 void sbx_proxy_server_list_questions(const SbxProxyServer *proxy, JsonArray *rows);
 
-/* FALSE if no such question waits. */
+/* Returns FALSE if no such question waits. */
 gboolean sbx_proxy_server_answer(SbxProxyServer *proxy, const char *id, gboolean approved);

@@ -74,7 +74,7 @@ static gboolean listen_to_client(SbxTunnel *tunnel)
     gboolean expects_web = is_refused
                                ? sbx_tunnel_expects_web(tunnel)
                                : sbx_proxy_server_decide(tunnel->proxy, &tunnel->target).web_only;
-    /* With a server on the line, whoever speaks first settles it. */
+    /* Once the server is connected there is no deadline, since either side may speak first. */
     return enter(tunnel, sniff,
                  tunnel->uplink && !is_refused ? 0
                  : expects_web                 ? usual_patience(tunnel)
@@ -156,8 +156,10 @@ gboolean sbx_tunnel_admit(SbxTunnel *tunnel)
     return decision.web_only || is_web_port(tunnel) ? listen_to_client(tunnel) : dial(tunnel);
 }
 
-gboolean sbx_tunnel_open_session(SbxTunnel *tunnel, gboolean has_destination, gboolean is_http2)
+gboolean sbx_tunnel_open_session(SbxTunnel *tunnel, gboolean is_http2)
 {
+    /* A client that sends plain HTTP to the proxy names a destination in each request instead. */
+    gboolean has_destination = *tunnel->target.destination.host != '\0';
     tunnel->deadline = 0;
     tunnel->session =
         sbx_session_new(tunnel->proxy, tunnel->connection, &tunnel->target, has_destination,
@@ -169,7 +171,7 @@ static gboolean await_handshake(SbxTunnel *tunnel)
 {
     g_autoptr(GError) error = NULL;
     if (sbx_tls_handshake(tunnel->connection, &error))
-        return sbx_tunnel_open_session(tunnel, TRUE, sbx_tls_chose_http2(tunnel->connection));
+        return sbx_tunnel_open_session(tunnel, sbx_tls_chose_http2(tunnel->connection));
     if (!error)
         return sbx_tunnel_wait(tunnel, SBX_CONNECTION_WAIT);
     if (!tunnel->refusal.body)
@@ -221,7 +223,7 @@ static gboolean pass_on(SbxTunnel *tunnel, SbxSniffed sniffed, const SbxEndpoint
     sbx_proxy_server_record_allowed(tunnel->proxy, &tunnel->target, &query, decision,
                                     opens ? "opened" : "spliced");
     if (opens)
-        return is_http ? sbx_tunnel_open_session(tunnel, TRUE, sniffed == SBX_SNIFFED_HTTP2)
+        return is_http ? sbx_tunnel_open_session(tunnel, sniffed == SBX_SNIFFED_HTTP2)
                        : open_tls(tunnel, server_name);
     tunnel->deadline = 0;
     tunnel->pump = sbx_pump_new(tunnel->connection, tunnel->uplink->connection, end, tunnel);
@@ -281,7 +283,7 @@ static gboolean sniff(SbxTunnel *tunnel)
     if (sniffed == SBX_SNIFFED_TLS)
         return open_tls(tunnel, &server_name);
     return sniffed == SBX_SNIFFED_HTTP1 || sniffed == SBX_SNIFFED_HTTP2
-               ? sbx_tunnel_open_session(tunnel, TRUE, sniffed == SBX_SNIFFED_HTTP2)
+               ? sbx_tunnel_open_session(tunnel, sniffed == SBX_SNIFFED_HTTP2)
                : sbx_tunnel_wait(tunnel, SBX_CONNECTION_FAILED);
 }
 

@@ -1,4 +1,6 @@
-/* The way to a server: a vetted address or an upstream proxy, and then TLS if that is wanted. */
+/* An uplink makes one connection to a server. It looks up the name and checks each address against
+ * the rules, or goes through an upstream proxy. It then adds TLS if that is wanted. Like a tunnel,
+ * it is a chain of step functions, each of which sets the next. */
 #pragma once
 
 #include "config/upstream-proxy.h"
@@ -46,10 +48,11 @@ void sbx_uplink_free(SbxUplink *uplink);
 /* For one without a connection: records why, and returns the status and body to tell the client. */
 char *sbx_uplink_explain(SbxUplink *uplink, guint *status);
 
-/* In parent.c. A step returns whether to go on at once with the one that it has set. */
+/* These are in upstream-proxy.c. A step returns whether to go on at once with the step that it has
+ * set. */
 gboolean sbx_uplink_greet_upstream_proxy(SbxUplink *uplink);
 void sbx_uplink_authorize(const SbxUplink *uplink, GString *lines);
 
-/* For those steps. */
+/* Those steps use these. */
 gboolean sbx_uplink_reach_server(SbxUplink *uplink);
 gboolean sbx_uplink_fail(SbxUplink *uplink, const char *format, ...) G_GNUC_PRINTF(2, 3);

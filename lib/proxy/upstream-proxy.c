@@ -57,7 +57,7 @@ static gboolean request_socks(SbxUplink *uplink)
     return TRUE;
 }
 
-/* The second of two bytes, or -1. */
+/* Returns the second of two bytes, or -1. */
 static int take_choice(SbxUplink *uplink)
 {
     const guint8 *data = NULL;

@@ -12,10 +12,10 @@ SbxMessage *sbx_secret_helper_new_request(const char *type, const char *store, c
 /* Frees the request. Returns the descriptor that the answer comes on. `value` may be NULL. */
 int sbx_secret_helper_start(const SbxPaths *paths, const SbxSettings *settings, SbxMessage *request,
                             const char *value, SbxChild **child, GError **error);
-/* The same, and waits for the answer. */
+/* Sends the request, and waits for the answer. */
 SbxMessage *sbx_secret_helper_ask(const SbxPaths *paths, SbxMessage *request, const char *value,
                                   SbxCancel *cancel, GError **error);
-/* For a sandbox that is about to be removed. */
+/* Call this for a sandbox that is about to be removed. */
 void sbx_secret_helper_forget(const SbxPaths *paths, const char *sandbox_folder);
 
 /* The caller's variables that lead to its keyring and its password manager. */

@@ -3,12 +3,12 @@
 
 #include "config/json.h"
 
-/* NULL if it is no such token. */
+/* Returns NULL if the text is no JWT. */
 JsonObject *sbx_jwt_read_claims(const char *token);
 /* Unix seconds, or 0. */
 gint64 sbx_jwt_get_expiry(const char *token);
 
 /* `signature` is base64url text. This one gives NULL for what is no token. */
 char *sbx_jwt_replace_signature(const char *token, const char *signature);
-/* With the header of `model`, or for NULL one for HS256. */
+/* The token gets the header of `model`, or one for HS256 if `model` is NULL. */
 char *sbx_jwt_build(const char *model, JsonObject *claims, const char *signature);

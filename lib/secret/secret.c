@@ -209,7 +209,7 @@ bool sbx_secret_add_header(SbxSecret *secret, const char *name, SbxError **out)
     return true;
 }
 
-/* Such text is the same in a header, a URL and JSON. */
+/* A stand-in must read the same in a header, a URL and JSON. */
 static gboolean is_stand_in(const char *text)
 {
     return text && g_regex_match_simple("^[A-Za-z0-9._~-]{12,256}\\z", text, G_REGEX_RAW, 0);

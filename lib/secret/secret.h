@@ -36,13 +36,13 @@ struct SbxSecret {
     gboolean is_auxiliary; /* a sign-in that leads to or comes from a key, and is never offered */
     gboolean has_own_stand_in; /* otherwise it takes that of the secret that it replaces */
 
-    /* Of a stored one: */
+    /* These fields are for a stored secret. */
     char *path;
     char *keyring_item; /* or NULL */
     gboolean is_own;    /* a sandbox's */
     GError *problem;    /* why it cannot be read */
 
-    /* Of one that a kit has been granted: */
+    /* These fields are for a secret that a kit has been granted. */
     SbxPlan *plan; /* It keeps the grant alive. */
     const SbxCredentialGrant *grant;
     GPtrArray *granted_hosts;
@@ -66,7 +66,8 @@ JsonObject *sbx_secret_encode(const SbxSecret *secret);
 gboolean sbx_secret_decode(SbxSecret *secret, JsonObject *stored);
 JsonObject *sbx_secret_describe(const SbxSecret *secret, const char *sandbox);
 
-/* In variables.c: the NAME=VALUE entries that commands get for those in force. */
+/* This is in variables.c. It returns the NAME=VALUE entries that commands get for the secrets in
+ * force. */
 GPtrArray *sbx_secrets_list_variables(const GPtrArray *secrets);
 /* Adds to `environment` what makes git offer the stand-in to those hosts that take one. */
 void sbx_secrets_configure_git(const GPtrArray *secrets, GPtrArray *environment);

@@ -116,7 +116,7 @@ const SbxService *sbx_service_find(const char *name, GError **error)
             return service;
         g_string_append_printf(known, "%s%s", known->len > 0 ? ", " : "", service->name);
     }
-    /* Not quoted: it may be a secret in the wrong place. */
+    /* The name is not quoted, since it may be a secret that was typed in the wrong place. */
     sbx_error_set(error, SBX_ERROR_INVALID,
                   "unknown service (known: %s); any other takes a custom secret", known->str);
     return NULL;

@@ -18,7 +18,7 @@ typedef struct {
     GPtrArray *hosts;   /* that get the token, or NULL for the service's */
     gboolean keeps_key; /* commands get a stored key too */
 
-    /* Of an endpoint that serves other programs too. */
+    /* These fields are for an endpoint that serves other programs too. */
     gboolean is_busy;        /* its host has much other traffic */
     const char *clients;     /* a pattern for the client IDs that are this service's, or NULL */
     gboolean stays_own;      /* the sign-in is never shared with other sandboxes */
@@ -42,7 +42,7 @@ typedef struct {
     JsonObject *definition; /* of one that is not built in */
 } SbxService;
 
-/* These last for ever. The list ends with a NULL name. */
+/* The services last as long as the program. The list ends with a NULL name. */
 const SbxService *sbx_services_list(void);
 const SbxService *sbx_service_find(const char *name, GError **error);
 /* The one whose token endpoint is on that host. Unless `client` is NULL, it must be one of its. */

@@ -9,14 +9,15 @@ enum {
     SBX_SECRET_STORE_MAX = 256
 };
 
-/* For a NULL `sandbox_folder`, the global one. */
+/* Returns the global store's path if `sandbox_folder` is NULL. */
 char *sbx_secret_store_path(const SbxPaths *paths, const char *sandbox_folder);
 
-/* NULL if it is not there. One that cannot be read has a `problem`. `value`, if given, gets what
- * the file holds. */
+/* Returns NULL if there is no such secret. A secret that cannot be read has a `problem`. `value`,
+ * if given, gets what the file holds. */
 SbxSecret *sbx_secret_store_read(const char *store, const char *name, char **value);
 GPtrArray *sbx_secret_store_list(const char *store, GError **error);
-/* Those in force: a sandbox's own, and then the global ones that none of those replaces. */
+/* Lists the secrets in force: a sandbox's own, and then the global ones that none of those
+ * replaces. */
 GPtrArray *sbx_secret_stores_list(const SbxPaths *paths, const char *sandbox_folder,
                                   GError **error);
 

@@ -3,10 +3,10 @@
 
 #include "secret/service.h"
 
-/* In the place of a digest: whichever access token is stored. */
+/* In the place of a digest, this stands for whichever access token is stored. */
 #define SBX_ANY_TOKEN "*"
 
-/* NULL if `answer` is, or has none. */
+/* Returns NULL if `answer` is NULL, or has no access token. */
 const char *sbx_tokens_get_access(JsonObject *answer);
 const char *sbx_tokens_get_refresh(JsonObject *answer);
 /* The answer as the sandbox may see it. */

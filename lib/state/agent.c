@@ -30,7 +30,7 @@ static void add_list(GPtrArray *argv, JsonObject *object, const char *name)
     sbx_strings_add_all(argv, list ? sbx_strv(list) : NULL);
 }
 
-/* In one pass, so that a prompt may hold a placeholder's text. */
+/* Placeholders are filled in one pass, so that a prompt may hold a placeholder's text. */
 static char *fill(const char *argument, const SbxCommand *command, gboolean *took_prompt,
                   GError **error)
 {
@@ -153,7 +153,7 @@ GPtrArray *sbx_command_build_argv(const SbxCommand *command, const SbxRecord *re
     sbx_strings_add_all(argv, sbx_strv(command->argv));
     if (!command->for_agent || !record->plan->is_under_bash)
         return g_steal_pointer(&argv);
-    /* So that BASH_ENV is read. */
+    /* The command runs under bash, so that BASH_ENV is read. */
     GPtrArray *wrapped = sbx_strings_new();
     sbx_strings_add(wrapped, "/bin/bash", "-c", "exec \"$@\"", "bash", NULL);
     sbx_strings_add_all(wrapped, sbx_strv(argv));

@@ -1,3 +1,4 @@
+/* A command is what a caller wants to run, before it has a process. */
 #pragma once
 
 #include <sandbox/command.h>
@@ -40,6 +41,6 @@ SbxMessage *sbx_command_build_request(const SbxCommand *command, const SbxRecord
                                       const SbxImage *image, const GPtrArray *secrets,
                                       GError **error);
 
-/* In agent.c: what the command runs. */
+/* This is in agent.c. It returns the arguments that the command runs. */
 GPtrArray *sbx_command_build_argv(const SbxCommand *command, const SbxRecord *record,
                                   const SbxImage *image, GError **error);

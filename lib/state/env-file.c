@@ -30,7 +30,8 @@ static char *take_name(const char **next)
 static gboolean expand(const GPtrArray *found, const char **next, guint depth, GString *value,
                        GError **error);
 
-/* After "${". A NULL `value` only skips the text, as for a default that is not needed. */
+/* `next` is just past "${". A NULL `value` only skips the text, as for a default that is not
+ * needed. */
 static gboolean expand_braces(const GPtrArray *found, const char **next, guint depth,
                               GString *value, GError **error)
 {

@@ -7,7 +7,8 @@
 GPtrArray *sbx_environment_build(const SbxCommand *command, const SbxRecord *record,
                                  const SbxImage *image, const GPtrArray *secrets,
                                  GPtrArray *masked);
-/* Of those that the rules mask: as `given` has them, or else the caller's own. */
+/* Lists the variables that the rules mask, with their values from `given`, or else from the
+ * caller's own environment. */
 void sbx_environment_list_masked(const GPtrArray *rules, const GPtrArray *given, GPtrArray *masked);
 void sbx_environment_add_secrets(GPtrArray *environment, const GPtrArray *secrets);
 

@@ -140,8 +140,8 @@ void sbx_folder_mark_used(const char *folder)
 void sbx_folder_set_last_use(const char *folder, gint64 time)
 {
     g_autofree char *path = g_build_filename(folder, SBX_FILE_USED, NULL);
-    struct timespec moment = {time / G_USEC_PER_SEC, time % G_USEC_PER_SEC * 1000};
-    utimensat(AT_FDCWD, path, (struct timespec[]){moment, moment}, 0);
+    struct timespec stamp = {time / G_USEC_PER_SEC, time % G_USEC_PER_SEC * 1000};
+    utimensat(AT_FDCWD, path, (struct timespec[]){stamp, stamp}, 0);
 }
 
 gint64 sbx_folder_get_last_use(const char *folder)

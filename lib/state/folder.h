@@ -27,7 +27,7 @@
 #define SBX_FILE_SOCKET SBX_FOLDER_RUN "/supervisor.sock"
 #define SBX_FILE_UNCLEAN SBX_FOLDER_RUN "/unclean" /* from boot until the guest has flushed */
 
-/* With a NULL name, the folder of all sandboxes. */
+/* With a NULL name, this returns the folder of all sandboxes. */
 char *sbx_folder_path(const SbxPaths *paths, const char *name);
 
 char *sbx_folder_audit_path(const SbxPaths *paths, const char *name, gboolean is_shared);
@@ -37,7 +37,8 @@ gboolean sbx_folder_ensure_layout(const char *folder, GError **error);
 
 /* The caller holds its lock. Its secrets leave the keyring too, and its audit record stays. */
 gboolean sbx_folder_discard(const SbxPaths *paths, const char *folder, GError **error);
-/* The same, but the rest stays among what is rescued. Returns its new place. */
+/* Removes the sandbox, but keeps the rest of its folder among what is rescued. Returns its new
+ * place. */
 char *sbx_folder_set_aside(const SbxPaths *paths, const char *folder, GError **error);
 
 /* The names of all sandboxes, after removing ephemeral ones that were left behind. */

@@ -10,6 +10,6 @@ GPtrArray *sbx_installed_list_due(const char *folder, const SbxPlan *plan, GErro
 /* Notes that the plan's hooks have run, and no others. */
 gboolean sbx_installed_note(const char *folder, const SbxPlan *plan, GError **error);
 
-/* Before `plan` is replaced. With `keeps_disk` unset, no hook counts as run from now on. */
+/* Call this before `plan` is replaced. Without `keeps_disk`, no hook counts as run from now on. */
 gboolean sbx_installed_carry_over(const char *folder, const SbxPlan *plan, gboolean keeps_disk,
                                   GError **error);

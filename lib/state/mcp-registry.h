@@ -6,7 +6,7 @@
 #include "base/wait.h"
 #include "config/json.h"
 
-/* With a NULL name, the folder of all. */
+/* With a NULL name, this returns the folder of all servers. */
 char *sbx_mcp_dup_folder(const SbxPaths *paths, const char *name);
 
 gboolean sbx_mcp_check_name(const char *name, GError **error);

@@ -14,13 +14,13 @@ typedef struct {
     char *id;
     gint64 created_at; /* Unix seconds */
     gboolean ephemeral;
-    /* Of a VM: */
+    /* These fields are for a VM. */
     char *image_reference;
     char *image; /* digests */
     char *kernel;
     GPtrArray *disks;
     JsonObject *kits; /* as given, and as resolved; NULL without any */
-    /* Of a process sandbox: */
+    /* These fields are for a process sandbox. */
     char *search_path;
 } SbxRecord;
 

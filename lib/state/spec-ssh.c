@@ -32,7 +32,7 @@ static gboolean add_bounds(GPtrArray *bounds, const char *list, gboolean are_log
 {
     g_auto(GStrv) given = sbx_text_split_list(list ? list : "");
     g_autoptr(GPtrArray) checked = sbx_strings_new();
-    /* Or the agent would keep its default bounds. */
+    /* An empty list is refused, or the agent would keep its default bounds. */
     if (!*given)
         return sbx_fail(error, SBX_ERROR_INVALID, "the list of SSH %s is empty",
                         are_logins ? "hosts" : "namespaces");

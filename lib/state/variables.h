@@ -11,7 +11,7 @@
 gboolean sbx_variables_set(GPtrArray *variables, const char *name, const char *value,
                            GError **error);
 
-/* In env-file.c. Adds every variable of a file, or none. */
+/* This is in env-file.c. It adds every variable of a file, or none. */
 gboolean sbx_variables_read_file(GPtrArray *variables, const char *path, GError **error);
 
 /* Says whether anything changed. */

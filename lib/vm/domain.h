@@ -50,5 +50,5 @@ typedef struct {
 
 char *sbx_domain_print(const SbxDomain *domain, const char *emulator);
 
-/* For adding it to a spare. */
+/* Prints one disk's XML, for adding the disk to a spare. */
 char *sbx_domain_print_disk(const GPtrArray *disks, guint index);

@@ -14,7 +14,7 @@
 
 #define FILE_MAX ((gsize)256 << 20)
 
-/* From the x86 boot protocol. */
+/* These offsets are from the x86 boot protocol. */
 enum {
     SETUP_SECTORS_AT = 0x1f1,
     MAGIC_AT = 0x202,

@@ -1,13 +1,11 @@
 #include "vm/share.h"
-
-#include <fcntl.h>
-#include <string.h>
-
-#include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/paths.h"
 #include "base/text.h"
+
+#include <fcntl.h>
+#include <string.h>
 
 #define SHIM "/run/sbx-share-shim.so"
 /* Of what the servers keep by default, this leaves CAP_DAC_OVERRIDE, which a guest's root needs. */
@@ -69,7 +67,7 @@ SbxShare *sbx_share_start(const char *const *hidden, int listener, guint uid, gu
     g_autofree char *program = sbx_path_resolve(found);
     g_autoptr(GPtrArray) command = sbx_strings_new();
     sbx_strings_add(command, program, NULL);
-    /* It waits in accept(). */
+    /* The server expects accept() to block. */
     fcntl(socket, F_SETFL, 0);
     sbx_strings_add_printf(command, "--fd=%d", sbx_launch_take_fd(launch, g_steal_fd(&socket)));
     /* The host's user appears as these. */

@@ -23,7 +23,7 @@ struct SbxProtector {
     SbxStep scan_step;
     GPtrArray *lifted; /* patterns */
     GPtrArray *users;  /* the paths that the user's own git configuration names, or NULL */
-    /* Of patterns: */
+    /* These arrays hold patterns. */
     GPtrArray *files;
     GPtrArray *later; /* not watched for: git and package managers fill these after making them */
     GPtrArray *in_home;
@@ -260,7 +260,8 @@ static void scan_tree(SbxProtector *self, const char *top)
             scan_folder(self, folder, &queue);
 }
 
-/* These hold however the home folder, or one of them alone, came to be writable. */
+/* These protections hold however the home folder, or one of the paths alone, came to be writable.
+ */
 static void protect_in_home(SbxProtector *self, const GPtrArray *patterns, gboolean if_present)
 {
     const char *home = self->scan->policy.home;

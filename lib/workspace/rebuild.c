@@ -29,9 +29,9 @@ struct SbxRebuilder {
     SbxStep list;
     GArray *requests;
     SbxView *planned;
-    /* By path: */
+    /* These tables are keyed by path. */
     GHashTable *steps;   /* the set of steps that have come to a folder */
-    GHashTable *wanted;  /* a finding that needs the folder rebuilt */
+    GHashTable *wanted;  /* a match that needs the folder rebuilt */
     GHashTable *folders; /* the set of names in each rebuilt folder */
     /* Sets of paths: */
     GHashTable *mounted; /* those that lead to a mount of the first view */
@@ -191,7 +191,7 @@ static gboolean is_vetted(const SbxRebuilder *self, const char *folder, const ch
     return TRUE;
 }
 
-/* NULL unless the folder is to be rebuilt, and can be. */
+/* Returns NULL unless the folder is to be rebuilt, and can be. */
 static GArray *list_wanted(SbxRebuilder *self, const char *folder)
 {
     SbxScan *scan = self->scan;
@@ -264,20 +264,20 @@ SbxView *sbx_scan_dup_mounts(const SbxScan *scan)
     return sbx_view_merge(scan->view, scan->rebuilder->planned);
 }
 
-static void add_ways(GHashTable *ways, const SbxView *view)
+static void add_ancestors(GHashTable *ancestors, const SbxView *view)
 {
     for (guint i = 0; i < view->entries->len; i++) {
         const SbxViewEntry *entry = view->entries->pdata[i];
         g_autofree char *path = g_strdup(entry->path);
         while (entry->access <= SBX_VIEW_REBUILT && entry->access != SBX_VIEW_PIN && *path &&
-               g_hash_table_add(ways, g_strdup(path)))
+               g_hash_table_add(ancestors, g_strdup(path)))
             *strrchr(path, '/') = '\0';
     }
 }
 
 void sbx_scan_note_mounted(SbxScan *scan, const SbxView *mounted)
 {
-    add_ways(scan->rebuilder->mounted, mounted);
+    add_ancestors(scan->rebuilder->mounted, mounted);
 }
 
 void sbx_rebuilder_note(SbxRebuilder *self, const char *folder, const char *name)
@@ -346,7 +346,7 @@ SbxView *sbx_scan_refresh(SbxScan *scan)
     SbxView *out = sbx_view_new();
     grant_requests(self);
     g_hash_table_remove_all(self->guarded);
-    add_ways(self->guarded, scan->view);
+    add_ancestors(self->guarded, scan->view);
     for (guint i = 0; self->overflowed && i < self->planned->entries->len; i++) {
         const SbxViewEntry *entry = self->planned->entries->pdata[i];
         if (entry->access == SBX_VIEW_REBUILT)

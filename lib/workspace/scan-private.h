@@ -14,7 +14,7 @@ typedef enum {
     SBX_STEP_LIST, /* belongs to rebuild.c, and also hears of names that go */
 } SbxStepKind;
 
-/* One name of a pattern. */
+/* A step is one name of a pattern. */
 typedef struct SbxStep SbxStep;
 struct SbxStep {
     SbxStepKind kind;
@@ -60,14 +60,14 @@ struct SbxScan {
     SbxRebuilder *rebuilder;
     GArray *changes; /* of SbxChange; NULL until the first update */
 
-    /* Of one pass over the files, which ends at its first error. */
+    /* These fields belong to one pass over the files, which ends at its first error. */
     SbxWait wait;
     GError *error;
     GHashTable *listings;
     guint64 looked_at;
 };
 
-/* matches.c */
+/* These are in matches.c. */
 extern const char *const sbx_scratch_folders[];
 GHashTable *sbx_path_set_new(void);
 gboolean sbx_scan_add_mark(SbxScan *scan, const char *path, SbxMarkKind kind, SbxMarkFlags flags);
@@ -79,29 +79,29 @@ void sbx_scan_note_change(SbxScan *scan, SbxChangeKind kind, const char *path, c
 gboolean sbx_scan_may_write(const SbxScan *scan, const char *path);
 gboolean sbx_match_restricts(const SbxMatch *match);
 
-/* scan.c */
+/* These are in scan.c. */
 void sbx_scan_plan(SbxScan *scan);
 gboolean sbx_scan_end_pass(SbxScan *scan, GError **error);
 
-/* hidden.c: follows the built-in list of what holds credentials. */
+/* These are in hidden.c. The first follows the built-in list of paths that hold credentials. */
 void sbx_scan_hide_credentials(SbxScan *scan, JsonObject *table);
 
-/* Under SBX_SWITCH_BLOCK_READS: hides all of the host that is not its system. */
+/* Hides all of the host that is not its system, for SBX_SWITCH_BLOCK_READS. */
 void sbx_scan_hide_surroundings(SbxScan *scan, const SbxRule *block);
 
-/* walk.c */
+/* These are in walk.c. */
 /* Whether `pattern` begins with '/' makes no difference. NULL if it has no names. */
 const SbxStep *sbx_walk_compile(SbxScan *scan, SbxMatch *match, const char *pattern);
 void sbx_walk(SbxScan *scan, const char *folder, const SbxStep *step);
-/* As far as it concerns one name that has appeared in the folder. */
+/* Walks on from one name that has appeared in the folder. */
 void sbx_walk_name(SbxScan *scan, const char *folder, const char *name, const SbxStep *step);
 /* An array of SbxListed, or NULL. A folder that cannot be searched is itself a match. */
 GArray *sbx_walk_list(SbxScan *scan, const char *folder, SbxMatch *match);
-/* The same, with no part in a search. Sets errno. */
+/* Lists a folder outside any search. This sets errno on failure. */
 GArray *sbx_folder_read(const char *folder);
 void sbx_step_free(SbxStep *step);
 
-/* watcher.c */
+/* These are in watcher.c. */
 SbxWatcher *sbx_watcher_new(GError **error);
 void sbx_watcher_free(SbxWatcher *watcher);
 int sbx_watcher_get_fd(const SbxWatcher *watcher);
@@ -111,10 +111,10 @@ gboolean sbx_watcher_add(SbxWatcher *watcher, const char *folder, const SbxStep 
 guint sbx_watcher_count(const SbxWatcher *watcher);
 typedef void (*SbxAppearFunc)(SbxScan *scan, const char *folder, const char *name,
                               const SbxStep *step);
-/* FALSE if events were lost. */
+/* Returns FALSE if events were lost. */
 gboolean sbx_watcher_read(SbxWatcher *watcher, SbxAppearFunc appeared, SbxScan *scan);
 
-/* rebuild.c */
+/* These are in rebuild.c. */
 SbxRebuilder *sbx_rebuilder_new(SbxScan *scan);
 void sbx_rebuilder_free(SbxRebuilder *rebuilder);
 /* A walk has come to a folder. Says whether the step now has a say on the names in it. */
@@ -122,12 +122,12 @@ gboolean sbx_rebuilder_follow(SbxRebuilder *rebuilder, const char *folder, const
 /* A match depends on a name in the folder. With `is_guess`, only a ** has led there. */
 void sbx_rebuilder_want(SbxRebuilder *rebuilder, const char *folder, SbxMatch *match,
                         gboolean is_guess);
-/* Once, when the view has been planned. */
+/* Call this once, when the view has been planned. */
 void sbx_rebuilder_plan(SbxRebuilder *rebuilder);
 void sbx_rebuilder_note(SbxRebuilder *rebuilder, const char *folder, const char *name);
 void sbx_rebuilder_note_overflow(SbxRebuilder *rebuilder);
 
-/* protect.c */
+/* These are in protect.c. */
 SbxProtector *sbx_protector_new(SbxScan *scan, JsonObject *table);
 void sbx_protector_free(SbxProtector *protector);
 void sbx_protector_scan_all(SbxProtector *protector);
@@ -137,8 +137,9 @@ void sbx_protector_settle(SbxProtector *protector);
 /* Whether a match is to be left unmarked: the user lifted its protection, or it was moved aside. */
 gboolean sbx_protector_intercept(SbxProtector *protector, const SbxMatch *match, const char *path);
 
-/* git-hooks.c: the paths that git's configuration has the host execute or read. A relative one
- * starts at the work tree. The first is for the user's and the system's files. */
+/* These are in git-hooks.c. They list the paths that git's configuration has the host execute or
+ * read. A relative path starts at the work tree. The first reads the user's and the system's files.
+ */
 GPtrArray *sbx_git_list_users_paths(const char *home, SbxWait wait, GError **error);
 /* `dot_git` is a git folder, or a file that points to one. */
 GPtrArray *sbx_git_list_paths(const char *dot_git, const char *home, SbxWait wait, GError **error);

@@ -169,7 +169,7 @@ static void show_host(SbxScan *scan)
 static void hide_own_folders(SbxScan *scan)
 {
     for (const char *const *folder = scan->policy.private_folders; *folder; folder++) {
-        /* Or the sandbox could make it, and choose our settings. */
+        /* The folder must be guarded, or the sandbox could make it and choose our settings. */
         if (scan->watcher && sbx_scan_may_write(scan, *folder))
             g_mkdir_with_parents(*folder, 0700);
         follow_own(scan, SBX_POLICY_DENY_READ, *folder, SBX_MARK_PRIVATE);

@@ -1,4 +1,10 @@
-/* Finds what a file policy's rules match on the host, plans the view, and follows later changes. */
+/* A scan finds what a file policy's rules match on the host, and follows later changes.
+ *
+ * Each rule's pattern is walked through the host's folders (walk.c), and the writable trees are
+ * searched for files that the host executes (protect.c). Each matched path gets a mark, and
+ * jail/view.h turns the marks into mounts. The folders in which a match could still appear are
+ * watched with inotify (watcher.c), and an update returns the further mounts that cover new
+ * matches. Read-only folders that hold a hidden name are rebuilt instead (rebuild.c). */
 #pragma once
 
 #include "base/wait.h"
@@ -21,9 +27,10 @@ typedef struct {
     SbxMarkKind mark;
     SbxMarkFlags flags;
     char *unfollowed; /* a symlink that an allow rule was not led through */
-    /* The first few folders where a match could still appear, or NULL if there are more. */
+    /* These are the first few folders where a match could still appear, or NULL if there are more.
+     */
     GPtrArray *watched_dirs;
-    /* For a rule that hides. */
+    /* These fields are for a rule that hides. */
     gboolean is_systems;  /* of the host as a whole, where file modes guard what is private */
     guint span;           /* how many read-only names its ** has passed */
     gboolean is_too_wide; /* too many to rebuild their folders */
@@ -38,12 +45,12 @@ typedef enum {
 
 typedef struct SbxScan SbxScan;
 
-/* With `watch` it also prepares for sbx_scan_update(). */
+/* With `watch`, the scan also prepares for sbx_scan_update(). */
 SbxScan *sbx_scan_new(const SbxFilePolicy *policy, gboolean watch, SbxWait wait, GError **error);
 void sbx_scan_free(SbxScan *scan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxScan, sbx_scan_free)
 
-/* These last until the next update. */
+/* These results last until the next update. */
 const SbxView *sbx_scan_get_view(const SbxScan *scan);
 const GPtrArray *sbx_scan_get_matches(const SbxScan *scan);
 
@@ -53,11 +60,11 @@ SbxView *sbx_scan_dup_mounts(const SbxScan *scan);
 /* Unless it is enforced, `note` gets a sentence that says why. */
 SbxRuleStatus sbx_scan_get_status(const SbxScan *scan, const SbxMatch *match, char **note);
 
-/* The finding's paths, sorted and borrowed, without those inside another. */
+/* Returns the match's paths, sorted and borrowed, without those that are inside another. */
 GPtrArray *sbx_match_list_paths(const SbxMatch *match);
 
-/* The same for a built-in rule, without those that are absent inside, that the user has opened, or
- * that are in `listed`, to which it adds the rest. */
+/* Lists a built-in rule's paths. It leaves out those that are absent inside, that the user has
+ * opened, or that are in `listed`, to which it adds the rest. */
 GPtrArray *sbx_scan_list_protected(const SbxScan *scan, const SbxMatch *match, GHashTable *listed);
 
 /* A file that is hidden, and that git inside would therefore commit as changed; or NULL. */

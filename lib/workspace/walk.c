@@ -184,7 +184,7 @@ static void visit(SbxScan *scan, const char *folder, const char *name, const Sbx
     } else if (!exists || (step->next && !S_ISDIR(info.st_mode) && !S_ISLNK(info.st_mode))) {
         note_watched_dir(scan, step->match, folder);
     } else {
-        /* So that it is covered again when the host replaces it. */
+        /* The folder is watched, so that the path is covered again when the host replaces it. */
         if (step->after_any_depth)
             watch(scan, folder, step);
         if (S_ISLNK(info.st_mode))

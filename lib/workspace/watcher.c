@@ -7,7 +7,7 @@
 #define ARRIVALS (IN_CREATE | IN_MOVED_TO)
 
 enum {
-    /* So that a sandbox that makes files without pause cannot hold the supervisor here. */
+    /* The limit keeps a sandbox that makes files without pause from holding the supervisor here. */
     READS_MAX = 64
 };
 
@@ -84,7 +84,7 @@ gboolean sbx_watcher_add(SbxWatcher *watcher, const char *folder, const SbxStep 
     return TRUE;
 }
 
-/* On copies, since the callback adds watches. */
+/* This works on copies, since the callback adds watches. */
 static void announce(GHashTable *paths, const struct inotify_event *event, SbxAppearFunc appeared,
                      SbxScan *scan)
 {

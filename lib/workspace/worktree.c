@@ -182,7 +182,7 @@ static SbxWorktree *describe(const char *common, const char *admin, const char *
     g_autofree char *path = g_build_filename(admin, MARK, NULL);
     g_autofree char *mark = sbx_file_read_regular(path, 1024, NULL);
     g_autofree char *fresh = g_uuid_string_random();
-    /* Of two that race, one makes the link. */
+    /* If two programs race, only one makes the link. */
     g_autofree char *draft = g_strconcat(path, "-", fresh, NULL);
     if (!mark && sbx_file_write(draft, fresh, -1, 0644, error) &&
         (link(draft, path) == 0 || errno == EEXIST))

@@ -42,7 +42,7 @@ typedef struct {
     const char *ignore_file; /* the user's, for the step "unsaved"; or NULL */
 } SbxGitJob;
 
-/* For a linked worktree that exists. */
+/* Adopts a linked worktree that exists already. */
 SbxWorktree *sbx_worktree_adopt(const SbxRepository *repository, const SbxGitJob *job,
                                 GError **error);
 
@@ -56,7 +56,8 @@ gboolean sbx_worktree_remove(const SbxWorktree *worktree, const SbxGitJob *job, 
 /* Returns the worktrees that we made at least that long ago. */
 GPtrArray *sbx_worktrees_list_made(const SbxPaths *paths, guint64 age_ms);
 
-/* To be held from a check to the removal, or two branches could each pass for the other's copy. */
+/* Hold this lock from a check until the removal, or two branches could each pass for the other's
+ * copy. */
 int sbx_worktrees_lock(const SbxGitJob *job, GError **error);
 
 /* Whether its repository is still where it was. */
@@ -67,7 +68,7 @@ gboolean sbx_worktree_is_known(const SbxWorktree *worktree);
 /* Passes on notices, and returns the other lines. `argument` may be NULL. */
 GPtrArray *sbx_worktree_run(const SbxWorktree *worktree, const char *step, const char *argument,
                             const SbxGitJob *job, GError **error);
-/* For running a step by other means. */
+/* Prepares a step for a caller that runs it by other means. */
 SbxLaunch *sbx_worktree_launch(const SbxWorktree *worktree, const SbxPaths *paths, const char *step,
                                GError **error);
 
@@ -76,7 +77,8 @@ gboolean sbx_worktree_check_format(const SbxWorktree *worktree, const SbxPaths *
                                    GError **error);
 char *sbx_worktree_dup_private_folder(const SbxWorktree *worktree, const SbxPaths *paths);
 
-/* For the steps that need a repository alone. Its store is a folder in `scratch`. */
+/* This worktree is for the steps that need only a repository. Its private folder is in `scratch`.
+ */
 SbxWorktree *sbx_worktree_new_temporary(const char *common, SbxScratch **scratch,
                                         const SbxPaths *paths, GError **error);
 /* Returns the folder of its repository's Git LFS objects, or NULL. */

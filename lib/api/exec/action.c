@@ -103,7 +103,7 @@ gboolean sbx_action_give_tree(SbxSandbox *sandbox, const char *const *argv, int 
     SbxTreeWalk walk = {sink, sbx_wait_unlimited(cancel), .data = &sandbox->client->reporter,
                         .left_out = tell_left_out};
     sbx_tree_walk(&walk, folder, name, &failure);
-    /* So that it removes the file that it has begun. */
+    /* The action must learn of the failure, so that it removes the file that it has begun. */
     if (failure && !sbx_error_is(failure, SBX_ERROR_CLOSED))
         g_free(finish(process, SBX_STDERR, sbx_wait_for(NULL, 2000), NULL));
     return conclude(process, failure, sbx_wait_for(cancel, stall_ms), error);

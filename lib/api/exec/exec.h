@@ -4,6 +4,6 @@
 #include <glib.h>
 #include <sandbox/sandbox.h>
 
-/* As sbx_sandbox_exec(). `error` is not NULL. */
+/* Does the work of sbx_sandbox_exec(). `error` must not be NULL. */
 SbxProcess *sbx_process_start(SbxSandbox *sandbox, const SbxCommand *command, SbxCancel *cancel,
                               GError **error);

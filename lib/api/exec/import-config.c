@@ -80,7 +80,7 @@ static char *clean_json(const Import *import, const char *path, const char *text
     return clean ? g_steal_pointer(&stripped) : NULL;
 }
 
-/* Only the plain values before the first table. */
+/* Keeps only the plain values before the first table. */
 static char *clean_toml(const char *text)
 {
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);

@@ -31,7 +31,7 @@ static void add_source(Sources *sources, const char *name, char *folder)
     g_ptr_array_add(sources->folders, folder);
 }
 
-/* For NULL, of all. */
+/* A NULL `name` adds the records of all removed sandboxes. */
 static void add_removed(Sources *sources, const SbxPaths *paths, const char *name)
 {
     g_autoptr(GPtrArray) folders = sbx_audit_list_archived(paths);

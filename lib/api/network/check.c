@@ -21,7 +21,7 @@ static gboolean try_address(SbxCheck *check, const SbxNetworkPolicy *policy, con
     return sbx_check_passes(check, policy);
 }
 
-/* By a program, since the C library's own lookup can be neither cancelled nor timed. */
+/* A program does the lookup, since the C library's own can be neither cancelled nor timed. */
 static GPtrArray *look_up(const char *name, SbxWait wait, GError **error)
 {
     g_autoptr(SbxLaunch) launch = sbx_launch_new_tool("getent", "libc-bin", error);

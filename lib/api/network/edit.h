@@ -1,3 +1,4 @@
+/* Changes to the network rules of a sandbox, or to the global ones. */
 #pragma once
 
 #include <sandbox/network.h>

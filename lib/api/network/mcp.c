@@ -147,7 +147,7 @@ bool sbx_mcp_server_add_tool_rule(SbxMcpServer *server, SbxRuleEffect effect, co
                         "'%s' is not a tool's name, or such a name with *", pattern ? pattern : "");
     g_autofree char *prefix =
         g_strconcat(sbx_json_get_string(server->definition, "name"), "__", NULL);
-    /* As the agent sees it. */
+    /* The user may give the tool's name as the agent sees it, with the server's prefix. */
     pattern += g_str_has_prefix(pattern, prefix) ? strlen(prefix) : 0;
     return add_to_list(server, effect == SBX_RULE_ALLOW ? "allow_tools" : "deny_tools", pattern,
                        error);
@@ -320,7 +320,7 @@ bool sbx_mcp_remove(SbxClient *client, const char *name, SbxCancel *cancel, SbxE
                                              sbx_mcp_delete(client->paths, name, error)
                                          ? sbx_sandboxes_open(client, NULL, error)
                                          : NULL;
-    /* Or a later server of that name would be loaded unasked. */
+    /* The server is unloaded everywhere, or a later server of that name would be loaded unasked. */
     for (guint i = 0; sandboxes && i < sandboxes->len; i++) {
         g_autoptr(GError) ignored = NULL;
         sbx_sandbox_edit(sandboxes->pdata[i], unload, name, &(gboolean){FALSE}, cancel, &ignored);

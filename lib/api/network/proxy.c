@@ -82,7 +82,7 @@ static gboolean is_loopback(const SbxEndpoint *address)
            sbx_text_is_one_of(address->host, "::1 localhost");
 }
 
-/* As happens after `eval $(sbx proxy env)` in the same shell. */
+/* A proxy becomes its own upstream after `eval $(sbx proxy env)` in the same shell. */
 static gboolean check_for_loop(const SbxSettings *settings, const SbxEndpoint *address,
                                GError **error)
 {

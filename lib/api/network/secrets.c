@@ -112,7 +112,7 @@ char *sbx_secrets_store(SbxClient *client, SbxSandbox *scope, const SbxSecret *s
 static const char *get_variable(const char *name)
 {
     const char *value = g_getenv(name);
-    /* As after `sbx proxy env`. */
+    /* A variable may hold our own stand-in, as it does after `sbx proxy env`. */
     return value && *value && !g_str_has_suffix(value, SBX_STAND_IN) ? value : NULL;
 }
 

@@ -52,7 +52,8 @@ static gboolean is_wanted(const char *wanted, const char *sandbox)
             sandbox[strlen(wanted)] == '-');
 }
 
-/* One line for people: the values after the type, but for the chain. */
+/* Returns one line for people, with the record's values after its type. The hash chain is left out.
+ */
 static char *put_in_words(JsonObject *record)
 {
     static const char *const names[] = {"sandbox", "type",    "decision", "state", "method", "host",

@@ -219,8 +219,8 @@ static char *default_name(const SbxPaths *paths, const SbxOptions *options)
     return derive_name(options, mark);
 }
 
-/* Of the sandboxes for this agent and workspace, the one with the default name, or else the one
- * that was used last. With none, the default name. */
+/* Chooses among the sandboxes for this agent and workspace: the one with the default name, or else
+ * the one that was used last. If there is none, returns the default name. */
 static char *name_for_reuse(const SbxPaths *paths, const SbxOptions *options, char **names)
 {
     g_autofree char *fallback = default_name(paths, options);

@@ -34,7 +34,7 @@ static void become_fork(SbxRecord *record, const char *name, const SbxReporter *
     record->ephemeral = FALSE;
     options->name = g_strdup(name);
     drop_fixed_ports(options, reporter);
-    /* It works in its parent's worktree, as in one of the user's. */
+    /* The fork works in its parent's worktree, as it would in one that the user made. */
     g_clear_pointer(&options->branch, g_free);
     if (record->git) {
         record->git->is_ours = FALSE;

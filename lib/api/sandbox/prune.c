@@ -1,3 +1,4 @@
+/* Removes stopped sandboxes, and the worktrees that have outlasted theirs. */
 #include "api/sandbox/remove.h"
 #include "api/sandbox/unsaved.h"
 #include "base/error.h"

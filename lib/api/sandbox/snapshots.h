@@ -1,10 +1,10 @@
-/* What forks, stops and boots need of snapshots. A "moment" is a snapshot's entry in disks.json. */
+/* What forks, stops and boots need of snapshots. An entry is a snapshot's object in disks.json. */
 #pragma once
 
 #include "client/handle.h"
 #include "vm/stack.h"
 
-/* One call's hold on a VM's disks. */
+/* A snapshot set holds the lock on a VM's disks for the length of one call. */
 typedef struct {
     SbxSandbox *sandbox;
     SbxRecord *record;
@@ -18,10 +18,10 @@ SbxSnapshotSet *sbx_snapshot_set_open(SbxSandbox *sandbox, SbxCancel *cancel, GE
 void sbx_snapshot_set_free(SbxSnapshotSet *snapshots);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxSnapshotSet, sbx_snapshot_set_free)
 
-/* A moment that has no name yet. */
+/* Captures the disks, and returns an entry that has no name yet. */
 JsonObject *sbx_snapshot_set_capture(SbxSnapshotSet *snapshots, GError **error);
 
-/* Borrowed. NULL is the newest. */
+/* Returns the entry, borrowed. A NULL `name` finds the newest. */
 JsonObject *sbx_snapshot_set_find(const SbxSnapshotSet *snapshots, const char *name,
                                   GError **error);
 

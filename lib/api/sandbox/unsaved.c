@@ -25,7 +25,7 @@ static gboolean is_ours(const SbxRecord *record)
     return record->git && record->git->is_ours;
 }
 
-/* The first line with that prefix, without it. */
+/* Returns the rest of the first line that has that prefix. */
 static const char *find_line(const GPtrArray *lines, const char *prefix)
 {
     for (guint i = 0; lines && i < lines->len; i++)
@@ -123,8 +123,8 @@ static gboolean take_offer(SbxSandbox *sandbox, const SbxRecord *record, const c
 }
 
 /* `what` is a word for inside.sh. */
-static gboolean bring_back(SbxSandbox *sandbox, const SbxRecord *record, const char *what,
-                           SbxCancel *cancel, GError **error)
+static gboolean fetch_from_sandbox(SbxSandbox *sandbox, const SbxRecord *record, const char *what,
+                                   SbxCancel *cancel, GError **error)
 {
     SbxGitJob job = sbx_git_job_new(sandbox->client, SBX_SETTING_TIMEOUT_BOOT, cancel);
     g_autoptr(GPtrArray) known = take_inventory(record, &job, error);
@@ -140,7 +140,7 @@ gboolean sbx_unsaved_fetch_lfs(SbxSandbox *sandbox, const SbxRecord *record, Sbx
 {
     if (!sbx_checkout_check_place(record, error))
         return FALSE;
-    return !record->options->clones || bring_back(sandbox, record, "lfs", cancel, error) ||
+    return !record->options->clones || fetch_from_sandbox(sandbox, record, "lfs", cancel, error) ||
            sbx_fail_prefix(error, "cannot fetch the clone's Git LFS objects");
 }
 
@@ -245,7 +245,7 @@ static gboolean rescue_clone(SbxSandbox *sandbox, const SbxRecord *record, SbxCa
     if (!sbx_worktree_has_repository(record->git))
         return sbx_fail(error, SBX_ERROR_FAILED, "no repository is at %s",
                         sbx_options_get_workspace(record->options));
-    return bring_back(sandbox, record, "all", cancel, error) &&
+    return fetch_from_sandbox(sandbox, record, "all", cancel, error) &&
            (!has_snapshots(sandbox) ||
             sbx_fail(error, SBX_ERROR_FAILED, "its snapshots may hold further ones"));
 }
@@ -261,7 +261,7 @@ gboolean sbx_unsaved_rescue_inside(SbxSandbox *sandbox, const SbxRecord *record,
     SbxGitJob job = sbx_git_job_new(sandbox->client, SBX_SETTING_TIMEOUT_BOOT, cancel);
     g_autoptr(GPtrArray) said = sbx_worktree_run(record->git, "find_submodules", NULL, &job, error);
     return said && (!find_line(said, SBX_WORKTREE_ASK_INSIDE) ||
-                    bring_back(sandbox, record, "submodules", cancel, error));
+                    fetch_from_sandbox(sandbox, record, "submodules", cancel, error));
 }
 
 gboolean sbx_unsaved_rescue(SbxClient *client, const SbxWorktree *worktree, GError **error)

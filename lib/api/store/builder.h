@@ -12,5 +12,5 @@
 SbxImage *sbx_builder_run(const SbxLoader *loader, const SbxKit *kit, const char *recipe,
                           JsonObject *build_args, SbxImage **base, GError **error);
 char *sbx_builder_dup_home(const SbxPaths *paths);
-/* NULL if there is none. */
+/* Returns NULL if there is no builder. */
 SbxSandbox *sbx_builder_open(SbxClient *user);

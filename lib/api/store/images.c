@@ -84,7 +84,7 @@ static JsonObject *add_name(const SbxLoader *loader, const char *name, const Sbx
                : NULL;
 }
 
-/* For what has no name of its own. */
+/* Makes a name for an image that has none of its own. */
 static char *make_local_name(const char *path, const char *tag)
 {
     g_autofree char *stem = sbx_kit_dup_stem(path);

@@ -97,7 +97,7 @@ static gboolean copy_skill(const Intake *intake, const char *folder, const char 
            sbx_file_commit(draft, place, error);
 }
 
-/* The first of a name wins. */
+/* The first skill of each name wins. */
 static gboolean take(Intake *intake, const char *folder, const char *source, GError **error)
 {
     g_autofree char *name = g_path_get_basename(folder);

@@ -15,7 +15,7 @@
 #include "secret/store.h"
 
 #define TEXT_MAX ((gsize)16 << 20)
-/* These hold a credential only at times. */
+/* These files hold a credential only sometimes. */
 #define PLAIN_SETTINGS ".*/\\.(npmrc|docker/config\\.json)"
 #define SIGN_IN "(?i)_(auth|password)|\"(auth|identitytoken)\"\\s*:"
 
@@ -124,7 +124,7 @@ static gboolean decide(Review *review, guint32 flags, const SbxReporter *reporte
     return FALSE;
 }
 
-/* Without what this one sandbox was given at its start. */
+/* The copy leaves out what this one sandbox was given at its start. */
 static gboolean copy_text(const SbxTarEntry *entry, const Review *review, GError **error)
 {
     g_autofree char *old = sbx_tar_entry_read(entry, TEXT_MAX, error);
@@ -182,7 +182,7 @@ SbxImage *sbx_template_make(const SbxLoader *loader, SbxSandbox *sandbox, guint3
          !sbx_fail(error, SBX_ERROR_INVALID, "a process sandbox has no image to save; a VM does")))
         return NULL;
     g_autoptr(SbxImage) base = sbx_image_load(job->store, record->image, error);
-    /* Not in the store, which others may share, until it has been searched. */
+    /* The layer stays out of the store, which others may share, until it has been searched. */
     g_autofree char *parent = g_build_filename(loader->client->paths->state, "sandboxes", NULL);
     g_autoptr(SbxScratch) own = base ? sbx_scratch_new(parent, error) : NULL;
     g_autoptr(SbxScratch) scratch = own ? sbx_scratch_new(job->store, error) : NULL;

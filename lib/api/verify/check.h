@@ -32,10 +32,10 @@ void sbx_rule_check_describe(SbxRuleCheck *check, const char *format, ...) G_GNU
 /* Something that must succeed, or else the check's refusals mean nothing. Takes `description`. */
 void sbx_rule_check_control(SbxRuleCheck *check, char kind, const char *subject, char *description);
 
-/* Once the probes have their answers. */
+/* Call this once the probes have their answers. */
 void sbx_rule_check_judge(const SbxRuleCheck *check, JsonObject *row);
 
-/* In verify-files.c and verify-network.c. `unshared` is a file of the host that no sandbox sees. */
+/* These are in files.c and network.c. `unshared` is a file of the host that no sandbox sees. */
 void sbx_rule_checks_plan_files(GPtrArray *checks, const SbxOptions *options, const SbxScan *scan,
                                 const char *unshared);
 gboolean sbx_rule_checks_plan_network(GPtrArray *checks, const SbxRecord *record,

@@ -38,7 +38,7 @@ static JsonNode *fill_text(const char *given, const Facts *facts)
     return json_node_init_string(json_node_alloc(), text->str);
 }
 
-/* NULL if it is to be left out. */
+/* Returns NULL if the node is to be left out. */
 static JsonNode *fill(JsonNode *node, const Facts *facts)
 {
     if (JSON_NODE_HOLDS_ARRAY(node)) {

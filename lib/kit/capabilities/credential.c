@@ -105,7 +105,8 @@ static void describe(const SbxCapabilityRequest *request, JsonObject *surface)
                             (char *)hosts->pdata[i]);
 }
 
-/* As in services.json. What the kit leaves out is the built-in service's. */
+/* The result has the form of an entry in services.json. What the kit leaves out comes from the
+ * built-in service. */
 static JsonObject *describe_sign_in(const SbxCapabilityRequest *request, const SbxKitHost *host)
 {
     static const char *const keys[][4] = {

@@ -19,7 +19,7 @@ static void append_value(GString *text, const char *key, const char *value)
     g_string_append(text, "\"\n");
 }
 
-/* At the file's top, so that what the user sets there wins. */
+/* The identity goes at the file's top, so that what the user sets there wins. */
 SbxStep *sbx_plan_add_git_identity(SbxPlan *plan, const char *source, const char *name,
                                    const char *email)
 {

@@ -44,7 +44,7 @@ static const char *get_path(JsonObject *entry, guint index)
                                                        : sbx_json_string_at(entry, "paths", index);
 }
 
-/* In the words of our own rules. */
+/* Translates an entry into our own rule syntax. */
 static GPtrArray *write_rules(const char *host, JsonObject *entry)
 {
     GPtrArray *rules = sbx_strings_new();

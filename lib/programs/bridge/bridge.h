@@ -7,12 +7,12 @@
 #include "client/process.h"
 #include "state/command.h"
 
-/* In ssh.c. */
+/* These are in ssh.c. */
 gboolean sbx_ssh_make_key(const SbxPaths *paths, GError **error);
 /* Speaks SSH on the standard streams until the client leaves. */
 gboolean sbx_ssh_serve(SbxSandbox *sandbox, GError **error);
 
-/* In ssh-channel.c: a command, or a connection to a port inside. */
+/* A channel is a command, or a connection to a port inside. It is in ssh-channel.c. */
 typedef struct SbxSshChannel SbxSshChannel;
 
 /* `fd`, unless it is -1, is the connection, which it takes. */

@@ -1,3 +1,4 @@
+/* Joins one SSH channel to a command or a port in the sandbox. */
 #include <libssh/callbacks.h>
 #include <libssh/server.h>
 #include <signal.h>

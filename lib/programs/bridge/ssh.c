@@ -149,7 +149,7 @@ gboolean sbx_ssh_serve(SbxSandbox *sandbox, GError **error)
     g_autoptr(SbxRecord) record = sbx_sandbox_load_record(sandbox, error);
     g_autoptr(SbxSettings) settings =
         record ? sbx_settings_load(sandbox->client->paths, error) : NULL;
-    /* While it is open, the sandbox counts as used. */
+    /* While this connection is open, the sandbox counts as used. */
     g_autoptr(SbxChannel) control =
         settings ? sbx_sandbox_connect_started(sandbox, record, settings, NULL, error) : NULL;
     if (!control)

@@ -1,4 +1,5 @@
-/* The main thread forks while these run, so they use no lock of GLib's. */
+/* broker.h tells how the broker works. The main thread forks while the broker's threads run, so
+ * they use no lock of GLib's. */
 #include "programs/init/broker.h"
 
 #include <fcntl.h>
@@ -22,7 +23,8 @@
 #include "base/fd.h"
 #include "base/file.h"
 
-/* From linux/un.h, which clashes with sys/un.h: opens the file that a socket is bound to. */
+/* This ioctl opens the file that a socket is bound to. We define it because linux/un.h clashes with
+ * sys/un.h. */
 #define OPEN_SOCKET_FILE 0x89E0
 
 enum {
@@ -109,7 +111,7 @@ static void forget_removed(void)
     }
 }
 
-/* This one may go through: whichever socket it then reaches, it only listens. */
+/* A listen() may go through, since whichever socket it then reaches, it only listens. */
 static void serve_listen(const struct seccomp_notif *call)
 {
     sbx_autofd int socket = borrow_socket(call);

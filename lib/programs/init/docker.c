@@ -28,7 +28,7 @@ static SbxWatch *first_use;
 static pid_t engine;
 static char *engine_path;
 
-/* With a socket, in the manner of systemd's activation. */
+/* The engine is given the socket in the manner of systemd's activation. */
 static pid_t spawn(int socket)
 {
     pid_t pid = fork();

@@ -7,5 +7,5 @@
  */
 void sbx_identity_apply(SbxMessage *settings);
 
-/* The same for the Docker disk, once that is mounted. */
+/* Renews the identity on the Docker disk, once that is mounted. */
 void sbx_identity_finish(void);

@@ -168,7 +168,7 @@ static const char *try_network(const char *subject)
     sbx_autofd int resolver = reach_resolver();
     sbx_autofd int fd = open_socket(AF_INET, SOCK_STREAM);
     char verdict = 0;
-    /* So that the port is free again at once. */
+    /* Closing without lingering frees the port at once. */
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
     if (resolver < 0 ||
         (inet_pton(AF_INET, host, &server.sin_addr) != 1 &&

@@ -1,4 +1,4 @@
-/* Tries things from inside for `verify`, and changes no file. core/probe.h has the questions. */
+/* Tries things from inside for `verify`, and changes no file. ipc/probe.h lists the probes. */
 #pragma once
 
 #include <glib.h>

@@ -51,7 +51,7 @@ static dev_t share_device;
 
 /* Makes the folders down to `path`. A new one has the owner of its parent, and everyone may pass
  * through each, even /root. Folders of the host are left as they are. */
-static gboolean make_way(const char *path, GError **error)
+static gboolean make_parents(const char *path, GError **error)
 {
     g_auto(GStrv) parts = g_strsplit(path + 1, "/", -1);
     g_autoptr(GString) folder = g_string_new(NULL);
@@ -79,7 +79,7 @@ static gboolean bind_shared(const char *host_path, const char *target, GError **
         return sbx_fail_errno(error, "cannot find the shared path %s", host_path);
     g_autofree char *parent = g_path_get_dirname(target);
     share_device = info.st_dev;
-    if (!make_way(S_ISDIR(info.st_mode) ? target : parent, error))
+    if (!make_parents(S_ISDIR(info.st_mode) ? target : parent, error))
         return FALSE;
     if (!S_ISDIR(info.st_mode))
         mknod(target, S_IFREG | 0644, 0);
@@ -100,7 +100,7 @@ static gboolean mount_volume(const char *source, const char *target, GError **er
 {
     g_auto(GStrv) words = g_strsplit(source, " ", 5);
     g_autofree char *mark = g_build_filename(target, "lost+found", NULL);
-    return make_way(target, error) &&
+    return make_parents(target, error) &&
            sbx_mount_disk(words[1], target, "ext4", MS_NOATIME, SBX_EXT4_OPTIONS, error) &&
            (!g_str_equal(target, SBX_DOCKER_FOLDER) || sbx_own_disks_add(target, error)) &&
            (rmdir(mark) < 0 || give(target, words, error));
@@ -111,7 +111,7 @@ static gboolean mount_guest_folder(const char *source, const char *target, GErro
 {
     g_auto(GStrv) words = g_strsplit(source, " ", 5);
     g_autofree char *folder = sbx_own_disks_dup_path(words[1]);
-    return (mkdir(folder, 0755) < 0 || give(folder, words, error)) && make_way(target, error) &&
+    return (mkdir(folder, 0755) < 0 || give(folder, words, error)) && make_parents(target, error) &&
            (mount(folder, target, NULL, MS_BIND, NULL) == 0 ||
             sbx_fail_errno(error, "cannot put a guest folder at %s", target));
 }
@@ -124,8 +124,8 @@ static gboolean mount_one(const char *source, const char *target, GError **error
         return mount_volume(source, target, error);
     if (g_str_has_prefix(source, "folder "))
         return mount_guest_folder(source, target, error);
-    return make_way(target, error) && sbx_mount("tmpfs", target, "tmpfs", MS_NOSUID | MS_NODEV,
-                                                strchr(source, ' ') + 1, error);
+    return make_parents(target, error) && sbx_mount("tmpfs", target, "tmpfs", MS_NOSUID | MS_NODEV,
+                                                    strchr(source, ' ') + 1, error);
 }
 
 gboolean sbx_setup_apply(SbxMessage *settings, GError **error)
@@ -138,7 +138,7 @@ gboolean sbx_setup_apply(SbxMessage *settings, GError **error)
         chmod("/tmp", 01777);
     const char *workdir = sbx_message_get_text(settings, SBX_KEY_WORKDIR);
     if (*workdir == '/' && access(workdir, F_OK) < 0)
-        make_way(workdir, NULL);
+        make_parents(workdir, NULL);
     /* Sources and targets, in turn. A source is a shared path, a disk, a folder, or "tmpfs
      * OPTIONS". */
     g_auto(GStrv) mounts = sbx_message_dup_texts(settings, SBX_KEY_MOUNTS);

@@ -109,7 +109,7 @@ gboolean sbx_transfer_rewrite(const char *path, const SbxUser *owner, GError **e
 
 gboolean sbx_transfer_send_layer(GError **error)
 {
-    /* Without what is mounted on it. */
+    /* A clone of the root has nothing mounted on it. */
     sbx_autofd int merged = open_tree(AT_FDCWD, "/", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
     if (merged < 0 || unshare(CLONE_NEWNS) < 0 ||
         mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)

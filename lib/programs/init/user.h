@@ -15,7 +15,7 @@ typedef struct {
 
 /* `text` is USER[:GROUP], each a name or a number. A number needs no entry. */
 SbxUser *sbx_user_find(const char *text, GError **error);
-/* For good. Sets errno on failure. */
+/* The change cannot be undone. This sets errno on failure. */
 gboolean sbx_user_become(const SbxUser *user);
 void sbx_user_free(SbxUser *user);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxUser, sbx_user_free)

@@ -187,7 +187,7 @@ static char *dup_call_key(const char *session, JsonNode *id)
     return g_strconcat(session, " ", text, NULL);
 }
 
-/* So that the model reads why. */
+/* A failure is given as a tool's result, so that the model reads its cause. */
 static JsonObject *describe_failure(JsonObject *request, const char *name, const GError *error)
 {
     JsonObject *answer = sbx_rpc_new_answer(request, 0, NULL);

@@ -43,5 +43,5 @@ JsonObject *sbx_mcp_gateway_serve(const char *session, JsonObject *message);
 int sbx_mcp_gateway_get_generation(void);
 void sbx_mcp_gateway_note_change(void);
 
-/* In endpoint.c. Takes the connection, and serves streamable HTTP on it. */
+/* This is in endpoint.c. It takes the connection, and serves streamable HTTP on it. */
 void sbx_mcp_endpoint_accept(int fd);

@@ -87,7 +87,7 @@ JsonObject *sbx_server_link_take(SbxMcpServerLink *self, const char *text, char 
     return NULL;
 }
 
-/* With an `id` of 0 it is a notification. */
+/* A message with an `id` of 0 is a notification. */
 static JsonObject *send_message(SbxMcpServerLink *self, const char *method, JsonObject *parameters,
                                 int id, SbxWait wait, GError **error)
 {

@@ -52,8 +52,8 @@ void sbx_server_link_hang_up(SbxMcpServerLink *self);
 JsonObject *sbx_server_link_ask(SbxMcpServerLink *self, const char *method, JsonObject *parameters,
                                 SbxWait wait, GError **error);
 
-/* For transports. Parses a server's message, without its secrets. One that is no answer is dealt
- * with: it returns NULL, and `reply` gets what to send back, if anything. */
+/* A transport calls this to parse a server's message, without its secrets. A message that is no
+ * answer is handled here: the result is NULL, and `reply` gets what to send back, if anything. */
 JsonObject *sbx_server_link_take(SbxMcpServerLink *self, const char *text, char **reply);
 
 /* An answer to `request`, with an empty "result"; or with a `code`, with that error. */

@@ -20,16 +20,16 @@ typedef struct {
     int jail;
     const char *root;
     GArray *to_seal; /* descriptors of mounts that are writable until they are filled */
-} SbxFurnisher;
+} SbxMounter;
 
-/* furnish.c */
+/* These are in mount.c. */
 int sbx_clone_tree(int fd, guint64 attributes);
-int sbx_clone_from_host(const SbxFurnisher *work, const char *path, guint64 attributes);
-char *sbx_read_host_link(const SbxFurnisher *work, const char *path);
+int sbx_clone_from_host(const SbxMounter *work, const char *path, guint64 attributes);
+char *sbx_read_host_link(const SbxMounter *work, const char *path);
 /* Mounts on a symlink itself, and never on what it leads to. */
 gboolean sbx_attach_tree(int tree, const char *path);
 
-/* furnish-rebuilt.c: for SBX_VIEW_REBUILT and the kinds after it. */
-gboolean sbx_rebuilt_add(const SbxFurnisher *work, const SbxViewEntry *entry);
+/* These are in rebuilt.c. They handle SBX_VIEW_REBUILT and the kinds after it. */
+gboolean sbx_rebuilt_add(const SbxMounter *work, const SbxViewEntry *entry);
 /* Puts an entry in the place of another. SBX_VIEW_ABSENT only removes that. */
-gboolean sbx_rebuilt_replace(const SbxFurnisher *work, const SbxViewEntry *entry);
+gboolean sbx_rebuilt_replace(const SbxMounter *work, const SbxViewEntry *entry);

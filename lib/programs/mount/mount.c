@@ -30,7 +30,7 @@ int sbx_clone_tree(int fd, guint64 attributes)
                : -1;
 }
 
-int sbx_clone_from_host(const SbxFurnisher *work, const char *path, guint64 attributes)
+int sbx_clone_from_host(const SbxMounter *work, const char *path, guint64 attributes)
 {
     sbx_autofd int source = setns(work->host, CLONE_NEWNS) == 0 ? sbx_path_open(path) : -1;
     sbx_autofd int tree = sbx_clone_tree(source, attributes);
@@ -94,7 +94,7 @@ static gboolean make_place(const char *path, mode_t type)
 
 /* The kernel refuses to rename or remove what is a mount point anywhere in the namespace. So the
  * mount can be out of sight, and renames into and out of the folder still work. */
-static gboolean pin(const SbxFurnisher *work, const char *path)
+static gboolean pin(const SbxMounter *work, const char *path)
 {
     sbx_autofd int tree = sbx_clone_from_host(work, path, SBX_MOUNT_READ_ONLY);
     struct stat info;
@@ -108,20 +108,20 @@ static gboolean pin(const SbxFurnisher *work, const char *path)
            sbx_attach_tree(lid, place);
 }
 
-char *sbx_read_host_link(const SbxFurnisher *work, const char *path)
+char *sbx_read_host_link(const SbxMounter *work, const char *path)
 {
     g_autofree char *text =
         setns(work->host, CLONE_NEWNS) == 0 ? g_file_read_link(path, NULL) : NULL;
     return setns(work->jail, CLONE_NEWNS) == 0 ? g_steal_pointer(&text) : NULL;
 }
 
-static gboolean copy_link(const SbxFurnisher *work, const char *path, const char *target)
+static gboolean copy_link(const SbxMounter *work, const char *path, const char *target)
 {
     g_autofree char *text = sbx_read_host_link(work, path);
     return !text || (make_parents(target) && symlink(text, target) == 0);
 }
 
-static int prepare_hiding(SbxFurnisher *work, const SbxViewEntry *entry, gboolean has_contents)
+static int prepare_hiding(SbxMounter *work, const SbxViewEntry *entry, gboolean has_contents)
 {
     if (has_contents) {
         int folder = new_file_system("tmpfs", "mode", "755");
@@ -137,7 +137,7 @@ static int prepare_hiding(SbxFurnisher *work, const SbxViewEntry *entry, gboolea
     return real < 0 ? -1 : clone_blank(type_of(real), (entry->flags & SBX_ENTRY_QUIET) != 0);
 }
 
-static int prepare(SbxFurnisher *work, const SbxViewEntry *entry, gboolean has_contents)
+static int prepare(SbxMounter *work, const SbxViewEntry *entry, gboolean has_contents)
 {
     const char *source = entry->source ? entry->source : entry->path;
     switch (entry->access) {
@@ -157,7 +157,7 @@ static int prepare(SbxFurnisher *work, const SbxViewEntry *entry, gboolean has_c
     }
 }
 
-static gboolean add_entry(SbxFurnisher *work, const SbxViewEntry *entry, gboolean has_contents)
+static gboolean add_entry(SbxMounter *work, const SbxViewEntry *entry, gboolean has_contents)
 {
     g_autofree char *target = g_strconcat(work->root, entry->path, NULL);
     if (entry->access >= SBX_VIEW_REBUILT)
@@ -199,7 +199,7 @@ static gboolean fail_entry(const SbxViewEntry *entry, GError **error)
     return sbx_fail_errno(error, "cannot mount %s", entry->path);
 }
 
-static gboolean begin(SbxFurnisher *work, GError **error)
+static gboolean begin(SbxMounter *work, GError **error)
 {
     umask(0);
     work->host = unshare(CLONE_NEWNS) == 0 ? open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) : -1;
@@ -223,7 +223,7 @@ static gboolean make_vault(void)
 gboolean sbx_mount_view(int namespace_fd, const char *root, const SbxView *view, GError **error)
 {
     g_autoptr(GArray) to_seal = g_array_new(FALSE, FALSE, sizeof(int));
-    SbxFurnisher work = {.jail = namespace_fd, .root = root, .to_seal = to_seal};
+    SbxMounter work = {.jail = namespace_fd, .root = root, .to_seal = to_seal};
     if (!begin(&work, error))
         return FALSE;
     int top = sbx_path_open(*root ? root : "/");
@@ -256,7 +256,7 @@ static gboolean is_in_place(int fd, const SbxViewEntry *entry)
 }
 
 /* The copy is taken from the jail, so that it keeps the guards inside it. */
-static gboolean add_guard(const SbxFurnisher *work, const SbxViewEntry *entry)
+static gboolean add_guard(const SbxMounter *work, const SbxViewEntry *entry)
 {
     g_autofree char *target = g_strconcat(work->root, entry->path, NULL);
     sbx_autofd int fd = sbx_path_open(target);
@@ -271,7 +271,7 @@ static gboolean add_guard(const SbxFurnisher *work, const SbxViewEntry *entry)
 
 gboolean sbx_mount_more(int namespace_fd, const char *root, const SbxView *view, GError **error)
 {
-    SbxFurnisher work = {.jail = namespace_fd, .root = root};
+    SbxMounter work = {.jail = namespace_fd, .root = root};
     if (!begin(&work, error))
         return FALSE;
     /* Innermost first, so that programs that are already in a folder see its guards too. */
@@ -286,7 +286,7 @@ gboolean sbx_mount_more(int namespace_fd, const char *root, const SbxView *view,
 
 gboolean sbx_mount_refresh(int namespace_fd, const char *root, const SbxView *view, GError **error)
 {
-    SbxFurnisher work = {.jail = namespace_fd, .root = root};
+    SbxMounter work = {.jail = namespace_fd, .root = root};
     if (!begin(&work, error))
         return FALSE;
     for (guint i = 0; i < view->entries->len; i++) {
@@ -299,7 +299,7 @@ gboolean sbx_mount_refresh(int namespace_fd, const char *root, const SbxView *vi
 
 gboolean sbx_mount_lend(int namespace_fd, const char *root, const SbxView *view, GError **error)
 {
-    SbxFurnisher work = {.jail = namespace_fd, .root = root};
+    SbxMounter work = {.jail = namespace_fd, .root = root};
     if (!begin(&work, error))
         return FALSE;
     for (guint i = 0; i < view->entries->len; i++)

@@ -11,7 +11,7 @@
 
 #define DRAFT ".sbx-refresh"
 
-static gboolean add_folder(const SbxFurnisher *work, const char *path)
+static gboolean add_folder(const SbxMounter *work, const char *path)
 {
     g_autofree char *own = g_strconcat(SBX_VAULT_REBUILT, path, NULL);
     g_autofree char *target = g_strconcat(work->root, path, NULL);
@@ -28,7 +28,7 @@ static int open_folder_of(const SbxViewEntry *entry)
 }
 
 /* The kernel mounts no folder on a file, so what has changed its kind since it was listed fails. */
-static gboolean keep(const SbxFurnisher *work, const SbxViewEntry *entry, const char *name)
+static gboolean keep(const SbxMounter *work, const SbxViewEntry *entry, const char *name)
 {
     g_autofree char *folder = g_path_get_dirname(entry->path);
     g_autofree char *target = g_strconcat(work->root, folder, "/", name, NULL);
@@ -36,7 +36,7 @@ static gboolean keep(const SbxFurnisher *work, const SbxViewEntry *entry, const 
     return sbx_attach_tree(tree, target);
 }
 
-static gboolean make_entry(const SbxFurnisher *work, const SbxViewEntry *entry, int folder,
+static gboolean make_entry(const SbxMounter *work, const SbxViewEntry *entry, int folder,
                            const char *name)
 {
     if (entry->access == SBX_VIEW_KEPT_LINK) {
@@ -54,7 +54,7 @@ static gboolean make_entry(const SbxFurnisher *work, const SbxViewEntry *entry, 
     return FALSE;
 }
 
-gboolean sbx_rebuilt_add(const SbxFurnisher *work, const SbxViewEntry *entry)
+gboolean sbx_rebuilt_add(const SbxMounter *work, const SbxViewEntry *entry)
 {
     if (entry->access == SBX_VIEW_REBUILT)
         return add_folder(work, entry->path);
@@ -67,7 +67,7 @@ static gboolean remove_entry(int folder, const char *name)
     return unlinkat(folder, name, 0) == 0 || unlinkat(folder, name, AT_REMOVEDIR) == 0;
 }
 
-gboolean sbx_rebuilt_replace(const SbxFurnisher *work, const SbxViewEntry *entry)
+gboolean sbx_rebuilt_replace(const SbxMounter *work, const SbxViewEntry *entry)
 {
     const char *name = strrchr(entry->path, '/') + 1;
     sbx_autofd int folder = open_folder_of(entry);

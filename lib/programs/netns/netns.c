@@ -17,7 +17,7 @@
 #include "base/fd.h"
 #include "ipc/guest.h"
 
-/* As in the rules. No command may bind such a low port, so none finds it taken. */
+/* These match the nftables rules. No command may bind such a low port, so none finds it taken. */
 enum {
     PROXY_PORT = 1,
     DNS_PORT = 53,
@@ -140,8 +140,8 @@ static int configure_link(const char *name, gboolean is_tap)
 
 static gboolean load_ruleset(const char *ruleset, GError **error)
 {
-    /* Never freed: closing its socket waits for the kernel, and can do so after we have answered.
-     */
+    /* This is never freed, because closing its socket waits for the kernel, which can happen after
+     * we have answered. */
     static Nftables *nftables;
     nftables = nft_ctx_new(NFT_CTX_DEFAULT);
     nft_ctx_buffer_error(nftables);

@@ -1,3 +1,4 @@
+/* Sets up a sandbox's network namespace, so that all its traffic reaches the proxy. */
 #pragma once
 
 #include "jail/enter.h"

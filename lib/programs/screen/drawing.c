@@ -1,3 +1,4 @@
+/* Turns the cells of a screen into the escape sequences that draw them. */
 #include "programs/screen/screen.h"
 
 static void add_color(GString *style, int base, const VTermColor *color)

@@ -1,3 +1,4 @@
+/* Tracks the terminal modes that libvterm does not keep. */
 #include <stdlib.h>
 #include <string.h>
 

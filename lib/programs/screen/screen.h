@@ -4,10 +4,11 @@
 #include <glib.h>
 #include <vterm.h>
 
-/* In drawing.c. */
+/* These are in drawing.c. */
 void sbx_draw_cells(GString *drawing, const VTermScreenCell *cells, int count);
 void sbx_draw_pen(GString *drawing, VTermState *state);
 
-/* In modes.c: the switches that libvterm does not keep, such as those for pasting and for keys. */
+/* These are in modes.c. They track the modes that libvterm does not keep, such as those for pasting
+ * and for keys. */
 void sbx_modes_scan(const guint8 *output, gsize size);
 void sbx_modes_draw(GString *drawing);

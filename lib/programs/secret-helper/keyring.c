@@ -10,7 +10,7 @@ static const SecretSchema schema = {
                    {"name", SECRET_SCHEMA_ATTRIBUTE_STRING}},
 };
 
-/* Without either, GIO would try to start a bus of its own. */
+/* Without a bus address or socket, GIO would try to start a bus of its own. */
 gboolean sbx_keyring_may_exist(void)
 {
     const char *runtime = g_getenv("XDG_RUNTIME_DIR");

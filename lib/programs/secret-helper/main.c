@@ -1,5 +1,5 @@
-/* sbx-secret-helper PATHS...: serves one request of those in secret/secret helper.h, which it reads
- * from descriptor 4 and answers on descriptor 3. */
+/* sbx-secret-helper PATHS...: serves one of the requests in secret/helper.h. It reads the request
+ * from descriptor 4, and answers on descriptor 3. */
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
@@ -16,7 +16,8 @@
 enum {
     ANSWER_FD = 3,
     REQUEST_FD = 4,
-    /* After that the proxy wipes its copy. Reading the keyring again may need the user. */
+    /* After these times the proxy wipes its copy. The keyring's is longer, since reading it again
+     * may need the user. */
     FILE_LIFETIME_MS = 60 * 1000,
     KEYRING_LIFETIME_MS = 55 * 60 * 1000,
 };

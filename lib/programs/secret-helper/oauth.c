@@ -1,3 +1,4 @@
+/* Stores and refreshes OAuth sign-ins. */
 #include <string.h>
 
 #include "base/error.h"
@@ -56,7 +57,7 @@ char *sbx_sign_in_begin(const char *given, SbxMessage *request, GError **error)
     return sbx_json_print_line(sign_in);
 }
 
-/* In seconds. One with no known end is taken to last. */
+/* Returns seconds. A token with no known expiry is taken to last. */
 static gint64 get_time_left(JsonObject *sign_in)
 {
     gint64 end = sbx_json_get_int(sign_in, "expires_at", 0);

@@ -1,3 +1,4 @@
+/* Makes the HTTPS request that refreshes a token. */
 #include <string.h>
 
 #include "net/fetch.h"

@@ -1,3 +1,4 @@
+/* Runs the command that prints a secret's value. */
 #include <sys/wait.h>
 
 #include "base/error.h"

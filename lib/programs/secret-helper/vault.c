@@ -1,3 +1,4 @@
+/* Reads and writes secrets' values, in the keyring or in files. */
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -13,7 +14,7 @@ enum {
 int sbx_vault_lock(const char *store, const char *name, GError **error)
 {
     g_autofree char *path = g_strconcat(store, "/.", name, ".lock", NULL);
-    /* Not its parent: that may be a sandbox that has been removed. */
+    /* The parent folder is not made, since it may belong to a sandbox that has been removed. */
     mkdir(store, 0700);
     if (mknod(path, S_IFREG | 0600, 0) < 0 && errno != EEXIST) {
         sbx_error_set_errno(error, "cannot write in %s", store);

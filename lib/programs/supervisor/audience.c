@@ -14,23 +14,23 @@ struct SbxReports {
     GHashTable *subjects;
 };
 
-static GList *hearers;
+static GList *members;
 static gboolean is_muted;
 static GList *running;
 
-void sbx_audience_add(SbxHearer *hearer)
+void sbx_audience_add(SbxAudienceMember *member)
 {
-    hearers = g_list_prepend(hearers, hearer);
+    members = g_list_prepend(members, member);
 }
 
-void sbx_audience_remove(SbxHearer *hearer)
+void sbx_audience_remove(SbxAudienceMember *member)
 {
-    hearers = g_list_remove(hearers, hearer);
+    members = g_list_remove(members, member);
 }
 
 gboolean sbx_audience_is_empty(void)
 {
-    return hearers == NULL;
+    return members == NULL;
 }
 
 void sbx_audience_mute(void)
@@ -41,8 +41,8 @@ void sbx_audience_mute(void)
 void sbx_notify_clients(const char *text)
 {
     sbx_supervisor_log("%s", text);
-    for (GList *each = hearers; each && !is_muted; each = each->next)
-        sbx_link_send(((SbxHearer *)each->data)->link, sbx_message_new_notice(text));
+    for (GList *each = members; each && !is_muted; each = each->next)
+        sbx_link_send(((SbxAudienceMember *)each->data)->link, sbx_message_new_notice(text));
 }
 
 void sbx_audience_answer(SbxAwaited awaited, const GError *failure)
@@ -50,12 +50,12 @@ void sbx_audience_answer(SbxAwaited awaited, const GError *failure)
     const char *type = awaited == SBX_AWAITS_READY  ? SBX_MSG_READY
                        : awaited == SBX_AWAITS_PONG ? SBX_MSG_PONG
                                                     : SBX_MSG_DONE;
-    for (GList *each = hearers; each; each = each->next) {
-        SbxHearer *hearer = each->data;
-        if (hearer->awaits != awaited)
+    for (GList *each = members; each; each = each->next) {
+        SbxAudienceMember *member = each->data;
+        if (member->awaits != awaited)
             continue;
-        hearer->awaits = SBX_AWAITS_NOTHING;
-        sbx_link_send(hearer->link,
+        member->awaits = SBX_AWAITS_NOTHING;
+        sbx_link_send(member->link,
                       failure ? sbx_message_new_error(failure) : sbx_message_new(type));
     }
 }

@@ -17,11 +17,11 @@ typedef enum {
 typedef struct {
     SbxLink *link;
     SbxAwaited awaits;
-} SbxHearer;
+} SbxAudienceMember;
 
-/* A hearer must stay in place until it is removed. */
-void sbx_audience_add(SbxHearer *hearer);
-void sbx_audience_remove(SbxHearer *hearer);
+/* A member must stay in place until it is removed. */
+void sbx_audience_add(SbxAudienceMember *member);
+void sbx_audience_remove(SbxAudienceMember *member);
 gboolean sbx_audience_is_empty(void);
 /* A proxy's owner takes any further message for the proxy's end, so notices go to the log alone. */
 void sbx_audience_mute(void);

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-#define NOT_BACK "the branch has not come back to the host"
+#define NOT_SYNCED "the branch has not come back to the host"
 
 enum {
     FOLLOW_SECONDS = 5
@@ -44,7 +44,7 @@ static void end(SbxBranchSync *sync)
         gboolean is_marked = is_notice || g_str_has_prefix(*line, SBX_WORKTREE_FAILURE);
         g_autofree char *text =
             sbx_text_line(*line + (is_marked ? strlen(SBX_WORKTREE_NOTICE) : 0), 1000);
-        g_autofree char *notice = g_strconcat(is_notice ? "" : NOT_BACK ": ", text, NULL);
+        g_autofree char *notice = g_strconcat(is_notice ? "" : NOT_SYNCED ": ", text, NULL);
         if (*text)
             sbx_tell_notice(notice);
     }
@@ -65,7 +65,7 @@ static void on_late(void *data)
 {
     SbxBranchSync *sync = data;
     sync->deadline = 0;
-    sbx_tell_notice(NOT_BACK " within the setting timeout.boot");
+    sbx_tell_notice(NOT_SYNCED " within the setting timeout.boot");
     end(sync);
 }
 
@@ -80,7 +80,7 @@ SbxBranchSync *sbx_branch_begin_sync(GSourceOnceFunc done, void *data)
     sbx_autofd int output = launch ? sbx_launch_capture(launch, &error) : -1;
     SbxChild *child = output < 0 ? NULL : sbx_launch_start(launch, &error);
     if (!child) {
-        g_autofree char *notice = g_strconcat(NOT_BACK ": ", error->message, NULL);
+        g_autofree char *notice = g_strconcat(NOT_SYNCED ": ", error->message, NULL);
         sbx_tell_notice(notice);
         return NULL;
     }
@@ -127,5 +127,5 @@ void sbx_branch_finish(void)
     g_autoptr(GPtrArray) said =
         sbx_worktree_run(supervisor.record->git, "sync", NULL, &job, &error);
     if (error)
-        sbx_report_printf(job.reporter, NOT_BACK ": %s", error->message);
+        sbx_report_printf(job.reporter, NOT_SYNCED ": %s", error->message);
 }

@@ -10,7 +10,7 @@ SbxBranchSync *sbx_branch_begin_sync(GSourceOnceFunc done, void *data);
 /* One that has not ended goes on. */
 void sbx_branch_sync_free(SbxBranchSync *sync);
 
-/* From now on it also comes back every few seconds while commands run. */
+/* After this call, the branch is also synced every few seconds while commands run. */
 void sbx_branch_follow(void);
-/* Once the jail has ended. */
+/* Call this once the jail has ended. */
 void sbx_branch_finish(void);

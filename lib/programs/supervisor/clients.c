@@ -22,7 +22,7 @@
 #include <string.h>
 
 typedef struct {
-    SbxHearer hearer;
+    SbxAudienceMember member;
     gboolean wants_boot;
     gboolean is_dry_run;
     SbxRelayedCommand *command;
@@ -40,7 +40,7 @@ static const char *sandbox_name(void)
 
 static void reply(Client *client, const char *type)
 {
-    sbx_link_send(client->hearer.link, sbx_message_new(type));
+    sbx_link_send(client->member.link, sbx_message_new(type));
 }
 
 static gboolean fail_stopped(GError **error)
@@ -73,7 +73,7 @@ static gboolean serve_switch(Client *client, SbxMessage *request, GError **error
         return sbx_fail(error, SBX_ERROR_INVALID, "'%s' is no VM", sandbox_name());
     if (!check_running(error) || !sbx_switch_begin(error))
         return FALSE;
-    client->hearer.awaits = SBX_AWAITS_SWITCH;
+    client->member.awaits = SBX_AWAITS_SWITCH;
     return TRUE;
 }
 
@@ -102,7 +102,7 @@ static gboolean serve_start(Client *client, SbxMessage *request, GError **error)
     if (!leave_replaced_folder(error))
         return FALSE;
     client->wants_boot = TRUE;
-    client->hearer.awaits =
+    client->member.awaits =
         supervisor.state == SBX_STATE_BOOTING ? SBX_AWAITS_READY : SBX_AWAITS_NOTHING;
     sbx_ssh_agent_locate(sbx_message_get_text(request, SBX_KEY_SSH_AGENT));
     sbx_ssh_agent_announce();
@@ -119,7 +119,7 @@ static gboolean serve_ping(Client *client, SbxMessage *request, GError **error)
     }
     if (!check_running(error))
         return FALSE;
-    client->hearer.awaits = SBX_AWAITS_PONG;
+    client->member.awaits = SBX_AWAITS_PONG;
     sbx_heartbeat_ping();
     return TRUE;
 }
@@ -132,16 +132,16 @@ static gboolean serve_exec(Client *client, SbxMessage *request, GError **error)
     if (!check_running(error))
         return FALSE;
     if (sbx_message_get_number(request, SBX_KEY_JOB))
-        client->viewer = sbx_job_start(client->hearer.link, request, error);
+        client->viewer = sbx_job_start(client->member.link, request, error);
     else
-        client->command = sbx_commands_start(client->hearer.link, request, error);
+        client->command = sbx_commands_start(client->member.link, request, error);
     return client->command || client->viewer;
 }
 
 static gboolean serve_attach(Client *client, SbxMessage *request, GError **error)
 {
     if (check_running(error))
-        client->viewer = sbx_job_attach(client->hearer.link, request, error);
+        client->viewer = sbx_job_attach(client->member.link, request, error);
     return client->viewer != NULL;
 }
 
@@ -155,7 +155,7 @@ static gboolean serve_signal_job(Client *client, SbxMessage *request, GError **e
 
 static gboolean serve_dial(Client *client, SbxMessage *request, GError **error)
 {
-    sbx_autofd int fd = sbx_channel_take_fd(sbx_link_get_channel(client->hearer.link), 0);
+    sbx_autofd int fd = sbx_channel_take_fd(sbx_link_get_channel(client->member.link), 0);
     if (!check_running(error))
         return FALSE;
     if (fd < 0)
@@ -175,7 +175,7 @@ static gboolean serve_stop(Client *client, SbxMessage *request, GError **error)
                             ? "remove it anyway, run: sbx rm -f"
                             : "end that, run: sbx stop",
                         sandbox_name());
-    client->hearer.awaits = SBX_AWAITS_END;
+    client->member.awaits = SBX_AWAITS_END;
     reply(client, SBX_MSG_STOPPING);
     if (sbx_message_get_number(request, SBX_KEY_CUT_POWER))
         sbx_supervisor_end(NULL);
@@ -206,7 +206,7 @@ static gboolean serve_dry_run(Client *client, SbxMessage *request, GError **erro
 
 static gboolean serve_listen(Client *client, SbxMessage *request, GError **error)
 {
-    int fd = sbx_channel_take_fd(sbx_link_get_channel(client->hearer.link), 0);
+    int fd = sbx_channel_take_fd(sbx_link_get_channel(client->member.link), 0);
     if (fd < 0)
         return sbx_fail(error, SBX_ERROR_LIMIT, "the supervisor has run out of descriptors");
     sbx_proxy_server_serve_listener(sbx_network_get_proxy(), fd,
@@ -224,7 +224,7 @@ static gboolean serve_variables(Client *client, SbxMessage *request, GError **er
     SbxMessage *answer = sbx_message_new(SBX_MSG_DONE);
     if (proxy_variables)
         sbx_message_set_texts(answer, SBX_KEY_ENV, sbx_strv(proxy_variables));
-    sbx_link_send(client->hearer.link, answer);
+    sbx_link_send(client->member.link, answer);
     return TRUE;
 }
 
@@ -237,7 +237,7 @@ static gboolean serve_questions(Client *client, SbxMessage *request, GError **er
     g_autofree char *text = sbx_json_print_object(listing);
     SbxMessage *answer = sbx_message_new(SBX_MSG_DONE);
     sbx_message_set_text(answer, SBX_KEY_JSON, text);
-    sbx_link_send(client->hearer.link, answer);
+    sbx_link_send(client->member.link, answer);
     return TRUE;
 }
 
@@ -297,10 +297,10 @@ static void on_message(SbxMessage *message, void *data)
         return;
     }
     /* A proxy's owner takes any message after the answer to "listen" for the proxy's end. */
-    sbx_tracing_set(client->hearer.link, sbx_message_get_number(message, SBX_KEY_TRACE) &&
+    sbx_tracing_set(client->member.link, sbx_message_get_number(message, SBX_KEY_TRACE) &&
                                              !sbx_message_is(message, SBX_MSG_LISTEN));
     if (!serve(client, message, &error))
-        sbx_link_send(client->hearer.link, sbx_message_new_error(error));
+        sbx_link_send(client->member.link, sbx_message_new_error(error));
 }
 
 static gboolean anyone_wants_boot(void)
@@ -315,11 +315,11 @@ static void on_closed(const GError *cause, void *data)
 {
     g_autofree Client *client = data;
     clients = g_list_remove(clients, client);
-    sbx_audience_remove(&client->hearer);
-    sbx_tracing_set(client->hearer.link, FALSE);
+    sbx_audience_remove(&client->member);
+    sbx_tracing_set(client->member.link, FALSE);
     g_clear_pointer(&client->command, sbx_commands_free);
     g_clear_pointer(&client->viewer, sbx_viewer_free);
-    sbx_link_clear(&client->hearer.link);
+    sbx_link_clear(&client->member.link);
     if (client->is_dry_run)
         sbx_network_count_dry_run(-1);
     sbx_idle_restart();
@@ -332,9 +332,9 @@ static Client *add_client(int fd)
 {
     static const SbxLinkHandlers handlers = {on_message, on_closed};
     Client *client = g_new0(Client, 1);
-    client->hearer.link = sbx_link_new(fd, SBX_FRAME_MAX, &handlers, client);
+    client->member.link = sbx_link_new(fd, SBX_FRAME_MAX, &handlers, client);
     clients = g_list_prepend(clients, client);
-    sbx_audience_add(&client->hearer);
+    sbx_audience_add(&client->member);
     return client;
 }
 
@@ -378,12 +378,12 @@ void sbx_clients_dismiss(void)
     g_autofree char *first_line = g_strndup(ending->message, strcspn(ending->message, "\n"));
     for (GList *each = clients; each; each = each->next) {
         Client *client = each->data;
-        if (client->hearer.awaits != SBX_AWAITS_END) {
-            sbx_link_send(client->hearer.link, sbx_message_new_error(ending));
+        if (client->member.awaits != SBX_AWAITS_END) {
+            sbx_link_send(client->member.link, sbx_message_new_error(ending));
             continue;
         }
         if (supervisor.failure)
-            sbx_link_send(client->hearer.link, sbx_message_new_notice(first_line));
+            sbx_link_send(client->member.link, sbx_message_new_notice(first_line));
         /* The kernel takes longer to clear up after us than a process sandbox takes to start. */
         if (supervisor.record->options->kind != SBX_SANDBOX_VM)
             reply(client, SBX_MSG_STOPPED);

@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-/* The client that started the supervisor. It hears of any failure from the first moment on. */
+/* Adds the client that started the supervisor, so that it hears of every failure, however early. */
 void sbx_clients_add_first(int fd);
 
 gboolean sbx_clients_listen(GError **error);

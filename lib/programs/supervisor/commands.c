@@ -56,7 +56,7 @@ static void close_stream(SbxRelayedCommand *command, guint index)
 
 static void deliver_exit_if_due(SbxRelayedCommand *command);
 
-static void on_branch_back(void *data)
+static void on_branch_synced(void *data)
 {
     SbxRelayedCommand *command = data;
     g_clear_pointer(&command->sync, sbx_branch_sync_free);
@@ -68,12 +68,13 @@ static void deliver_exit_if_due(SbxRelayedCommand *command)
     if (!command->exit || command->streams[1] >= 0 || command->streams[2] >= 0)
         return;
     if (command->may_have_committed)
-        command->sync = sbx_branch_begin_sync(on_branch_back, command);
+        command->sync = sbx_branch_begin_sync(on_branch_synced, command);
     command->may_have_committed = FALSE;
     if (command->sync)
         return;
     sbx_files_sum_up(sbx_commands_count_running() == 1);
-    /* So that whoever waits for the command finds all that it did on record. */
+    /* The record is flushed first, so that whoever waits for the command finds all that it did
+     * there. */
     sbx_audit_flush(supervisor.audit, SBX_AUDIT_BRIEF_MS);
     g_clear_pointer(&command->reports, sbx_reports_free);
     sbx_link_send(command->client, g_steal_pointer(&command->exit));

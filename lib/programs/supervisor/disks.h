@@ -8,11 +8,12 @@ enum {
     SBX_WRITABLE_DISK_INDEX = 1
 };
 
-/* Of SbxDisk, in the order in which init mounts them. It lasts as long as the program. `data` is as
- * in SbxMountPlan. */
+/* Returns an array of SbxDisk, in the order in which init mounts them. It lasts as long as the
+ * program. `data` is as in SbxMountPlan. */
 GPtrArray *sbx_disks_plan(const GPtrArray *data, SbxWait wait, GError **error);
 
-/* To the top layers that disks.json has now. The clients that wait for it get an answer. */
+/* Switches the VM to the top layers that disks.json has now. The clients that wait for the switch
+ * get an answer. */
 gboolean sbx_switch_begin(GError **error);
 
 /* What the guest and sbx-vmm answer. The problem is "" if there is none. */

@@ -17,7 +17,7 @@ enum {
     RULES_NAMED_MAX = 100,
     PATHS_NAMED_MAX = 10,
     PATH_SHOWN_MAX = 400,
-    /* By then most temporary files have gone again. */
+    /* After this delay, most temporary files have gone again. */
     REFRESH_MS = 100,
 };
 
@@ -137,14 +137,19 @@ static gboolean refresh(GError **error)
            sbx_jail_refresh(jail, root, entries, wait_for_pass(), error);
 }
 
-static void update(gboolean settle, gboolean refreshes)
+typedef struct {
+    gboolean settles;       /* No command runs, so nothing is left for a later update. */
+    gboolean refreshes_now; /* Stale folders do not wait for the timer. */
+} Update;
+
+static void update(Update how)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(SbxView) guards = sbx_scan_update(scan, settle, wait_for_pass(), &error);
+    g_autoptr(SbxView) guards = sbx_scan_update(scan, how.settles, wait_for_pass(), &error);
     if (guards && guards->entries->len > 0 && jail)
         sbx_jail_mount(jail, root, guards, FALSE, wait_for_pass(), &error);
     gboolean is_stale = !error && jail && sbx_scan_is_stale(scan);
-    if (is_stale && refreshes)
+    if (is_stale && how.refreshes_now)
         refresh(&error);
     else if (is_stale && !refresh_timer)
         refresh_timer = g_timeout_add_once(REFRESH_MS, on_refresh_due, NULL);
@@ -163,12 +168,12 @@ static void on_refresh_due(void *unused)
 {
     refresh_timer = 0;
     if (jail)
-        update(FALSE, TRUE);
+        update((Update){.refreshes_now = TRUE});
 }
 
 static void on_files_changed(GIOCondition ready, void *data)
 {
-    update(FALSE, FALSE);
+    update((Update){0});
 }
 
 static void note_mounted(const char *path)
@@ -227,7 +232,7 @@ gboolean sbx_files_mount(const SbxJail *in_jail, const char *below, const SbxVie
 void sbx_files_catch_up(gboolean is_idle)
 {
     if (jail)
-        update(is_idle, TRUE);
+        update((Update){.settles = is_idle, .refreshes_now = TRUE});
 }
 
 static void tell_news(void (*notify)(const char *text))
@@ -247,7 +252,7 @@ void sbx_files_sum_up(gboolean is_last)
 {
     if (!jail)
         return;
-    update(is_last, FALSE);
+    update((Update){.settles = is_last});
     tell_news(sbx_notify_commands);
 }
 
@@ -255,6 +260,6 @@ void sbx_files_finish(void)
 {
     if (!g_steal_pointer(&jail))
         return;
-    update(TRUE, FALSE);
+    update((Update){.settles = TRUE});
     tell_news(sbx_notify_clients);
 }

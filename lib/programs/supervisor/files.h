@@ -4,7 +4,7 @@
 #include "jail/bwrap.h"
 #include "workspace/scan.h"
 
-/* Also names the rules that are not enforced. */
+/* The scan also names the rules that are not enforced. */
 gboolean sbx_files_scan(GError **error);
 const SbxScan *sbx_files_get_scan(void);
 
@@ -19,8 +19,9 @@ const char *sbx_files_find_replaced(void);
  * covers what could not be covered under a command's feet. */
 void sbx_files_catch_up(gboolean is_idle);
 
-/* At a command's end: tells the running commands' clients all that has appeared. */
+/* Call this at a command's end. It tells the running commands' clients of all paths that have
+ * appeared. */
 void sbx_files_sum_up(gboolean is_last);
 
-/* The same for the remaining clients, once the jail has ended. */
+/* Tells the remaining clients of those paths, once the jail has ended. */
 void sbx_files_finish(void);

@@ -147,7 +147,8 @@ gboolean sbx_jail_boot(GError **error)
         return FALSE;
     sbx_launch_take_stdio(launch, STDIN_FILENO, theirs);
     sbx_bwrap_bind(launch, init, SBX_JAIL_INIT, TRUE);
-    /* Only init's broker keeps these: to reach into a caller, and to open a socket's file. */
+    /* Only init's broker keeps these capabilities, to read a caller's memory and to open a socket's
+     * file. */
     sbx_strings_add(launch->argv, "--as-pid-1", "--cap-add", "CAP_SYS_PTRACE", "--cap-add",
                     "CAP_NET_ADMIN", sbx_options_is_throwaway(options) ? NULL : "--hostname",
                     options->name, NULL);

@@ -5,5 +5,5 @@
 
 gboolean sbx_jail_boot(GError **error);
 
-/* After the main loop. Adds what the jail printed to a failure. */
+/* Call this after the main loop. It adds what the jail printed to a failure. */
 void sbx_jail_destroy(void);

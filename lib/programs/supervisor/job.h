@@ -44,12 +44,12 @@ struct SbxViewer {
     SbxMessage *last_words;
 };
 
-/* In jobs.c. */
+/* These are in jobs.c. */
 void sbx_job_type(SbxRunningJob *job, const void *keys, gsize size);
-/* After any change in its viewers or their backlogs. */
+/* Call this after any change in the job's viewers or their backlogs. */
 void sbx_job_pace(SbxRunningJob *job);
 
-/* In viewers.c. Takes the streams that came with the client's request. */
+/* These are in viewers.c. A viewer takes the streams that came with the client's request. */
 SbxViewer *sbx_viewer_new(SbxRunningJob *job, SbxLink *client, GError **error);
 void sbx_viewer_show(SbxViewer *viewer, const void *output, gsize size);
 /* Puts the drawing before all else. */
@@ -57,7 +57,7 @@ void sbx_viewer_paint(SbxViewer *viewer, const char *drawing);
 /* Takes the message, for after the last output. */
 void sbx_viewer_end(SbxViewer *viewer, SbxMessage *last_words);
 
-/* In screen.c. Without the helper, a job goes on, and is not drawn anew. */
+/* These are in screen.c. If the helper is missing, a job goes on, but its screen is not redrawn. */
 void sbx_screen_open(SbxRunningJob *job, SbxMessage *size);
 void sbx_screen_resize(SbxRunningJob *job, SbxMessage *size);
 void sbx_screen_ask_for_drawing(SbxRunningJob *job, SbxViewer *viewer);

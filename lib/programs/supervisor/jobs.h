@@ -1,4 +1,8 @@
-/* Commands that belong to the supervisor, and the clients that are attached to them. */
+/* Jobs are commands that belong to the supervisor, and so outlast the client that started them.
+ *
+ * The supervisor runs a job as a client of its own. It writes the output to the job's log, and
+ * copies it to each viewer, which is an attached client. For a job on a terminal, sbx-screen keeps
+ * the screen, so that a new viewer can be shown it. */
 #pragma once
 
 #include "ipc/link.h"
@@ -15,5 +19,5 @@ void sbx_viewer_pass_on(SbxViewer *viewer, SbxMessage *message);
 void sbx_viewer_free(SbxViewer *viewer);
 
 guint sbx_jobs_count_running(void);
-/* At the supervisor's end. */
+/* Call this when the supervisor ends. */
 void sbx_jobs_abandon(void);

@@ -40,7 +40,7 @@ static void tell_hidden(const SbxRule *rule, const char *why)
     sbx_notify_clients(text);
 }
 
-/* NULL if it is to be hidden. `pairs` is for sbx_mask_apply(). */
+/* Returns NULL if the credential is to be hidden. `pairs` is for sbx_mask_apply(). */
 static char *apply(const SbxRule *rule, const char *text, GPtrArray *pairs, GError **error)
 {
     static char *salt;
@@ -161,7 +161,7 @@ void sbx_masks_copy_view(SbxView *into, const SbxView *view)
         sbx_view_add(into,
                      copy ? &(SbxViewEntry){entry->path, entry->access, entry->flags, copy->source}
                           : entry);
-        /* Those in a hidden folder come directly after it. */
+        /* The copies in a hidden folder come directly after that folder. */
         for (guint j = 0; !copy && entry->access == SBX_VIEW_HIDDEN && j < copies->entries->len;
              j++) {
             const SbxViewEntry *inner = copies->entries->pdata[j];

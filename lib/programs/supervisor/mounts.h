@@ -11,5 +11,5 @@ typedef struct {
     guint gid;
 } SbxMountPlan;
 
-/* It lasts as long as the program. */
+/* The plan lasts as long as the program. */
 const SbxMountPlan *sbx_mounts_plan(GError **error);

@@ -6,7 +6,7 @@
 #include "secret/wipe.h"
 
 enum {
-    /* For files that are edited by hand. `sbx policy` tells us at once. */
+    /* The timer is for files that are edited by hand. `sbx policy` tells us of a change at once. */
     REFRESH_SECONDS = 3
 };
 
@@ -132,7 +132,8 @@ gboolean sbx_network_load(GError **error)
     return authority != NULL;
 }
 
-/* From the file, since an edit may have come since the supervisor started. */
+/* The rules are read from the file, since they may have been edited after the supervisor started.
+ */
 static gboolean read_rules(GError **error)
 {
     SbxRecord *record = sbx_record_load(supervisor.folder, error);

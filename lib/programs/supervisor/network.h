@@ -8,7 +8,7 @@
 /* Comes first. */
 void sbx_network_open_credentials(void);
 SbxCredentialCache *sbx_network_get_credentials(void);
-/* After a change to the credential cache. */
+/* Call this after a change to the credential cache. */
 void sbx_network_review(void);
 
 /* The sandbox's rules as they were last edited, in the current phase. */
@@ -24,7 +24,7 @@ gboolean sbx_network_start(SbxNetnsSockets *netns, GError **error);
 gboolean sbx_network_start_alone(GError **error);
 void sbx_network_stop(void);
 
-/* NULL before the start. */
+/* Returns NULL before the proxy has started. */
 SbxProxyServer *sbx_network_get_proxy(void);
 
 /* 1 when a `verify` begins, and -1 when it ends. */

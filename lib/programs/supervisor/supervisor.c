@@ -6,7 +6,7 @@
 #include "programs/supervisor/supervisor.h"
 
 enum {
-    /* Once one part has gone, how long the others get to say why. */
+    /* Once one part has gone, the others get this long to say why. */
     LAST_WORDS_MS = 3000
 };
 

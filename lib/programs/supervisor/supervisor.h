@@ -64,5 +64,5 @@ void sbx_supervisor_become_running(void);
 void sbx_supervisor_shut_down(void);
 /* The VM or the jail has ended. That is a failure unless the guest had flushed its disks. */
 void sbx_supervisor_lose_guest(void);
-/* The same after a moment, in which another part may report the cause. */
+/* Ends the supervisor after a delay, in which another part may report the cause. */
 void sbx_supervisor_await_last_words(void);

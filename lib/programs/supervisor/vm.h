@@ -6,5 +6,5 @@
 /* `spare` is NULL, or has the VM to use. */
 gboolean sbx_vm_boot(SbxAccel accel, const SbxSpareVm *spare, GError **error);
 
-/* After the main loop. Adds the end of the logs to a failure. */
+/* Call this after the main loop. It adds the end of the logs to a failure. */
 void sbx_vm_destroy(void);

@@ -45,7 +45,7 @@ typedef struct {
 } SbxCredential;
 void sbx_credential_unref(SbxCredential *credential);
 
-/* It lasts as long as the program. `paths` is borrowed. */
+/* The cache lasts as long as the program. `paths` is borrowed. */
 SbxCredentialCache *sbx_credential_cache_new(const SbxPaths *paths, const char *sandbox_folder,
                                              void (*notify)(const char *text));
 /* Reads the secret stores again. `allowed` are the sandbox's own network rules. */
@@ -95,7 +95,7 @@ typedef struct {
 /* Stores it. The result, a new reference, is to be fetched for the outcome. */
 SbxCredential *sbx_credential_cache_sign_in(SbxCredentialCache *cache, const SbxCapture *capture);
 
-/* For credential.c. */
+/* Only credential.c uses the rest. */
 struct SbxCredentialCache {
     const SbxPaths *paths;
     char *folder;

@@ -7,7 +7,7 @@ enum {
     BACKSLASHES_MAX = 7
 };
 
-/* As sbx_escapes_measure(), for one spelling in either case. */
+/* Does what sbx_escapes_measure() does, for one spelling in either case. */
 static gsize measure_spelling(const char *spelling, const char *text, gsize size)
 {
     gsize length = strlen(spelling);

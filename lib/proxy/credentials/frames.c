@@ -1,4 +1,4 @@
-/* Swapping within messages that state their length. At a message's end nothing is held back. */
+/* Substitutes within messages that state their length. At a message's end nothing is held back. */
 #include "proxy/credentials/substitute.h"
 
 enum {

@@ -166,7 +166,8 @@ static void on_fetched(SbxValue *value, void *data)
     fetch_next(injection);
 }
 
-/* Also those that this request does not use: the server may echo what an earlier one sent. */
+/* Values that this request does not use are fetched too, since the server may reflect what an
+ * earlier request sent. */
 static void fetch_next(SbxInjection *injection)
 {
     if (injection->fetched < injection->uses->len)

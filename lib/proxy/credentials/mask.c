@@ -61,7 +61,7 @@ static void mask_duplicates(char **text, const GPtrArray *pairs, guint first)
 {
     g_autoptr(SbxSubstitutions) substitutions = sbx_substitutions_new();
     for (guint i = first; i + 1 < pairs->len; i += 2) {
-        /* So that a short value is not found within a stand-in. */
+        /* Each stand-in maps to itself, so that a short value is not found within a stand-in. */
         sbx_substitutions_add(substitutions, pairs->pdata[i], pairs->pdata[i], 0, NULL);
         sbx_substitutions_add(substitutions, pairs->pdata[i + 1], pairs->pdata[i], 0, NULL);
     }

@@ -60,7 +60,8 @@ gboolean sbx_sign_needs_body(const SbxInjection *injection)
     return !get_stated_hash(injection);
 }
 
-/* As the server will see them. Those that concern one connection are left out, and so unsigned. */
+/* Lists the headers as the server will see them. Hop-by-hop headers are left out, and so are
+ * unsigned. */
 static GPtrArray *list_headers(const SbxHead *request)
 {
     GPtrArray *headers = sbx_strings_new();
@@ -135,7 +136,7 @@ const char *sbx_sign_request(SbxInjection *injection,
     name_real_key(injection, credential);
     g_autofree char *given = signed_by->signature;
     signed_by->signature = sign(injection, parts, value->aws_secret);
-    /* With it, an echoed presigned URL would work from anywhere. */
+    /* The real signature is redacted too, or a reflected presigned URL would work from anywhere. */
     sbx_substitutions_add(injection->reflected, signed_by->signature, given,
                           SBX_SUBSTITUTION_KEEPS_LENGTH, NULL);
     g_autofree char *authorization =

@@ -16,13 +16,13 @@ typedef struct {
     gboolean is_presigned;
 } SbxAwsSignature;
 
-/* From the Authorization and date headers, which may be NULL, or else from the query. NULL
- * if it names no key; other parts may be empty. */
+/* Reads the Authorization and date headers, which may be NULL, or else the query. Returns NULL if
+ * they name no key. Other parts of the result may be empty. */
 SbxAwsSignature *sbx_aws_signature_read(const char *authorization, const char *time,
                                         const char *target);
 void sbx_aws_signature_free(SbxAwsSignature *signed_by);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxAwsSignature, sbx_aws_signature_free)
-/* NULL, or why it cannot be signed anew. */
+/* Returns NULL, or why the request cannot be signed again. */
 const char *sbx_aws_signature_find_fault(const SbxAwsSignature *signed_by);
 gboolean sbx_aws_signature_is_for_s3(const SbxAwsSignature *signed_by);
 
@@ -36,7 +36,8 @@ typedef struct {
 
 char *sbx_aws_sign(const SbxAwsSignature *signed_by, const SbxAwsRequest *request,
                    const char *secret_key);
-/* Of the claim's signed headers and `more`, those that the request has. */
+/* Lists the headers that the request has, among those that the client signed and those in `more`.
+ */
 char *sbx_aws_list_signed_headers(const SbxAwsSignature *signed_by, const GPtrArray *headers,
                                   const char *more);
 /* `target` without that query parameter, and unless `value` is NULL, with it at the end. */
@@ -46,6 +47,6 @@ char *sbx_aws_set_parameter(const char *target, const char *name, const char *va
 char *sbx_aws_sign_text(const SbxAwsSignature *signed_by, const char *algorithm, const char *rest,
                         const char *secret_key);
 
-/* In aws-chunks.c: signs a chunk-signed body anew, from the claim's signature on. Its length stays
- * the same. Both are borrowed. */
+/* This is in aws-chunks.c. It signs a chunk-signed body again, starting from the signature in
+ * `signed_by`. The body's length stays the same. Both arguments are borrowed. */
 SbxRewriter *sbx_aws_chunks_new(const SbxAwsSignature *signed_by, const char *secret_key);

@@ -88,7 +88,8 @@ static char *encode_within_base64(const char *text, gsize offset)
     return g_strndup(encoded + start, MAX(strlen(shifted) * 4 / 3, start) - start);
 }
 
-/* After all exact ones. It has an entry for each byte that its text can begin with. */
+/* A loose substitution comes after all exact ones. It has an entry for each byte that its text can
+ * begin with. */
 static void add_loose(SbxSubstitutions *substitutions, const char *from, const char *to)
 {
     const char *firsts = g_ascii_isalnum(*from) ? "" : SBX_ESCAPE_STARTS;
@@ -237,9 +238,9 @@ static void release(SbxRewriter *self, GString *out)
     if (self->held->len > RELEASED_MAX)
         return;
     g_autoptr(GString) settled = g_string_new(NULL);
-    Stream trial = {.substitutions = stream->substitutions};
-    scan(&trial, self->held->str, self->held->len, TRUE, settled);
-    if (trial.has_found)
+    Stream probe = {.substitutions = stream->substitutions};
+    scan(&probe, self->held->str, self->held->len, TRUE, settled);
+    if (probe.has_found)
         return;
     target(stream, self->held->str, self->held->len, out);
     stream->released = self->held->len;

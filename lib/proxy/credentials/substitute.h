@@ -14,7 +14,8 @@ typedef enum {
     SBX_SUBSTITUTION_KEEPS_LENGTH = 2, /* `to` is cut or padded */
 } SbxSubstitutionFlags;
 
-/* Of two with the same `from`, the first counts. `used`, if given, is set at each replacement. */
+/* If two substitutions have the same `from`, the first counts. `used`, if given, is set at each
+ * replacement. */
 void sbx_substitutions_add(SbxSubstitutions *substitutions, const char *from, const char *to,
                            SbxSubstitutionFlags flags, gboolean *used);
 /* Adds each spelling in which a server may echo `value`. */
@@ -28,9 +29,9 @@ gboolean sbx_substitutions_apply(const SbxSubstitutions *substitutions, char **t
 /* These borrow the substitutions. Each holds back only what could be the start of a match. */
 SbxRewriter *sbx_substitution_stream_new(const SbxSubstitutions *substitutions,
                                          gboolean keeps_length);
-/* In frames.c: for a server's WebSocket frames, and for gRPC's messages. */
+/* These are in frames.c. They are for a server's WebSocket frames, and for gRPC's messages. */
 SbxRewriter *sbx_substitution_websocket_new(const SbxSubstitutions *substitutions);
 SbxRewriter *sbx_substitution_envelopes_new(const SbxSubstitutions *substitutions);
 
-/* As between the quotes of a JSON string. */
+/* Escapes text for use between the quotes of a JSON string. */
 char *sbx_escape_for_json(const char *text);

@@ -21,5 +21,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxNames, sbx_names_free)
 /* Addresses are in host order. One comes from the name's hash, so it tends to outlast a restart. */
 guint32 sbx_names_assign(SbxNames *names, const char *name);
 
-/* NULL if no name has the address. */
+/* Returns NULL if no name has the address. */
 const char *sbx_names_find(SbxNames *names, guint32 address);

@@ -53,7 +53,7 @@ static void free_client(void *data)
     g_free(client);
 }
 
-/* FALSE ends the client. One that does not read its answers is not waited for. */
+/* Returns FALSE to end the client. A client that does not read its answers is not waited for. */
 static gboolean answer_queries(Client *client)
 {
     while (client->received >= PREFIX_SIZE) {

@@ -1,5 +1,10 @@
-/* One request and its answer, between the client's side (the downstream) and the server's (the
- * back). */
+/* An exchange is one request and its answer, in either version of HTTP.
+ *
+ * The downstream, which is the client's side, makes the exchange and writes the request's body to
+ * `up`. The rules screen the request, and an injection may add credentials. The exchange then waits
+ * until the session gives it an upstream, which is the server's side. That reads `up`, queues the
+ * response heads, and writes the answer's body to `down`. Each side holds a reference, so either
+ * may leave first. */
 #pragma once
 
 #include "proxy/http/message.h"
@@ -29,7 +34,7 @@ typedef struct {
     const SbxInjectionHooks *hooks;
     SbxConnection *downstream; /* each is NULL while nobody is there */
     SbxConnection *upstream;
-    gboolean waits; /* it is allowed, and has no back yet */
+    gboolean waits; /* It is allowed, and has no upstream yet. */
     gboolean heard; /* the server has begun to answer */
     gboolean answered;
     gboolean upgraded;
@@ -44,7 +49,8 @@ void sbx_exchange_unref(SbxExchange *exchange);
 /* Takes the head. */
 void sbx_exchange_respond(SbxExchange *exchange, SbxHead *response);
 
-/* What the back, and the downstream, are to send on. The other side fills `up` and `down`. */
+/* These return what the upstream, and the downstream, are to send on. The other side fills `up` and
+ * `down`. */
 SbxFlow *sbx_exchange_read_up(SbxExchange *exchange);
 SbxFlow *sbx_exchange_read_down(SbxExchange *exchange);
 /* The next head that the downstream may send, or NULL. */
@@ -56,7 +62,7 @@ void sbx_exchange_meet_expectation(SbxExchange *exchange);
 void sbx_exchange_answer(SbxExchange *exchange, guint status, const char *type, const char *body);
 void sbx_exchange_refuse(SbxExchange *exchange, guint status, const char *body);
 
-/* The same, on record, for a request that is malformed or past a limit. */
+/* Refuses a request that is malformed or past a limit, and writes an audit record. */
 void sbx_exchange_reject(SbxExchange *exchange, guint status, const char *cause);
 /* Whether nobody will ever take the request's body. */
 gboolean sbx_exchange_drops_body(const SbxExchange *exchange);
@@ -64,7 +70,7 @@ gboolean sbx_exchange_drops_body(const SbxExchange *exchange);
 void sbx_exchange_join_upstream(SbxExchange *exchange, SbxConnection *upstream);
 
 /* If the answer is not whole, `problem` is why. With `may_retry`, a request that is safe to repeat
- * gets another back. */
+ * gets another upstream. */
 void sbx_exchange_leave_upstream(SbxExchange *exchange, const char *problem, gboolean may_retry);
 
 const char *sbx_status_get_reason(guint status);

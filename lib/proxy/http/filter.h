@@ -36,5 +36,5 @@ SbxFilter *sbx_filter_new(SbxFilter filter);
 void sbx_filter_free(SbxFilter *filter);
 /* Moves what it can. Taking from the output does so too. */
 void sbx_filter_run(SbxFilter *filter);
-/* From now on the output is this and no more. */
+/* After this call, the filter's output is `body` and nothing more. */
 void sbx_filter_replace(SbxFilter *filter, const char *body);

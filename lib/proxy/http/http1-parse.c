@@ -1,3 +1,5 @@
+/* Reads HTTP/1.1 heads and bodies. It refuses whatever two parsers could frame differently, since
+ * that is how a request is smuggled past the rules. */
 #include <string.h>
 
 #include "proxy/http/http1.h"

@@ -47,7 +47,7 @@ static void read_request(Server *server)
     server->exchange = sbx_session_begin(session, head ? head : sbx_head_new(), fault);
 }
 
-/* FALSE if the client has gone. */
+/* Returns FALSE if the client has gone. */
 static gboolean read_body(Server *server)
 {
     SbxExchange *exchange = server->exchange;

@@ -1,3 +1,5 @@
+/* Writes HTTP/1.1 heads and bodies. The proxy always writes a message out again, and never passes
+ * on the bytes that it read. */
 #include <string.h>
 
 #include "proxy/http/http1.h"

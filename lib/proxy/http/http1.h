@@ -43,7 +43,7 @@ SbxHttp1Result sbx_http1_peek_head(SbxHttp1Reader *reader, SbxConnection *connec
 /* A `length` of -1 is up to the connection's end. */
 void sbx_http1_expect_body(SbxHttp1Reader *reader, gboolean chunked, gint64 length);
 
-/* Reads while the flow has room, and pokes `consumer` if it added anything. */
+/* Reads while the flow has room, and schedules `consumer` if it added anything. */
 SbxHttp1Result sbx_http1_read_body(SbxHttp1Reader *reader, SbxConnection *connection, SbxFlow *flow,
                                    SbxConnection *consumer);
 
@@ -51,8 +51,8 @@ SbxHttp1Result sbx_http1_read_body(SbxHttp1Reader *reader, SbxConnection *connec
 void sbx_http1_write_head(SbxConnection *connection, const char *start_line, const SbxHead *head,
                           const char *extra);
 
-/* Writes while the connection has room, and pokes `producer` if it took anything. Returns TRUE when
- * it has written the end, which it must then not be asked to do again. */
+/* Writes while the connection has room, and schedules `producer` if it took anything. Returns TRUE
+ * when it has written the end, which it must then not be asked to do again. */
 gboolean sbx_http1_write_body(SbxConnection *connection, SbxFlow *flow, gboolean chunked,
                               SbxConnection *producer);
 

@@ -29,7 +29,7 @@ typedef struct {
     /* Takes a header block that is not trailers. */
     void (*on_head)(SbxStream2 *stream, SbxHead *head, gboolean is_last);
     void (*serve)(SbxStream2 *stream);
-    /* For a stream that has an exchange. */
+    /* This is called only for a stream that has an exchange. */
     void (*on_close)(SbxStream2 *stream, guint32 error_code);
 } SbxHttp2Role;
 

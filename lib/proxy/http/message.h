@@ -22,7 +22,7 @@ const char *sbx_fields_find(const GArray *fields, const char *name);
 
 /* Removes each of that name, and unless `value` is NULL, adds one. */
 void sbx_fields_set(GArray *fields, const char *name, const char *value);
-/* In each value. A field with a match in its name is removed. */
+/* Substitutes in each value. A field with a match in its name is removed. */
 void sbx_fields_substitute(GArray *fields, const SbxSubstitutions *substitutions);
 /* Many servers take the method from such a field. */
 gboolean sbx_field_overrides_method(const char *name);
@@ -34,21 +34,21 @@ gboolean sbx_field_is_local(const char *name);
 gboolean sbx_http_is_token(const char *text, gsize size);
 
 typedef struct {
-    /* Of a request: */
+    /* These fields are for a request. */
     char *method;
     char *target;
     char *authority;           /* or NULL */
     char *proxy_authorization; /* the same */
     gboolean has_body;
     gboolean takes_trailers;
-    /* Of a response: */
+    /* These fields are for a response. */
     guint status;
     char *reason;
 
     GArray *fields; /* of SbxField; none is local */
     gint64 length;  /* as declared, or -1 */
     char *upgrade;  /* the protocol that it asks for or grants, or NULL */
-    /* Of HTTP/1 alone: */
+    /* These fields are for HTTP/1 alone. */
     gboolean chunked;
     gboolean is_old; /* 1.0 */
     gboolean closes;

@@ -121,7 +121,8 @@ static void admit(void *data)
         return;
     }
     sbx_proxy_server_record_allowed(proxy, &exchange->target, &query, decision, NULL);
-    /* So that the server cannot read the path in another way than the rules did. */
+    /* The server gets the resolved path, so that it cannot read the path differently from the
+     * rules. */
     if (decision.by_path)
         replace(&exchange->request->target, g_strdup(exchange->path.clean));
     limit_upgrade(exchange->request, decision);

@@ -1,5 +1,8 @@
-/* The requests on one connection of a client's, and the connections to servers that carry them.
- * Those are never shared with another client. */
+/* A session has the requests on one connection from a client, and the upstream connections that
+ * carry them to servers. An upstream is never shared with another client.
+ *
+ * Each connection has a speaker, which is the state of HTTP/1.1 or HTTP/2 on it. Speakers meet only
+ * in exchanges, so the two sides may use different versions. */
 #pragma once
 
 #include "proxy/http/exchange.h"
@@ -17,7 +20,7 @@ typedef struct SbxUpstream SbxUpstream;
 typedef struct {
     gboolean (*step)(void *speaker);
     void (*free)(void *speaker);
-    /* Of a back: whether it has taken the exchange on. */
+    /* Only an upstream has this. It returns whether the upstream has taken the exchange on. */
     gboolean (*take)(void *speaker, SbxExchange *exchange);
 } SbxProtocol;
 
@@ -32,7 +35,7 @@ struct SbxSession {
     void *speaker;
     GPtrArray *exchanges;
     GPtrArray *upstreams;
-    gboolean met_http1; /* so each request needs a back of its own */
+    gboolean met_http1; /* Each request then needs an upstream of its own. */
     gint64 deadline;    /* set by the downstream, for a head or a goodbye; or 0 */
     gboolean is_late;
     GSourceOnceFunc done;
@@ -55,23 +58,24 @@ SbxSession *sbx_session_new(SbxProxyServer *proxy, SbxConnection *connection,
                             void *data);
 void sbx_session_free(SbxSession *session);
 
-/* FALSE if it has been idle for too long. */
+/* Returns FALSE if the session has been idle for too long. */
 gboolean sbx_session_check_time(SbxSession *session, gint64 now);
 
 /* Ends the requests and the upstreams that the rules no longer allow. */
 void sbx_session_review(SbxSession *session);
 
-/* For the downstream. Takes the head. With a `fault`, the request is only refused. */
+/* The downstream calls this with each request, whose head it takes. With a `fault`, the request is
+ * only refused. */
 SbxExchange *sbx_session_begin(SbxSession *session, SbxHead *request, const SbxHttpFault *fault);
 void sbx_session_release(SbxSession *session, SbxExchange *exchange);
 
-/* In request.c: the one pipeline for both versions. It ends with the exchange waiting for a back,
- * held or refused. */
+/* These are in request.c. Screening is the same for both versions of HTTP. It leaves the exchange
+ * waiting for an upstream, held for approval, or refused. */
 void sbx_request_screen(SbxExchange *exchange);
 /* Refuses it if the rules no longer allow it. */
 void sbx_request_review(SbxExchange *exchange);
 
-/* Each sets the protocol and the speaker. */
+/* Each of these sets the protocol and the speaker. */
 void sbx_http1_serve(SbxSession *session);
 void sbx_http2_serve(SbxSession *session);
 void sbx_http1_call(SbxUpstream *upstream);

@@ -18,7 +18,7 @@ enum {
     SOCKET_BUFFER = 33 << 10,
     RECORD_MAX = 16 << 10,
     OUTPUT_ROOM = 32 << 10,
-    /* Then the loop looks at the other descriptors. */
+    /* After this many handlers, the loop looks at the other descriptors. */
     SCHEDULES_IN_A_ROW = 32,
 };
 

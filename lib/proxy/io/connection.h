@@ -21,10 +21,10 @@ enum {
 SbxConnection *sbx_connection_new(int fd);
 void sbx_connection_clear(SbxConnection **connection);
 
-/* So that the peer sees an error, and does not take a cut stream for a whole one. */
+/* A reset makes the peer see an error, so that it does not take a cut stream for a whole one. */
 void sbx_connection_reset_on_close(SbxConnection *connection);
 
-/* Also pokes. */
+/* This also schedules the handler. */
 void sbx_connection_set_handler(SbxConnection *connection, GSourceOnceFunc handler, void *data);
 
 /* Has the handler called soon. `connection` may be NULL. */
@@ -48,7 +48,7 @@ void sbx_connection_end(SbxConnection *connection);
  * words. FALSE once there is nothing more to wait for. */
 gboolean sbx_connection_linger(SbxConnection *connection);
 
-/* When bytes last moved, in monotonic microseconds. */
+/* Returns when bytes last moved, in monotonic microseconds. */
 gint64 sbx_connection_get_last_activity(const SbxConnection *connection);
 
 /* Moves some input to `to`, which must have room. Returns as sbx_connection_peek() does. */

@@ -7,7 +7,7 @@
 enum {
     EVENTS_MAX = 64,
     BURST_GAP_US = 1000,
-    /* Then the main loop has its turn. */
+    /* After this long, the main loop has its turn. */
     STAY_US = 1000,
 };
 

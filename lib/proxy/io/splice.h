@@ -9,7 +9,7 @@ typedef struct SbxSplice SbxSplice;
 SbxSplice *sbx_splice_new(void);
 void sbx_splice_free(SbxSplice *self);
 
-/* As recv() and send(). */
+/* These return as recv() and send() do. */
 gssize sbx_splice_fill(SbxSplice *self, int from);
 gssize sbx_splice_drain(SbxSplice *self, int to);
 

@@ -32,7 +32,7 @@ static gboolean check(int status, GError **error)
 static gnutls_session_t begin(SbxConnection *connection, unsigned role,
                               gnutls_certificate_credentials_t used, gboolean http2, GError **error)
 {
-    /* One for all, since each takes several KiB. */
+    /* All sessions share these priorities, since each copy takes several KiB. */
     static gnutls_priority_t priorities;
     gnutls_session_t session = NULL;
     if ((!priorities && !check(gnutls_priority_init(&priorities, PRIORITIES, NULL), error)) ||
@@ -58,7 +58,7 @@ static void release_identity(void *identity)
     g_rc_box_release_full(identity, clear_identity);
 }
 
-/* Borrowed. A program has one authority. */
+/* The result is borrowed. A program has one authority. */
 static Identity *find_identity(SbxAuthority *authority, const SbxEndpoint *host, GError **error)
 {
     static GHashTable *by_host;

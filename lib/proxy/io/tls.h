@@ -17,7 +17,8 @@ void sbx_trust_free(SbxTrust *trust);
 gboolean sbx_tls_connect(SbxConnection *connection, SbxTrust *trust, const SbxEndpoint *host,
                          gboolean offers_http2, GError **error);
 
-/* TRUE once it is done. Otherwise it waits for input, unless it sets the error. */
+/* Returns TRUE once the handshake is done. Otherwise it waits for input, unless it sets the error.
+ */
 gboolean sbx_tls_handshake(SbxConnection *connection, GError **error);
 
 gboolean sbx_tls_chose_http2(const SbxConnection *connection);

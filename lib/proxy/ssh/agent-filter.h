@@ -14,7 +14,7 @@ SbxSshBytes sbx_ssh_take(SbxSshBytes *from, gsize size);
 SbxSshBytes sbx_ssh_take_string(SbxSshBytes *from);
 gboolean sbx_ssh_is(SbxSshBytes bytes, const char *text);
 
-/* In ssh-key.c. Ed25519, ECDSA and RSA with SHA-2; not certificates. */
+/* This is in host-key.c. It knows Ed25519, ECDSA and RSA with SHA-2, but not certificates. */
 gboolean sbx_ssh_verify(SbxSshBytes key, SbxSshBytes signature, SbxSshBytes data);
 /* Whether the text of known_hosts files has that key for HOST or HOST:PORT, and does not revoke it.
  */

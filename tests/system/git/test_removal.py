@@ -166,7 +166,7 @@ def test_a_forced_removal_after_a_move_keeps_commits_in_a_file(home, repo):
     assert subjects(moved, "--glob=refs/sandboxes/rescued") == ["a", "first"]
 
 
-def bring_back(said):
+def fetch_from_clone(said):
     """Follows the advice of a removal that has set a sandbox aside."""
     subprocess.run(shlex.split(said.split("run: ")[-1]), check=True)
 
@@ -186,7 +186,7 @@ def test_a_clone_without_a_repository_is_set_aside(home, repo, fate):
     else:
         git(home.folder, "init", "-q", repo)
     home.workspace = repo
-    bring_back(said)
+    fetch_from_clone(said)
     home.sbx("start", "box")
     git(repo, "fetch", "-q", "sandbox-box")
     assert subjects(repo, "sandbox-box/main") == ["a", "first"]
@@ -198,7 +198,7 @@ def test_commits_that_only_a_snapshot_has_are_set_aside(home, repo):
     box.sh(commit("a"))
     home.sbx("snapshot", "save", "box", "then")
     box.sh("git reset -q --hard HEAD~")
-    bring_back(home.attempt("rm", "-f", "box").stderr)
+    fetch_from_clone(home.attempt("rm", "-f", "box").stderr)
     home.sbx("snapshot", "restore", "box", "then")
     home.sbx("snapshot", "rm", "box", "then")
     assert kept(repo, home.attempt("rm", "-f", "box").stderr) == ["a"]
@@ -209,7 +209,7 @@ def test_a_clone_that_cannot_be_read_stays_for_30_days(home, repo):
     box = home.create("box", "--clone")
     box.sh(f"{commit('a')}; mv .git/HEAD ~")
     assert "cannot tell" in home.refusal("rm", "box")
-    bring_back(home.attempt("rm", "-f", "box").stderr)
+    fetch_from_clone(home.attempt("rm", "-f", "box").stderr)
     assert box.sh("mv ~/HEAD .git; git log -1 --format=%s") == "a\n"
 
     home.sbx("stop", "box")
