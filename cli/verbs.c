@@ -14,7 +14,7 @@ guint count_words(const Verb *verb)
 gboolean verb_takes(const Verb *verb, const char *option)
 {
     g_autofree char *list =
-        g_strconcat("json format no-input no-progress help ", verb->options, NULL);
+        g_strconcat("json format no-input no-progress debug help ", verb->options, NULL);
     g_auto(GStrv) known = g_strsplit(list, " ", -1);
     return g_strv_contains((const char *const *)known, option);
 }

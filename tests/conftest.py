@@ -1,5 +1,6 @@
 """What all tests share: their isolation, their tiers, and the steps that set them up."""
 
+import shutil
 import signal
 import tempfile
 from pathlib import Path
@@ -33,7 +34,8 @@ def is_in_full_tier(item):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if hasattr(item, "callspec") and "vm" in item.callspec.params.values():
+        if hasattr(item, "callspec") and any(
+                kind in item.callspec.params.values() for kind in ("vm", "clone")):
             item.add_marker("vm")
         if item.get_closest_marker("other_agents") and not config.getoption("--all"):
             item.add_marker(pytest.mark.skip(reason="slow: run tools/test --all"))
@@ -61,8 +63,10 @@ def scratch():
 
 @pytest.fixture
 def tmp_path(scratch):
-    """In place of pytest's own, which belongs to whoever started the tests."""
-    return Path(tempfile.mkdtemp(dir=scratch))
+    """pytest's own belongs to whoever started the tests. This one is apart from any sandbox's."""
+    folder = Path(tempfile.mkdtemp(prefix="sbx-test-")).resolve()
+    yield folder
+    as_root(shutil.rmtree, folder)
 
 
 @pytest.fixture(autouse=True)
@@ -84,11 +88,9 @@ def signals():
 @pytest.fixture(autouse=True)
 def tier(request):
     """Keeps the quick tier quick: only the shared `box` may boot for a test without a mark."""
-    before = as_root(isolation.count_virtual_machines)
     yield
-    if not is_in_full_tier(request.node) and "box" not in request.fixturenames:
-        booted = as_root(isolation.count_virtual_machines) - before
-        assert booted == 0, "this test boots a VM, so it needs @pytest.mark.vm"
+    may_boot = is_in_full_tier(request.node) or "box" in request.fixturenames
+    assert not isolation.has_booted_a_vm() or may_boot, "it boots a VM: add @pytest.mark.vm"
 
 
 @pytest.hookimpl(trylast=True)

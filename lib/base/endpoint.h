@@ -8,6 +8,13 @@ typedef struct {
     guint8 bytes[16];
 } SbxAddress;
 
+/* What an address is to the host, beyond what its value shows. */
+typedef enum {
+    SBX_ADDRESS_PLAIN,
+    SBX_ADDRESS_OF_HOST, /* one of the host's own */
+    SBX_ADDRESS_ROUTED,  /* named by network.connect_to */
+} SbxAddressRole;
+
 #define SBX_HOST_MAX 253
 
 typedef struct {

@@ -19,3 +19,10 @@ gboolean sbx_socket_peer_is_us(int fd);
 
 /* A reset makes the peer see an error, so that it does not take a cut stream for a whole one. */
 void sbx_socket_reset_on_close(int fd);
+
+/* Non-blocking sockets that live in the jail's network, for the proxy to serve from outside. */
+typedef struct {
+    int connections; /* every TCP connection but DNS */
+    int dns_udp;
+    int dns_tcp;
+} SbxNetnsSockets;

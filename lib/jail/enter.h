@@ -3,19 +3,13 @@
 #pragma once
 
 #include "ipc/channel.h"
+#include "ipc/socket.h"
 #include "jail/bwrap.h"
 #include "jail/view.h"
 
 /* The links that a gateway can be on. */
 #define SBX_NETNS_TAP "tap0"
 #define SBX_NETNS_LOOPBACK "lo"
-
-/* Non-blocking sockets that live in the jail's network, for the proxy to serve from outside. */
-typedef struct {
-    int connections; /* every TCP connection but DNS */
-    int dns_udp;
-    int dns_tcp;
-} SbxNetnsSockets;
 
 void sbx_netns_sockets_close(SbxNetnsSockets *netns);
 

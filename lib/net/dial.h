@@ -4,7 +4,7 @@
 
 #include <netinet/in.h>
 
-#include "policy/network.h"
+#include "base/endpoint.h"
 
 typedef struct SbxDial SbxDial;
 

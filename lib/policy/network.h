@@ -50,13 +50,6 @@ void sbx_network_policy_shield_agent(SbxNetworkPolicy *policy);
  */
 char *sbx_preset_resolve(const char *name, GError **error);
 
-/* What an address is to the host, beyond what its value shows. */
-typedef enum {
-    SBX_ADDRESS_PLAIN,
-    SBX_ADDRESS_OF_HOST, /* one of the host's own */
-    SBX_ADDRESS_ROUTED,  /* named by network.connect_to */
-} SbxAddressRole;
-
 /* What is known so far. It is asked before any lookup, again for each address that would be
  * dialled, and again for each request. */
 typedef struct {

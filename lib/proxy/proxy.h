@@ -4,7 +4,7 @@
 
 #include "audit/audit.h"
 #include "config/settings.h"
-#include "jail/enter.h"
+#include "ipc/socket.h"
 #include "net/authority.h"
 #include "policy/network.h"
 #include "proxy/credentials/cache.h"

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "config/data.h"
-#include "kit/kit.h"
 #include "oci/reference.h"
 #include "policy/policy.h"
 #include "programs/mount/mount-private.h"

@@ -54,7 +54,8 @@ static void open_proxy(void)
     SbxCredentialCache *cache =
         sbx_credential_cache_new(paths, fuzz_get_path("sandbox"), take_notice);
     g_autoptr(GPtrArray) none = sbx_strings_new();
-    sbx_credential_cache_reload(cache, settings, none, NULL, FALSE);
+    g_autoptr(SbxPlan) plan = sbx_plan_new();
+    sbx_credential_cache_reload(cache, settings, none, plan, FALSE);
     SbxNetworkPolicy *policy = sbx_network_policy_new();
     sbx_network_policy_add(policy, SBX_ORIGIN_SANDBOX, SBX_RULE_ALLOW,
                            (const char *[]){"one.test:80", NULL}, NULL);

@@ -25,6 +25,9 @@ IS_REAL_ROOT = os.getuid() == 0
 UID, GID = (4242, 4242) if IS_REAL_ROOT else (os.getuid(), os.getgid())
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
+FIRMWARE = "/usr/share/qemu/qboot.rom"
+
+IN_ACCESS = 0x1
 CLONE_NEWNS = 0x00020000
 CLONE_NEWNET = 0x40000000
 PR_SET_DUMPABLE = 4
@@ -33,7 +36,7 @@ CAPABILITY_VERSION_3 = 0x20080522
 libc = ctypes.CDLL(None, use_errno=True)
 helpers = {}
 provided = set()
-virtual_machines = set()
+watches = []
 
 
 def drop_capabilities():
@@ -44,7 +47,7 @@ def drop_capabilities():
 class Helper:
     """A fork of the worker, which calls the functions that it is sent."""
 
-    def __init__(self, begin, when_idle=lambda: None):
+    def __init__(self, begin):
         self.lock = threading.Lock()
         self.pipe, theirs = multiprocessing.Pipe()
         if os.fork() > 0:
@@ -54,9 +57,7 @@ class Helper:
             self.pipe.close()
             begin()
             while True:
-                when_idle()
-                if theirs.poll(0.5):
-                    theirs.send(self.perform(*theirs.recv()))
+                theirs.send(self.perform(*theirs.recv()))
         finally:
             os._exit(0)
 
@@ -114,25 +115,24 @@ def provide(name):
         provided.add(name)
 
 
-def note_virtual_machines(folder):
-    """Notes each supervisor of this worker that has opened the log of a VM's console."""
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            if ((process / "comm").read_text() == "sbx-supervisor\n"
-                    and os.fsencode(folder) in (process / "cmdline").read_bytes()
-                    and any(os.readlink(fd).endswith("/console.log")
-                            for fd in (process / "fd").iterdir())):
-                virtual_machines.add(process.name)
-        except OSError:
-            continue
-
-
-def count_virtual_machines():
-    return len(virtual_machines)
-
-
 def mount(*args):
     subprocess.run(["mount", *args], check=True)
+
+
+def watch_firmware(folder):
+    """Each boot of a VM reads the firmware. A copy of it tells this worker's boots from others'."""
+    copy = shutil.copy(FIRMWARE, folder)
+    mount("--bind", copy, FIRMWARE)
+    watches.append(libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
+    assert libc.inotify_add_watch(watches[0], os.fsencode(copy), IN_ACCESS) >= 0
+
+
+def has_booted_a_vm():
+    """Whether a VM has booted since the last call."""
+    try:
+        return bool(os.read(watches[0], 4096))
+    except BlockingIOError:
+        return False
 
 
 def open_devices(folder):
@@ -181,7 +181,8 @@ def enter(folder):
                      "".join(accounts) + f"ordinary:x:{UID}:{GID}::/nonexistent:/bin/sh\n")
         open_devices(folder)
         open_way_to_source()
-    helpers["root"] = Helper(helpers["outside"].pipe.close, lambda: note_virtual_machines(folder))
+        watch_firmware(folder)
+    helpers["root"] = Helper(helpers["outside"].pipe.close)
 
     if IS_REAL_ROOT:
         os.setgroups([])

@@ -16,7 +16,7 @@ WITH_RECIPES = ["README.md", "kits.md", "python.md"]
 # The start of a line that cannot run here, and where it runs instead.
 ELSEWHERE = {
     "tools/start ": "test_manual.py, by itself",
-        "tools/test ": "it is what runs this",
+    "tools/test ": "it is what runs this",
     "tools/lint": ".ci/run",
     "tools/package ": "tools/provide",
     "sudo apt install ": "test_install.py, with dpkg",
@@ -58,7 +58,7 @@ BEFORE = {
     "network.md": "sbx create shell . --isolation process --network-mode ask\n"
                   "sbx exec -d shell-myproject curl https://example.org\n",
     "snapshots.md": "sbx create --name box shell .\n",
-        "troubleshooting.md": NAMED,
+    "troubleshooting.md": NAMED,
     "ssh-agent.md": "ssh-add -L | sed 's/^/github.com /' >~/.ssh/known_hosts\n",
 }
 # Other people's programs.
@@ -133,12 +133,11 @@ def run_shell(home, page, registry=""):
     text = "".join(line for line in text.splitlines(True) if not line.startswith(tuple(ELSEWHERE)))
     for pattern, typed in TYPED:
         text = re.sub(pattern, typed, text, flags=re.M)
-        printed = execute(home, "bash", "-exo", "pipefail", "-c", BEFORE.get(page, "") + text)
+    printed = execute(home, "bash", "-exo", "pipefail", "-c", BEFORE.get(page, "") + text)
     # A block without a language that directly follows a sample is that sample's output.
     shown = "".join(re.findall(r"^```\n```\n(.*?)^```", PAGES[page].read_text(), re.S | re.M))
     assert set(shown.splitlines()) <= set(printed.splitlines()), printed
     return printed
-
 
 
 def run_python(home, page, registry=""):

@@ -143,7 +143,9 @@ def load_kit(home, name, *capabilities, files=(), config=(), **fields):
 
 def skopeo(home, *args, policy=None):
     trust = ["--policy", policy] if policy else ["--insecure-policy"]
-    return subprocess.run(["skopeo", *trust, *args], capture_output=True, text=True,
+    # skopeo gives the files of an archive to root as it unpacks them.
+    command = ["unshare", "--map-root-user", "skopeo", *trust, *args]
+    return subprocess.run(command, capture_output=True, text=True,
                           env={"PATH": os.defpath, "HOME": str(home.user)})
 
 

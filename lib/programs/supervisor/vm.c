@@ -13,7 +13,7 @@
 #include "programs/supervisor/ports.h"
 #include "programs/supervisor/share.h"
 #include "programs/supervisor/supervisor.h"
-#include "provision/loader.h"
+
 #include "state/folder.h"
 #include "vm/accel.h"
 

@@ -17,8 +17,8 @@
 #include "base/text.h"
 #include "ipc/channel.h"
 #include "ipc/child.h"
+#include "ipc/vmm.h"
 #include "programs/vmm/layers.h"
-#include "vm/domain.h"
 
 #define QEMU_LOG SBX_VM_LIBVIRT "/log/qemu/sandbox.log"
 

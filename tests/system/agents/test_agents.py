@@ -70,6 +70,7 @@ class Model:
         request.answer(events, headers={"Content-Type": "text/event-stream"})
 
 
+@pytest.mark.vm
 def test_claude_code_works_headless_in_a_vm_with_a_key_that_it_never_sees(equipped, web):
     home = equipped
     model = Model("env >seen; docker --version >>seen; sudo id -u >>seen")
@@ -164,7 +165,8 @@ def test_each_other_agent_sends_its_key(equipped, web, agent, service, key):
         equipped.sbx("rm", "-f", "box")
 
 
-def test_a_package_is_fetched_once_and_again_when_asked(stocked, web):
+@pytest.mark.vm
+def test_a_package_is_fetched_once_and_again_when_asked(stocked, web, docker_image):
     fetched, latest = [], "2026.01.01-abc"
 
     def serve(request):

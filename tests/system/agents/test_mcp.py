@@ -52,6 +52,7 @@ def call(box, name):
     return post(box, {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name}})
 
 
+@pytest.mark.vm
 def test_the_sdk_in_a_vm_calls_a_reference_servers_tools_as_far_as_the_rules_allow(
     home, docker_image
 ):

@@ -9,6 +9,7 @@ import pytest
 
 import libsandbox
 from harness import ROOT
+from isolation import as_root
 from libsandbox import _native
 
 HEADERS = sorted((ROOT / "include/sandbox").glob("*.h"))
@@ -74,7 +75,8 @@ def test_each_function_states_a_contract_that_fits_its_signature():
 
 def as_ctype(kind):
     known = {"void": None, "const char *": ctypes.c_char_p, "SbxError **": _native.ERROR,
-             "SbxEventFunc": _native.EventFunc, "SbxConsentFunc": _native.ConsentFunc}
+             "SbxEventFunc": _native.EventFunc, "SbxConsentFunc": _native.ConsentFunc,
+             "SbxLogFunc": _native.LogFunc}
     if kind in known:
         return known[kind]
     if kind.endswith(("*", "Func")):
@@ -121,8 +123,8 @@ def test_the_headers_state_the_librarys_version():
 
 
 @pytest.fixture(scope="module")
-def interface(tmp_path_factory):
-    path = tmp_path_factory.mktemp("abi") / "now.abi"
+def interface(scratch):
+    path = scratch / "now.abi"
     subprocess.run(["abidw", "--headers-dir", ROOT / "include/sandbox", "--drop-private-types",
                     "--exported-interfaces-only", "--drop-undefined-syms", "--no-corpus-path",
                     "--no-comp-dir-path", "--no-show-locs", "--no-elf-needed", "--short-locs",
@@ -148,8 +150,8 @@ def test_the_released_abi_holds(interface):
     pairs = re.findall(r"\b(SBX_\w+) =\s+(\d+)", CODE)
     constants = sorted(f"{name} {value}\n" for name, value in pairs)
     if os.environ.get("SBX_REGENERATE"):
-        BASELINE.write_text(interface.read_text())
-        CONSTANTS.write_text("".join(constants))
+        as_root(BASELINE.write_text, interface.read_text())
+        as_root(CONSTANTS.write_text, "".join(constants))
     result = compare(BASELINE, interface)
     assert result.returncode == 0, result.stdout + result.stderr
     assert set(CONSTANTS.read_text().splitlines(keepends=True)) <= set(constants)

@@ -210,6 +210,7 @@ def script(home, source):
     return home.python("import libsandbox, os, signal\nclient = libsandbox.Client()\n" + source)
 
 
+@pytest.mark.vm
 def test_ctrl_c_interrupts_a_script_that_ignores_sigchld(home):
     with script(home, """
 signal.signal(signal.SIGCHLD, signal.SIG_IGN)

@@ -145,6 +145,7 @@ def test_a_create_that_is_cancelled_at_any_moment_leaves_nothing(home):
     asyncio.run(main())
 
 
+@pytest.mark.vm
 def test_fifty_process_sandboxes_and_four_vms_at_once_leave_nothing(home):
     async def live(client, number):
         options = {"memory": "384m", "cpus": 1} if number < 4 else {"isolation": "process"}

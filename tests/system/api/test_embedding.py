@@ -27,6 +27,7 @@ def test_it_survives_dlopen_and_dlclose(home):
     assert home.leftovers() == []
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize("children", ["keep", "ignore"])
 def test_it_leaves_the_hosts_loop_signals_and_children_alone(home, children):
     result = run(home, BUILD / "tests/hosts/main-loop", children)

@@ -186,6 +186,7 @@ def test_an_approval_callback(routed, caplog):
     until(lambda: threading.active_count() <= before, "the callback's thread ends")
 
 
+@pytest.mark.vm
 def test_a_killed_scripts_sandboxes_go(home):
     source = """import libsandbox
 client = libsandbox.Client()

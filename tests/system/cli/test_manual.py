@@ -10,6 +10,8 @@ from harness import ROOT, write_files
 from manual import PAGES, blocks, execute
 from servers import http_server
 
+WITHOUT_VM = ["CONTRIBUTING.md", "approvals.md", "audit.md", "c-api.md", "file-rules.md",
+              "install.md", "masks.md", "proxy.md", "secrets.md", "settings-files.md", "wrap.md"]
 C_PROGRAM = """
 #include <poll.h>
 #include <sandbox/sandbox.h>
@@ -45,12 +47,22 @@ def pages_with(language):
     return [page for page in PAGES if blocks(page, language) and page not in manual.WITH_RECIPES]
 
 
-@pytest.mark.parametrize("page", pages_with("sh"))
-def test_the_commands(world, agent, page, mount):
+def run_commands(world, page, mount):
     mount("-t", "tmpfs", "none", "/run")
     write_files(Path("/run"), {"postgresql/lock": ""})
     with http_server(lambda request: request.answer(b"dev"), 8080 * (page == "network.md")):
         manual.run_shell(world, page)
+
+
+@pytest.mark.parametrize("page", WITHOUT_VM)
+def test_the_commands_that_need_no_vm(world, agent, page, mount):
+    run_commands(world, page, mount)
+
+
+@pytest.mark.vm
+@pytest.mark.parametrize("page", [page for page in pages_with("sh") if page not in WITHOUT_VM])
+def test_the_other_commands(docker_image, world, agent, page, mount):
+    run_commands(world, page, mount)
 
 
 def test_the_python(world):
@@ -59,7 +71,8 @@ def test_the_python(world):
     manual.run_python(world, "approvals.md")
 
 
-def test_the_c(world):
+@pytest.mark.vm
+def test_the_c(docker_image, world):
     manual.run_shell(world, "c-api.md")
     assert pages_with("c") == ["c-api.md"]
     library, output = ROOT / "build/lib", ""
@@ -83,6 +96,7 @@ def test_the_files(world, own_etc):
     assert world.json("policy", "ls")["local_allows"] is False
 
 
+@pytest.mark.vm
 def test_the_first_command(world):
     assert "I am here" in execute(world, ROOT / "tools/start", input="echo I am here")
 

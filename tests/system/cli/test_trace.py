@@ -57,7 +57,7 @@ def test_python_gets_it_in_place_of_stderr(home_client, home, monkeypatch, capfd
     monkeypatch.setenv("SBX_DEBUG", "1")
     set_log_handler(lines.append)
     try:
-        with home_client.create(isolation="process", name="box", workspace=home.workspace) as box:
+        with home_client.create("shell", home.workspace, isolation="process", name="box") as box:
             box.run(["true"], check=True)
     finally:
         set_log_handler(None)

@@ -100,6 +100,7 @@ def test_completion_in_each_shell(home, shell, load):
     sbx, home.program = home.program, shlex.split(shell)
     with tmux(home) as run:
         home.program = sbx
+        run("resize-window", "-x", "200")
         run("send-keys", f"{load}; printf '%s-%s\\n' is loaded", "Enter")
         shows(run, "is-loaded")
         for typed, whole in (("sbx sna", "sbx snapshot"), ("sa", "snapshot save"),

@@ -149,6 +149,7 @@ def guarded(module_home):
     )
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize("path", ["../docs/file", "a/locked/file", "single"])
 def test_guest_root_cannot_write_a_read_only_path(guarded, path):
     target = (guarded.workspace / path).resolve()
@@ -166,11 +167,13 @@ def test_guest_root_cannot_write_a_read_only_path(guarded, path):
     assert not {"link", "renamed"} & set(os.listdir(guarded.workspace))
 
 
+@pytest.mark.vm
 def test_a_further_path_is_writable_at_its_target(guarded):
     guarded.sh("echo changed > /mnt/extra/file")
     assert (guarded.home.folder / "extra/file").read_text() == "changed\n"
 
 
+@pytest.mark.vm
 def test_our_own_folders_are_hidden_inside_a_workspace(guarded):
     assert (guarded.folder / "ca/ca.key").exists()
     for folder in ("deep/sbx", ".config/libsandbox", ".local/share/libsandbox"):
@@ -179,6 +182,7 @@ def test_our_own_folders_are_hidden_inside_a_workspace(guarded):
     assert guarded.attempt("sudo mv deep elsewhere").returncode == 1
 
 
+@pytest.mark.vm
 def test_a_file_stays_read_only_when_the_host_replaces_it(guarded):
     (guarded.workspace / "draft").write_text("replaced")
     (guarded.workspace / "draft").rename(guarded.workspace / "single")
@@ -188,6 +192,7 @@ def test_a_file_stays_read_only_when_the_host_replaces_it(guarded):
     assert (result.stdout, result.returncode) == ("replaced", 1)
 
 
+@pytest.mark.vm
 def test_a_read_only_folder_that_the_host_makes_anew_is_covered_again(guarded):
     shutil.rmtree(guarded.workspace / "a")
     (guarded.workspace / "a/locked").mkdir(parents=True)
@@ -206,6 +211,7 @@ def test_a_shared_path_that_became_a_symlink_is_refused(home):
     assert result.returncode == 1 and "has become a symlink" in result.stderr
 
 
+@pytest.mark.vm
 def test_odd_names_long_paths_and_a_read_only_workspace(home):
     home.path = home.folder / ("long, <é>" * 20) / ("h" * 200)
     home.env["SBX_HOME"] = str(home.path)
@@ -217,11 +223,13 @@ def test_odd_names_long_paths_and_a_read_only_workspace(home):
     assert home.sbx("ls").count("\n") == 2
 
 
+@pytest.mark.vm
 def test_a_workspace_below_a_private_guest_folder_is_reachable(home):
     (home.workspace / "file").write_text("found")
     assert home.sbx("run", "shell", ".:/root/project", "--", "cat", "/root/project/file") == "found"
 
 
+@pytest.mark.vm
 def test_more_files_than_the_file_servers_descriptor_limit(home):
     limit = 1000
     box = home.create(
@@ -235,6 +243,7 @@ def test_more_files_than_the_file_servers_descriptor_limit(home):
     assert len(os.listdir(home.workspace)) == 6 * limit
 
 
+@pytest.mark.vm
 def test_an_ordinary_user_owns_what_the_sandbox_creates(home):
     uid = os.getuid()
     assert uid != 0

@@ -10,6 +10,7 @@ from harness import Box, git, snapshot, until, write_files
 from repositories import KINDS, PROCESS, commit, host_commit, subjects, tree_of
 
 
+@pytest.mark.vm
 def test_three_sandboxes_commit_on_three_branches_at_once(home, repo):
     kinds = {"one": "vm", "two": "vm", "three": "process"}
 
@@ -186,6 +187,7 @@ def test_a_forged_pointer_opens_no_other_repository(home, repo):
     assert subjects(repo, "--all") == ["first"]
 
 
+@pytest.mark.vm
 def test_shallow_empty_and_submodule_repositories_work_or_fail_loudly(home, repo):
     host_commit(repo, "second")
     shallow, empty, parent = (home.folder / name for name in ("shallow", "empty", "parent"))
@@ -216,6 +218,7 @@ def test_shallow_empty_and_submodule_repositories_work_or_fail_loudly(home, repo
         assert home.sbx("run", "shell", folder, "--clone", "--", "sh", "-ec", script) == count
 
 
+@pytest.mark.vm
 def test_a_clone_is_private_and_the_host_fetches_from_it(home, repo):
     git(repo, "remote", "add", "origin", "https://user:password@one.test/repo.git")
     box = home.create("box", "--clone")

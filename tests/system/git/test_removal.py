@@ -171,6 +171,7 @@ def fetch_from_clone(said):
     subprocess.run(shlex.split(said.split("run: ")[-1]), check=True)
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize("fate", ["moved", "deleted"])
 def test_a_clone_without_a_repository_is_set_aside(home, repo, fate):
     box = home.create("box", "--clone")
@@ -193,6 +194,7 @@ def test_a_clone_without_a_repository_is_set_aside(home, repo, fate):
     assert "rescued" not in home.sbx("df")
 
 
+@pytest.mark.vm
 def test_commits_that_only_a_snapshot_has_are_set_aside(home, repo):
     box = home.create("box", "--clone")
     box.sh(commit("a"))
@@ -205,6 +207,7 @@ def test_commits_that_only_a_snapshot_has_are_set_aside(home, repo):
     assert list(home.path.glob("rescued/sandboxes/*")) == []
 
 
+@pytest.mark.vm
 def test_a_clone_that_cannot_be_read_stays_for_30_days(home, repo):
     box = home.create("box", "--clone")
     box.sh(f"{commit('a')}; mv .git/HEAD ~")

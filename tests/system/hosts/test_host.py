@@ -55,7 +55,8 @@ def test_set_up_replaces_the_old_apparmor_profile_and_our_copy_is_used(home):
         (. {ROOT}/tools/setup.sh; as_root() {{ "$@"; }}; allow_user_namespaces)
         grep ^profile /etc/apparmor.d/libsandbox-bwrap
         mount --bind /bin/false /usr/bin/bwrap
-        cd work; {sbx} wrap -- echo wrapped; {sbx} diagnose | grep AppArmor || true""")
+        cd work; as_user {sbx} wrap -- echo wrapped
+        as_user {sbx} diagnose | grep AppArmor || true""")
     profile, wrapped, verdict = said.splitlines()[:3]
     assert profile.split()[2] == "/usr/libexec/libsandbox/bwrap" and wrapped == "wrapped"
     assert "--replace" in (home.folder / "loaded").read_text() and "out of date" in verdict
@@ -97,6 +98,7 @@ def test_set_up_removes_no_package_and_starts_no_service(home):
     assert not (home.folder / "started").exists()
 
 
+@pytest.mark.vm
 def test_a_guest_can_run_vms_only_if_the_user_says_so(home):
     box = home.create("box")
     count = "grep -cE '^flags.* (vmx|svm)( |$)' /proc/cpuinfo || true"
@@ -107,6 +109,7 @@ def test_a_guest_can_run_vms_only_if_the_user_says_so(home):
     assert box.sh(count, env=emulated) == "1\n"
 
 
+@pytest.mark.vm
 def test_an_emulated_vm_has_one_cpu_and_starts_under_a_ban_on_core_files(home):
     del home.env["SBX_SANDBOX_CPUS"]
     home.env["SBX_VM_ACCEL"] = "tcg"
@@ -118,6 +121,7 @@ def test_an_emulated_vm_has_one_cpu_and_starts_under_a_ban_on_core_files(home):
     assert "max_core = 0" in next((root / "vm").rglob("qemu.conf")).read_text()
 
 
+@pytest.mark.vm
 def test_the_first_releases_default_of_all_cpus_counts_as_not_chosen(home):
     count = len(os.sched_getaffinity(0))
     home.env["SBX_VM_ACCEL"] = "tcg"
@@ -132,6 +136,7 @@ def test_the_first_releases_default_of_all_cpus_counts_as_not_chosen(home):
                     "nproc") == f"{count}\n"
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize("server", ["own", "rust"])
 def test_the_file_server_is_shut_in_the_share_with_one_capability(home, mount, server):
     if server == "rust":

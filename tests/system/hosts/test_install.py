@@ -58,6 +58,7 @@ ldconfig
 """
 
 
+@pytest.mark.slow
 def test_the_debian_packages(home, outside):
     check_main_job(outside(install_packages(home) + MAIN_JOB + """
 grep -q 'libexec/libsandbox/bwrap' /etc/apparmor.d/libsandbox-bwrap
@@ -82,6 +83,7 @@ def test_the_packages_depend_on_all_that_set_up_installs():
     assert set(re.split(r"[ |]", " ".join(groups))) - control == {"gcc", "libc6-dev"}
 
 
+@pytest.mark.vm
 def test_a_clone_installed_to_a_prefix_and_the_wheel(home, outside):
     # What is not committed yet counts too.
     origin = home.folder / "origin"

@@ -72,6 +72,7 @@ def hooks(install=None, startup=None, env=(), **config):
         for stage, command in commands.items() if command})
 
 
+@pytest.mark.vm
 def test_without_a_grant_there_is_nothing(runtime, web, agent):
     web.serve(runtime.home)
     runtime.home.sbx("secret", "set", "github", input=SECRET)
@@ -94,6 +95,7 @@ def test_without_a_grant_there_is_nothing(runtime, web, agent):
     )
 
 
+@pytest.mark.vm
 def test_what_is_not_claimed_is_refused_if_required_and_else_skipped(runtime):
     unclaimed = [
         ask("example.com/teleport@1"),
@@ -124,6 +126,7 @@ def test_what_is_not_claimed_is_refused_if_required_and_else_skipped(runtime):
     assert len(runtime.json("selection", name)["selection"]["skipped"]) == len(unclaimed)
 
 
+@pytest.mark.vm
 def test_lifecycle(runtime):
     first = runtime.kit("z-first", hooks(
         "echo install $(id -u) >>/tmp.log; chmod 666 /tmp.log; env >/install.env",
@@ -148,6 +151,7 @@ def test_lifecycle(runtime):
         "install 0", *["startup 1000 given", "second"] * 2, "edited"]
 
 
+@pytest.mark.vm
 def test_a_failing_hook_is_an_error_and_no_refusal(runtime):
     result = runtime.attempt("create", runtime.plain,
                              runtime.kit("bad", group(hooks("echo its reason; exit 3"))))
@@ -155,6 +159,7 @@ def test_a_failing_hook_is_an_error_and_no_refusal(runtime):
     assert "kits/bad (capabilities[0].group.capabilities[0].config.install[0])" in result.stderr
 
 
+@pytest.mark.vm
 def test_network_rules_and_credentials_hold_for_their_phase_alone(runtime, web):
     def echo(request):
         seen.append((request.headers["Host"], request.headers["X-Key"]))
@@ -202,6 +207,7 @@ def test_network_rules_and_credentials_hold_for_their_phase_alone(runtime, web):
         "create", runtime.plain, runtime.kit("unbound", unbound))
 
 
+@pytest.mark.vm
 def test_sbx_runs_as_the_images_user_with_a_lasting_identity(runtime):
     workload = runtime.workload("own-user", ask("sbx@1"), files={
         "etc/passwd": "root:x:0:0::/root:/bin/sh\nada:x:1234:1235::/srv/ada:/bin/bash\n",
@@ -228,6 +234,7 @@ def test_sbx_runs_as_the_images_user_with_a_lasting_identity(runtime):
         "create", runtime.workload("stranger", ask("sbx@1"), config={"User": "4000"}))
 
 
+@pytest.mark.vm
 def test_volumes_belong_to_the_name_and_the_path(runtime):
     def data(size):
         return ask("volume@1", path="/data", size=size, mode="0770")
@@ -262,6 +269,7 @@ def test_volumes_belong_to_the_name_and_the_path(runtime):
     assert runtime.json("volume-paths", name) == []
 
 
+@pytest.mark.vm
 def test_a_host_mount_is_shared_by_a_kits_versions_and_by_no_other_kit(runtime):
     request = ask("host-mount@1", path="/home/agent/.cache/tool")
     old, new = (runtime.kit(f"host-mount-version-v{n}", request, version=n) for n in "12")
@@ -278,6 +286,7 @@ def test_a_host_mount_is_shared_by_a_kits_versions_and_by_no_other_kit(runtime):
     assert runtime.json("host-mounts", old) == [] and not os.path.exists(row["hostPath"])
 
 
+@pytest.mark.vm
 def test_a_host_port_is_relayed_before_hooks_unless_the_host_denies_it(runtime):
     with http_server(lambda request: request.answer(b"from the host")) as port:
         kit = runtime.kit("relay", ask("host-port@1", host=port, container=81),
@@ -292,6 +301,7 @@ def test_a_host_port_is_relayed_before_hooks_unless_the_host_denies_it(runtime):
         "udp", ask("host-port@1", host=free_port(), transport="udp")))
 
 
+@pytest.mark.vm
 def test_the_ssh_agent_is_bounded_and_granted_by_phase(runtime, agent):
     public = (runtime.home.workspace / "key.pub").read_text()
     sign = ("echo '%s' >/tmp/k.pub; for n in git file; do echo | ssh-keygen -Y sign -f /tmp/k.pub "
@@ -312,6 +322,7 @@ def test_the_ssh_agent_is_bounded_and_granted_by_phase(runtime, agent):
     runtime.sh(name, "test ! -v SSH_AUTH_SOCK; ! SSH_AUTH_SOCK=$(cat /socket) ssh-add -l")
 
 
+@pytest.mark.vm
 def test_git_identity_is_the_name_and_email_alone_and_is_pinned(runtime):
     source = runtime.home.folder / "identity"
     source.write_text('[user]\nname = "Ada \\"A\\" L"\nemail = a@example.test\n[alias]\nx = !x\n')
@@ -331,6 +342,7 @@ def test_git_identity_is_the_name_and_email_alone_and_is_pinned(runtime):
     assert runtime.sh(name, "git config user.email") == "a@example.test"
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize("version", "12")
 def test_agent_context(runtime, version):
     kind = f"agent-context@{version}"
@@ -356,6 +368,7 @@ def test_agent_context(runtime, version):
         "mixed", ask(f"agent-context@{other}", content="Other")))
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize("asked, flags, listing, writes", [
     ("readwrite", [], "bundled seeded", True),
     ("readwrite", ["--skills-host-mode", "readonly"], "bundled seeded", False),
@@ -379,6 +392,7 @@ def test_skills_get_the_lesser_access(runtime, asked, flags, listing, writes):
     assert not (runtime.home.path / "skills/bundled").exists()
 
 
+@pytest.mark.vm
 def test_resources_and_privilege(runtime):
     kit = runtime.kit("large", ask("resources@1", cpu=1.5, memory="768m"), ask("privileged@1"))
     name = runtime("create", runtime.plain, kit)
@@ -389,6 +403,7 @@ def test_resources_and_privilege(runtime):
         "create", runtime.plain, runtime.kit("huge", ask("resources@1", cpu=9999)))
 
 
+@pytest.mark.vm
 def test_only_a_long_running_sandbox_outlasts_its_clients(runtime):
     runtime.home.env["SBX_ADAPTER_IDLE_SECONDS"] = "3"
     lasting = runtime("create", runtime.plain, runtime.kit("lasting", ask("long-running@1")))
@@ -400,6 +415,7 @@ def test_only_a_long_running_sandbox_outlasts_its_clients(runtime):
     assert runtime("status", lasting) == "stopped"
 
 
+@pytest.mark.vm
 def test_a_selection_lasts_until_the_sandbox_is_recreated(runtime):
     def file(name):
         return ask("lifecycle@1", files=[{"path": f"/opt/{name}"}])

@@ -40,6 +40,7 @@ def in_image(home, image, command, *flags):
     return home.sbx("run", "--rm", "-t", image, *flags, "shell", "--", "sh", "-ec", command)
 
 
+@pytest.mark.vm
 def test_layers_are_applied_as_the_specification_says(stocked):
     raw_sockets = b"\x01\0\0\x02\0\x20" + b"\0" * 14
     attributes = {"SCHILY.xattr.user.note": "kept",
@@ -87,6 +88,7 @@ def test_layers_are_applied_as_the_specification_says(stocked):
     ]
 
 
+@pytest.mark.vm
 def test_an_images_own_settings_are_merged_with_ours(stocked, web):
     web.serve(stocked)
     image = Image(
@@ -101,6 +103,7 @@ def test_an_images_own_settings_are_merged_with_ours(stocked, web):
     assert {"baked.test", "localhost"} <= set(bypass.split(",")) and page == "hello from one.test"
 
 
+@pytest.mark.vm
 def test_an_image_by_umoci_boots_from_a_private_registry(stocked, web):
     layout, bundle = stocked.folder / "layout", stocked.folder / "bundle"
 
@@ -303,6 +306,7 @@ def test_a_registry_cannot_redirect_out_of_tls(stocked, web):
     assert len(shelf.requests) == 1
 
 
+@pytest.mark.vm
 def test_collection_spares_what_any_homes_sandbox_uses(stocked):
     (stocked.folder / "other").mkdir()
     other = Home(stocked.folder / "other")
@@ -345,6 +349,7 @@ def test_collection_spares_what_a_sandbox_that_was_set_aside_uses(stocked, repo)
     assert stocked.json("template", "prune")["freed_bytes"] > 300_000
 
 
+@pytest.mark.vm
 def test_python_manages_images(stocked, home_client):
     events = []
     client = libsandbox.Client(on_event=events.append)

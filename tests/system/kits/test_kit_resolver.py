@@ -264,6 +264,7 @@ def test_older_descriptors_are_converted(home):
 GET = {"hosts": ["a.test"], "methods": ["GET"]}
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize("narrow, wide, category", [
     ([], [network(["a.test"])], "network.runtime.allow"),
     ([network(["a.test:443"])], [network(["a.test"])], "network.runtime.allow"),

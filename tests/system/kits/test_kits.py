@@ -63,6 +63,7 @@ def test_a_terminal_asks(stocked, answer, names):
     assert (terminal.finish() == 0) == bool(names) and stocked.names() == names
 
 
+@pytest.mark.vm
 def test_a_kit_only_asks(stocked, web):
     web.serve(stocked)
     stocked.sbx("policy", "init", "locked-down")
@@ -75,6 +76,7 @@ def test_a_kit_only_asks(stocked, web):
     assert "VM" in plan(stocked, "--isolation", "process", "--kit", kit, ACCEPT)[1]
 
 
+@pytest.mark.vm
 def test_adding_a_kit_keeps_the_disk_the_other_kits_and_the_sign_in(stocked, web):
     def echo(request):
         seen.append(request.headers["Authorization"])
@@ -105,6 +107,7 @@ def test_adding_a_kit_keeps_the_disk_the_other_kits_and_the_sign_in(stocked, web
     assert box.sh(f"test ! -e ~/note; {STATUS} https://one.test/") == "403 "
 
 
+@pytest.mark.vm
 def test_run_takes_on_a_changed_kit_and_a_name_brings_the_sandbox_back_as_it_is(stocked):
     def kit(text):
         files = [{"path": "/opt/word", "content": text + "${{ kit.args.mark }}"}]
@@ -126,6 +129,7 @@ def test_a_mixin_is_no_image(stocked):
     assert not passed and "give it with --kit" in said
 
 
+@pytest.mark.vm
 def test_a_failing_hook_can_be_mended(stocked):
     kit = write_kit(stocked, "fussy", ask("lifecycle@1", startup=[{"command": "test ! -e ~/bad"}]))
     box = stocked.create("box", "--kit", kit)
@@ -136,6 +140,7 @@ def test_a_failing_hook_can_be_mended(stocked):
     box.restart()
 
 
+@pytest.mark.vm
 def test_mixins_may_share_folders_but_no_file_or_variable(stocked):
     def mixin(name, file, variable):
         return load_kit(stocked, name, files={file: script(f"echo {name} $MODE")},
@@ -151,6 +156,7 @@ def test_mixins_may_share_folders_but_no_file_or_variable(stocked):
         assert not passed and cause in said and one in said and "localhost/three" in said
 
 
+@pytest.mark.vm
 def test_a_port_is_published_on_loopback_and_keeps_its_number(stocked):
     serve = {"command": "python3 -m http.server -b 127.0.0.1 -d /etc 8000", "background": True}
     kit = write_kit(stocked, "site", ask("port@1", container=8000, name="web"),
@@ -170,6 +176,7 @@ def test_a_port_is_published_on_loopback_and_keeps_its_number(stocked):
     assert f"127.0.0.1:{port['host_port']} -> 8000" in stocked.sbx("inspect", "box")
 
 
+@pytest.mark.vm
 def test_sessions_add_the_arguments_that_the_kit_declares(stocked, home_client):
     verbs = {"prompt": ["-p", "{{.Prompt}}"], "resume": ["-r={{.SessionID}}"], "list": "echo a b"}
     on_terminal = {"newSession": ["--new"], "sessionPicker": ["--pick"], "continue": ["--last"]}
@@ -197,6 +204,7 @@ def test_sessions_add_the_arguments_that_the_kit_declares(stocked, home_client):
     assert "no 'prompt'" in stocked.refusal("run", "bare", "--prompt", "hello")
 
 
+@pytest.mark.vm
 def test_a_rejected_credential_is_withheld(stocked, web):
     web.serve(stocked)
     stocked.sbx("secret", "set", "tool", input=SECRET)
@@ -217,6 +225,7 @@ def test_a_rejected_credential_is_withheld(stocked, web):
     assert seen == [SECRET, "proxy-managed"]
 
 
+@pytest.mark.vm
 def test_a_kits_own_sign_in_stays_on_the_host(stocked, web):
     def provider(request):
         seen.append(request.headers["Authorization"])
@@ -242,6 +251,7 @@ def test_a_kits_own_sign_in_stays_on_the_host(stocked, web):
     assert seen == [None, f"Bearer {SECRET}"] and files_with(second.folder, SECRET) == []
 
 
+@pytest.mark.vm
 def test_a_set_becomes_one_kit_with_its_members_pinned(stocked):
     word = ask("lifecycle@1", files=[{"path": "/opt/word", "content": "${{ kit.args.word }}"}])
     with registry(stocked.folder) as address:
@@ -271,6 +281,7 @@ def test_a_set_becomes_one_kit_with_its_members_pinned(stocked):
         {"kit": f"{address}/tool:1", "path": "capabilities[0]"}]
 
 
+@pytest.mark.vm
 def test_an_older_kit_runs(stocked):
     folder = stocked.folder / "old"
     (folder / "files/home").mkdir(parents=True)
@@ -284,6 +295,7 @@ def test_an_older_kit_runs(stocked):
     assert stocked.leftovers() == []
 
 
+@pytest.mark.vm
 def test_python_gives_consent_and_changes_kits(stocked, home_client):
     def consent(request):
         asked.append(request["widenings"])
@@ -313,6 +325,7 @@ def test_python_gives_consent_and_changes_kits(stocked, home_client):
     assert stocked.json("volume", "ls") == []
 
 
+@pytest.mark.vm
 def test_a_fresh_disk_runs_every_install_hook_and_an_edited_hook_runs(home):
     def kit(*words):
         hooks = [{"command": f"echo {word} >>/ran"} for word in words]

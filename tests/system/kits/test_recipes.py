@@ -18,7 +18,7 @@ SLOW = {"patience": 1200}
 
 
 @pytest.fixture(scope="module")
-def shop(module_home, web):
+def shop(module_home, web, docker_image):
     home = module_home.own_store()
     web.serve(home)
     Image(BUSYBOX, config={"Env": ["PATH=/bin", "BASE=1"]}).load(home, "localhost/busybox")
@@ -37,6 +37,7 @@ def pushed(shop):
         }
 
 
+@pytest.mark.vm
 def test_the_examples_run_by_digest_in_any_order(pushed, stocked, web):
     def github(request):
         seen.append(request.headers["Authorization"])
@@ -64,6 +65,7 @@ def test_the_examples_run_by_digest_in_any_order(pushed, stocked, web):
         "run", pushed["hello"], "--kit-arg", "salutation=Hi")
 
 
+@pytest.mark.vm
 def test_a_build_argument_makes_a_new_image_and_a_second_run_builds_nothing(shop, pushed):
     run = ("run", "--rm", EXAMPLES / "hello", "--kit", EXAMPLES / "gh", "--accept-grants")
     first = shop.attempt(*run)
@@ -72,6 +74,7 @@ def test_a_build_argument_makes_a_new_image_and_a_second_run_builds_nothing(shop
     assert second.stdout == "Howdy, world\n" and "Building hello" in second.stderr
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize("page", manual.WITH_RECIPES)
 def test_the_manuals_samples(shop, pushed, home, web, agent, mount, page):
     manual.make_world(home.own_store(shop.store), web, mount)
@@ -81,6 +84,7 @@ def test_the_manuals_samples(shop, pushed, home, web, agent, mount, page):
         page] in shown
 
 
+@pytest.mark.vm
 def test_skopeo_copies_signs_and_verifies_a_kit(pushed, stocked):
     def gpg(*args):
         return subprocess.check_output(["gpg", "--batch", *args], stderr=subprocess.DEVNULL,
@@ -113,6 +117,7 @@ def test_skopeo_copies_signs_and_verifies_a_kit(pushed, stocked):
     )
 
 
+@pytest.mark.vm
 def test_a_kit_in_a_comment_stands_on_another_kit(shop, pushed):
     write_files(shop.folder, {"louder/Dockerfile": f"""# syntax=docker/sandbox-kit:3
 # kit:
@@ -133,6 +138,7 @@ ENV HELLO_NAME=all
     assert any(name.startswith("deb/git@2.") for name in provides)
 
 
+@pytest.mark.vm
 def test_a_step_runs_under_the_users_rules_and_a_mixin_is_what_it_adds(shop):
     recipe = """FROM localhost/busybox
         RUN --mount=type=secret,id=key busybox wc -c </run/secrets/key >/counted
@@ -154,6 +160,7 @@ def test_a_step_runs_under_the_users_rules_and_a_mixin_is_what_it_adds(shop):
     assert shop.json("df")[-1]["count"] == 0
 
 
+@pytest.mark.vm
 def test_an_emulated_builder_has_one_cpu(shop):
     recipe = "FROM localhost/busybox\nRUN busybox nproc >/cpus"
     write_files(shop.folder, {"count/count.dockerfile": recipe, "count/count.yaml": describe()})

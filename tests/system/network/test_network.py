@@ -54,6 +54,7 @@ def fetch(box, url):
     return int(status), body
 
 
+@pytest.mark.vm
 def test_an_allowed_https_server_answers_and_a_second_is_refused(locked, nginx):
     assert locked.sh(f"{TRUSTING} https://one.test/") == "hello from one.test"
     status, body = fetch(locked, "https://two.test/")
@@ -67,11 +68,13 @@ def test_an_allowed_https_server_answers_and_a_second_is_refused(locked, nginx):
     assert fetch(locked, "https://two.test/")[0] == 403
 
 
+@pytest.mark.vm
 def test_a_rule_with_a_port_opens_only_that_port(locked):
     status, body = fetch(locked, "http://one.test/")
     assert status == 403 and "one.test:80" in body
 
 
+@pytest.mark.vm
 def test_a_deny_beats_an_allow_and_is_named(locked):
     assert fetch(locked, "http://A.Wild.Test./") == (200, "hello from a.wild.test")
     for url in ("http://b.wild.test/", "https://B.WILD.test./", "-T /bin/bash https://b.wild.test"):
@@ -79,6 +82,7 @@ def test_a_deny_beats_an_allow_and_is_named(locked):
         assert status == 403 and "the deny rule 'b.wild.test'" in body
 
 
+@pytest.mark.vm
 def test_a_strict_tls_client_reads_the_refusal(locked):
     output = locked.python("""
 import urllib.error, urllib.request
@@ -90,6 +94,7 @@ except urllib.error.HTTPError as error:
     assert output.startswith("403 Blocked by network policy: two.test:443")
 
 
+@pytest.mark.vm
 def test_an_open_and_a_locked_sandbox_run_side_by_side(locked, wide):
     assert fetch(wide, "http://two.test/") == (200, "hello from two.test")
     assert fetch(wide, "http://one.test/")[0] == 403
@@ -101,6 +106,7 @@ def test_the_default_preset_passes_only_its_own_hosts(box):
     assert box.home.json("policy", "ls", box.name)["preset"] == "balanced"
 
 
+@pytest.mark.vm
 def test_open_does_not_reach_the_hosts_own_services_until_a_rule_names_them(wide, nginx):
     status, body = fetch(wide, f"http://inner.test:{nginx.http}/")
     assert status == 403 and f"'127.0.0.1:{nginx.http}'" in body
@@ -109,18 +115,21 @@ def test_open_does_not_reach_the_hosts_own_services_until_a_rule_names_them(wide
     assert fetch(wide, f"http://inner.test:{nginx.https}/")[0] == 403
 
 
+@pytest.mark.vm
 def test_the_gateway_itself_is_no_way_out(wide, nginx):
     gateway = wide.sh("ip route show default").split()[2]
     for url in (f"http://{gateway}:{nginx.http}/", f"https://{gateway}:3129/"):
         assert fetch(wide, url)[0] == 403
 
 
+@pytest.mark.vm
 def test_an_allowed_server_that_is_down_is_not_called_blocked(locked, route):
     route("raw.test:80", free_port())
     status, body = fetch(locked, "http://raw.test/")
     assert status == 502 and "Connection refused" in body
 
 
+@pytest.mark.vm
 def test_a_raw_refusal_is_a_reset_and_is_explained_outside(locked):
     for script in ("ssh -o BatchMode=yes two.test", "cat < /dev/tcp/two.test/22"):
         result = locked.attempt(script)
@@ -129,6 +138,7 @@ def test_a_raw_refusal_is_a_reset_and_is_explained_outside(locked):
     assert "blocked two.test:22" in (locked.folder / "logs/supervisor.log").read_text()
 
 
+@pytest.mark.vm
 def test_raw_tcp_with_a_server_that_speaks_first_a_slow_reader_and_half_close(locked, route):
     def serve(client):
         client.sendall(b"220 ready\n")
@@ -151,6 +161,7 @@ print(server.makefile().read())
     assert output == f"220 ready\n{hashlib.sha256(bytes(range(256)) * 120000).hexdigest()}\n"
 
 
+@pytest.mark.vm
 def test_a_large_download_arrives_whole(locked, nginx):
     data = random.Random(2).randbytes(30_000_000)
     (nginx.root / "large").write_bytes(data)
@@ -158,6 +169,7 @@ def test_a_large_download_arrives_whole(locked, nginx):
     assert output.split()[0] == hashlib.md5(data).hexdigest()
 
 
+@pytest.mark.vm
 def test_a_new_deny_cuts_a_live_connection(wide, route):
     def serve(client):
         client.sendall(b"open\n")
@@ -170,6 +182,7 @@ def test_a_new_deny_cuts_a_live_connection(wide, route):
             assert process.wait(PATIENCE) == 1 and "reset" in process.stderr.read()
 
 
+@pytest.mark.vm
 def test_dns_is_answered_at_the_gateway_whatever_server_is_asked(locked):
     output = locked.python(r"""
 import socket
@@ -187,6 +200,7 @@ print(expected)
     assert output.startswith("198.19.")
 
 
+@pytest.mark.vm
 def test_udp_and_icmp_go_nowhere_and_fail_at_once(wide, route):
     with socket.socket(type=socket.SOCK_DGRAM) as server:
         server.bind(("127.0.0.1", 0))
@@ -222,6 +236,7 @@ def make_repository(folder):
     subprocess.run(script, shell=True, cwd=folder, check=True, capture_output=True)
 
 
+@pytest.mark.vm
 def test_an_apt_package_and_the_rules_survive_stop_and_start(locked, nginx):
     make_repository(nginx.root / "debian")
     assert locked.attempt("greeter").returncode == 127
@@ -235,6 +250,7 @@ def test_an_apt_package_and_the_rules_survive_stop_and_start(locked, nginx):
     assert [fetch(locked, f"http://{name}.wild.test/")[0] for name in "ab"] == [200, 403]
 
 
+@pytest.mark.vm
 def test_two_sandboxes_see_nothing_of_each_other(home):
     (home.folder / "second").mkdir()
     first = home.create("first", ".", "--preset", "open")

@@ -122,6 +122,7 @@ def kill_during(scene, operation, part, delay):
     return was_hit
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize("operation, span", [
     ("create", 2), ("start", 2), ("exec", 0.5), ("stop", 0.3), ("rm", 0.03)])
 def test_a_kill(scene, operation, span):
@@ -144,6 +145,7 @@ def fill(folder, room=0):
     return folder / "ballast"
 
 
+@pytest.mark.vm
 def test_a_full_disk(scene):
     home, chance, refusals = scene.home, random.Random(1), 0
     for operation in [*scene.commands] * ROUNDS:
@@ -163,6 +165,7 @@ def test_a_full_disk(scene):
     assert refusals > 0
 
 
+@pytest.mark.vm
 def test_a_pull(stocked, mount):
     def interrupt(request, data):
         if not victims or not data or len(data) < 1 << 20:

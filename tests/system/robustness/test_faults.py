@@ -9,10 +9,12 @@ import pytest
 
 import libsandbox
 from harness import PATIENCE, STORE, alive, cpu_seconds, until
+from isolation import run_as_root
 
 IMPATIENT = {"SBX_TIMEOUT_REQUEST": "2s"}
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize("part", ["qemu", "sbx-supervisor"])
 def test_a_suspended_sandbox_holds_up_no_other(home, part):
     healthy = home.create("healthy")
@@ -41,6 +43,7 @@ def test_a_suspended_sandbox_holds_up_no_other(home, part):
     until(lambda: not alive(processes), "its processes have gone")
 
 
+@pytest.mark.vm
 def test_stop_returns_when_qemu_dies_during_it(home):
     box = home.create("dying")
     qemu = box.pid_of("qemu")
@@ -52,6 +55,7 @@ def test_stop_returns_when_qemu_dies_during_it(home):
     assert box.inspect()["status"] == "stopped"
 
 
+@pytest.mark.vm
 def test_a_guest_that_will_not_shut_down_has_its_power_cut(home):
     box = home.create("stubborn", env={"SBX_TIMEOUT_STOP": "1s"})
     os.kill(box.pid_of("qemu"), signal.SIGSTOP)
@@ -60,6 +64,7 @@ def test_a_guest_that_will_not_shut_down_has_its_power_cut(home):
     assert box.inspect()["status"] == "stopped"
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize("part", ["qemu", "sbx-vmm", "virtiofsd", "sbx-supervisor"])
 def test_killed_during_writes_it_boots_again_with_its_synced_files(home, part):
     box = home.create("killed", ".")
@@ -77,6 +82,7 @@ def test_killed_during_writes_it_boots_again_with_its_synced_files(home, part):
     assert box.sh(check) == "whole\n"
 
 
+@pytest.mark.vm
 def test_a_failed_boot_says_why_with_the_end_of_the_console(home):
     box = home.create("broken", "--no-start")
     os.system(f"qemu-img create -q -f qcow2 {box.folder}/disk.qcow2 1G")
@@ -87,6 +93,7 @@ def test_a_failed_boot_says_why_with_the_end_of_the_console(home):
     assert "cannot mount" in box.inspect()["stop_reason"]
 
 
+@pytest.mark.vm
 def test_a_kernel_panic_is_shown(home):
     box = home.create("panicky")
     result = box.attempt("sleep 1; echo c > /proc/sysrq-trigger", "-u", "root")
@@ -107,6 +114,7 @@ def clock_is_right(box):
     return before - 0.5 < inside < time.time() + 0.5
 
 
+@pytest.mark.vm
 def test_the_clock_is_put_right_after_a_pause_or_a_sleep(home):
     box = home.create("timely")
     assert clock_is_right(box)
@@ -121,6 +129,7 @@ def test_the_clock_is_put_right_after_a_pause_or_a_sleep(home):
     until(lambda: clock_is_right(box), "the clock is right", seconds=15)
 
 
+@pytest.mark.vm
 def test_out_of_memory_is_reported_and_survived(home):
     box = home.create("hungry", "--memory", "256m")
     result = box.attempt("python3 -c 'held = [bytearray(150 << 20) for _ in range(9)]'")
@@ -129,6 +138,7 @@ def test_out_of_memory_is_reported_and_survived(home):
     assert (result.returncode, result.stderr) == (137, "")
 
 
+@pytest.mark.vm
 def test_a_full_disk_is_reported_and_survived_even_across_a_restart(home):
     box = home.create("stuffed", "--disk", "64m")
     result = box.attempt("cat /dev/zero > /big; mkdir /big{1..2000} 2>/dev/null", "-u", "root")
@@ -137,6 +147,7 @@ def test_a_full_disk_is_reported_and_survived_even_across_a_restart(home):
     assert box.sh("sudo rm /big; echo room > ~/file; cat ~/file") == "room\n"
 
 
+@pytest.mark.vm
 def test_a_full_host_disk_pauses_the_sandbox_until_there_is_room(home, mount):
     home.path.mkdir()
     mount("-t", "tmpfs", "-o", "size=40m", "tmpfs", home.path)
@@ -145,7 +156,7 @@ def test_a_full_host_disk_pauses_the_sandbox_until_there_is_room(home, mount):
     with box.begin(script) as writer:
         assert "the host's disk is full" in writer.stderr.readline()
         assert "the host's disk is full" in box.attempt("true").stderr
-        os.system(f"mount -o remount,size=200m {home.path}")
+        run_as_root("mount", "-o", "remount,size=200m", home.path)
         assert writer.stdout.read() == f"{60 << 20}\n"
     home.clean()
 
@@ -162,10 +173,11 @@ def footprint(box):
     """Threads, descriptors and KiB of memory: the supervisor's, then init's."""
     script = ("cd /proc/{}; ls task | wc -l; ls fd | wc -l; "
               "awk '/RssAnon/ {{print $2}}' status")
-    outside = os.popen(script.format(box.inspect()["pid"])).read()
+    outside = run_as_root("sh", "-c", script.format(box.inspect()["pid"]))
     return [int(n) for n in (outside + box.sh(script.format(1), "-u", "root")).split()]
 
 
+@pytest.mark.vm
 def test_idle_uses_no_cpu_and_thousands_of_execs_leave_nothing(home):
     box = home.create("flat", ".")
     sandbox = libsandbox.Client(home.path, STORE).open(box.name)

@@ -1,11 +1,14 @@
 """The Docker Engine inside a sandbox."""
 
+import pytest
+
 from harness import Box, on_host, write_files
 from oci import BUSYBOX, ask, tar, write_kit
 
 SLOW = {"patience": 600}
 
 
+@pytest.mark.vm
 def test_the_engine_starts_on_first_use_and_its_containers_obey_the_policy(
     stocked, web, docker_image
 ):
@@ -50,6 +53,7 @@ def test_the_engine_starts_on_first_use_and_its_containers_obey_the_policy(
     assert box.sh("docker run --rm borrowed cat /fetched", **SLOW) == "hello from one.test"
 
 
+@pytest.mark.vm
 def test_a_granted_engine_answers_before_hooks_and_keeps_its_store(stocked, docker_image):
     kit = write_kit(stocked, "engine", ask("dockerd@1"), ask("lifecycle@1", startup=[
         {"command": "docker volume ls -q >~/volumes"}]))
@@ -66,6 +70,7 @@ def test_a_granted_engine_answers_before_hooks_and_keeps_its_store(stocked, dock
     assert stocked.json("volume", "ls") == []
 
 
+@pytest.mark.vm
 def test_compose_brings_up_a_built_service_that_the_host_reaches(home, docker_image):
     service = {"build": ".", "ports": ["127.0.0.1:8080:80"]}
     write_files(home.workspace, {"compose.yaml": {"services": {"web": service}}, "Dockerfile": """

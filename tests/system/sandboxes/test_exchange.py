@@ -7,11 +7,14 @@ import stat
 import subprocess
 import urllib.request
 from contextlib import suppress
+from pathlib import Path
+
 
 import pytest
 
 import libsandbox
 from harness import PATIENCE, until, write_files
+from isolation import as_root
 from oci import skopeo
 from servers import accepts, free_port
 
@@ -158,6 +161,7 @@ def test_ssh_scp_sftp_and_forwarding_work_and_no_key_comes_along(either, tmp_pat
     assert config.read_text() == own
 
 
+@pytest.mark.vm
 def test_a_template_has_what_changed_and_no_secret_unless_told(stocked):
     home = stocked
     home.sbx("secret", "set", "github", input="dummy-stored-value")
@@ -230,14 +234,17 @@ def test_a_copy_names_what_it_leaves_out(either, tmp_path):
     assert "pipe is left out, since it is a named pipe" in said and "inner is left out" in said
 
 
+def is_writing(pids, target):
+    for pid in pids:
+        with suppress(OSError):
+            if any(str(target) in os.readlink(fd) and fd.stat().st_size > 1 << 20
+                   for fd in Path(f"/proc/{pid}/fd").iterdir()):
+                return True
+    return False
+
+
 @pytest.mark.parametrize("outwards", [True, False])
 def test_a_killed_copy_leaves_no_temporary_file(home, outwards):
-    def is_writing(pid):
-        with suppress(OSError):
-            return any(str(target) in os.readlink(f"/proc/{pid}/fd/{fd}") and
-                       os.stat(f"/proc/{pid}/fd/{fd}").st_size > 1 << 20
-                       for fd in os.listdir(f"/proc/{pid}/fd"))
-
     box = home.create("box", ".", "--isolation", "process")
     source, target = home.workspace / "large", home.workspace / "target"
     target.mkdir()
@@ -245,7 +252,7 @@ def test_a_killed_copy_leaves_no_temporary_file(home, outwards):
     os.truncate(source, 8 << 30)
     sides = (f"box:{source}", target) if outwards else (source, f"box:{target}")
     with home.popen("cp", *sides) as copy:
-        until(lambda: any(map(is_writing, [copy.pid, *box.processes()])), "it has begun")
+        until(lambda: as_root(is_writing, [copy.pid, *box.processes()], target), "it has begun")
         copy.kill()
-    until(lambda: not any(map(is_writing, box.processes())), "it has ended")
+    until(lambda: not as_root(is_writing, box.processes(), target), "it has ended")
     assert list(target.iterdir()) == []

@@ -180,6 +180,7 @@ def test_env_file(box, tmp_path, encoding, newline):
     assert output == "é # kept||dummy\n"
 
 
+@pytest.mark.vm
 def test_the_sandbox_works_after_its_network_is_torn_down(home):
     box = home.create("offline")
     box.sh("sudo ip link set eth0 down; sudo ip link set lo down")

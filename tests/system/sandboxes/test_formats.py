@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, STORE, Box, Home, files_with, git, write_files
+from isolation import run_as_root
 from oci import Image, ask, write_kit
 from servers import http_server
 
@@ -80,8 +81,8 @@ def test_this_version_has_a_home(place):
             for folder in place.path.glob(passing):
                 shutil.rmtree(folder)
         assert files_with(place.path, str(ROOT)) == files_with(place.workspace, str(ROOT)) == []
-        subprocess.run(["tar", "-cJf", archive, "--numeric-owner", "-C", PLACE, "home", "work",
-                        "kits", "own-store"], check=True)
+        run_as_root("tar", "-cJf", archive, "--numeric-owner", "-C", PLACE, "home", "work", "kits",
+                    "own-store")
     assert archive.exists()
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import libsandbox
 from harness import until
+from isolation import UID
 from terminals import Terminal, tmux
 
 PROCESS = ("--isolation", "process")
@@ -148,7 +149,7 @@ def test_python_runs_jobs(home, home_client):
 
 def test_a_job_that_ends_on_a_full_disk_has_its_status_and_names_lost_output(home, mount):
     home.path.mkdir()
-    mount("-t", "tmpfs", "-o", "size=8m,mode=700", "none", home.path)
+    mount("-t", "tmpfs", "-o", f"size=8m,mode=700,uid={UID}", "none", home.path)
     box = home.create("box", ".", *PROCESS)
     job = detach(box, "until [ -e go ]; do sleep .1; done; seq 50000; exit 3")
     with pytest.raises(OSError, match="No space"):

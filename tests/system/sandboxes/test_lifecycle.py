@@ -11,6 +11,7 @@ import pytest
 from harness import PATIENCE, Box, alive, until
 
 
+@pytest.mark.vm
 def test_run_reuses_the_folders_sandbox_until_it_is_removed(home):
     # Standard input stays open and silent, so a question would hang.
     read_end, write_end = os.pipe()
@@ -36,6 +37,7 @@ def test_run_reuses_the_folders_sandbox_until_it_is_removed(home):
     os.close(write_end)
 
 
+@pytest.mark.vm
 def test_reuse_adds_rules_and_refuses_another_shape(home):
     box = home.create("named", ".", "--no-start", "--allow-network", "a.test")
     for flags in (["--cpus", "2"], ["-m", "600m"], ["--disk", "1g"], [".:ro"], [".", "/usr/share"]):
@@ -48,6 +50,7 @@ def test_reuse_adds_rules_and_refuses_another_shape(home):
     assert network == {"preset": None, "mode": None, "allow": ["a.test"], "deny": ["b.test"]}
 
 
+@pytest.mark.vm
 def test_two_folders_of_one_name_get_two_sandboxes(home):
     other = home.folder / "other/work"
     other.mkdir(parents=True)
@@ -56,6 +59,7 @@ def test_two_folders_of_one_name_get_two_sandboxes(home):
     assert home.sbx("run", "shell", "--", "hostname", cwd=other).strip() == names[1]
 
 
+@pytest.mark.vm
 def test_run_rm_leaves_nothing_and_spares_the_folders_own_sandbox(home):
     home.create("shell-work", ".", "--no-start")
     with home.popen("run", "--rm", "shell", "--", "sh", "-c", "echo; read x; exit 3",
@@ -68,6 +72,7 @@ def test_run_rm_leaves_nothing_and_spares_the_folders_own_sandbox(home):
     assert home.leftovers() == ["shell-work"] and not alive(processes)
 
 
+@pytest.mark.vm
 def test_run_rm_leaves_nothing_when_it_is_killed(home):
     with home.popen("run", "--rm", "shell", "--", "sh", "-c", "echo; sleep 900") as process:
         process.stdout.readline()
@@ -84,6 +89,7 @@ def test_an_interrupted_first_boot_leaves_nothing(home):
     assert home.leftovers() == [] and not alive([rows[0]["pid"]])
 
 
+@pytest.mark.vm
 def test_sizes_are_as_asked_and_a_new_disk_is_small(home):
     box = home.create("sized", "--cpus", "3", "--memory", "0.75g", "--disk", "50G")
     cpus, memory_kib, disk_gib = box.sh(
@@ -95,6 +101,7 @@ def test_sizes_are_as_asked_and_a_new_disk_is_small(home):
     assert details["disk_allocated_bytes"] < 16 << 20
 
 
+@pytest.mark.vm
 def test_rm_refuses_a_sandbox_in_use_unless_forced(home):
     box = home.create("busy")
     with box.begin("echo; sleep 900") as process:
@@ -105,6 +112,7 @@ def test_rm_refuses_a_sandbox_in_use_unless_forced(home):
     assert home.leftovers() == []
 
 
+@pytest.mark.vm
 def test_stop_lets_programs_save_their_work(home):
     box = home.create("polite")
     script = "trap 'echo saved > ~/note; exit' TERM; echo; while :; do sleep 0.1; done"
@@ -113,6 +121,7 @@ def test_stop_lets_programs_save_their_work(home):
     assert box.sh("cat ~/note") == "saved\n"
 
 
+@pytest.mark.vm
 def test_prune_removes_only_what_is_stopped_and_old_enough(home):
     home.create("running")
     home.create("recent", "--no-start")
@@ -129,6 +138,7 @@ def test_one_failure_does_not_spare_the_other_sandboxes(home):
     assert (result.returncode, result.stdout, home.names()) == (1, "present\n", [])
 
 
+@pytest.mark.vm
 def test_of_many_creates_of_one_name_exactly_one_wins(home):
     racers = [home.popen("create", "--no-start", "--name", "twin", "shell") for _ in range(6)]
     errors = [racer.communicate()[1] for racer in racers]
@@ -138,6 +148,7 @@ def test_of_many_creates_of_one_name_exactly_one_wins(home):
     assert Box(home, "twin").sh("echo works") == "works\n"
 
 
+@pytest.mark.vm
 def test_runs_that_race_share_one_sandbox(home):
     script = "cat /proc/sys/kernel/random/boot_id"
     racers = [home.popen("run", "shell", "--", "sh", "-c", script) for _ in range(4)]
@@ -146,6 +157,7 @@ def test_runs_that_race_share_one_sandbox(home):
     assert len({output for output, _ in outputs}) == 1 and home.leftovers() == ["shell-work"]
 
 
+@pytest.mark.vm
 def test_stop_and_run_racing_leave_one_consistent_sandbox(home):
     box = home.create("raced", ".")
     box.sh("echo kept > ~/note")
@@ -160,6 +172,7 @@ def test_stop_and_run_racing_leave_one_consistent_sandbox(home):
     assert sum(name.startswith("qemu") for name in box.processes().values()) == 1
 
 
+@pytest.mark.vm
 def test_replacing_the_programs_does_not_disturb_a_running_sandbox(home, installed):
     prefix = home.folder / "prefix"
     shutil.copytree(installed, prefix, symlinks=True)
@@ -198,6 +211,7 @@ def test_a_listing_follows_its_records(home):
     assert home.sbx("ls").split()[5:] == ["box", "error"]
 
 
+@pytest.mark.vm
 def test_a_bad_working_folder_leaves_no_new_sandbox(home):
     result = home.attempt("run", "shell", "-w", "/absent", "--", "true")
     assert result.returncode == 125 and "cannot enter the working folder" in result.stderr

@@ -5,6 +5,8 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
+
 from harness import alive, family, until
 
 
@@ -17,6 +19,7 @@ def await_full(home):
     return spares(home)
 
 
+@pytest.mark.vm
 def test_a_spare_has_nothing_and_serves_one_sandbox(home, web):
     home.sbx("secret", "set", "anthropic", input="dummy-pooled-key")
     assert home.json("pool", "start")["ready"] == 1
@@ -42,6 +45,7 @@ def test_a_spare_has_nothing_and_serves_one_sandbox(home, web):
     assert home.json("pool", "status")["size"] == 0 and box.sh("echo on") == "on\n"
 
 
+@pytest.mark.vm
 def test_racing_starts_other_shapes_and_dead_spares_boot_as_usual(home, home_client):
     assert home_client.pool.start(1, cpus=1, memory="512m") == home_client.pool.status()
     (spare,) = spares(home)
@@ -66,6 +70,7 @@ def test_a_pool_that_cannot_be_is_refused(home):
     assert home.json("pool", "status") == dict(size=0, cpus=0, memory_mib=0, ready=0, spares=[])
 
 
+@pytest.mark.vm
 def test_an_idle_guest_gives_its_cache_back(home):
     box = home.create("box", "--memory", "1g")
     descriptors = Path(f"/proc/{box.pid_of('qemu')}/fd").iterdir()

@@ -27,6 +27,7 @@ def names(box):
     return [row["name"] for row in box.home.json("snapshot", "ls", box.name)]
 
 
+@pytest.mark.vm
 def test_a_restore_undoes_the_loss_of_usr_and_leaves_the_workspace(home):
     box = home.create("box", ".", "--guest-dir", "build/out")
     assert "Guest folders build/out\n" in home.sbx("inspect", "box")
@@ -42,6 +43,7 @@ def test_a_restore_undoes_the_loss_of_usr_and_leaves_the_workspace(home):
     assert list((home.workspace / "build/out").iterdir()) == []
 
 
+@pytest.mark.vm
 def test_snapshots_outlive_restores_and_removed_ones_give_back_their_room(home):
     box = home.create("box")
     for number in "123":
@@ -62,6 +64,7 @@ def test_snapshots_outlive_restores_and_removed_ones_give_back_their_room(home):
     assert box.sh("cat ~/log") == "1\n2\n3\n"
 
 
+@pytest.mark.vm
 def test_forks_diverge_have_their_own_identity_and_survive_their_parent(home):
     parent = home.create("parent", ".", "-e", "KEPT=yes", "-p", "18123:80")
     parent.sh("cd; echo both >log; head -c 30M /dev/urandom >big; "
@@ -86,6 +89,7 @@ def test_forks_diverge_have_their_own_identity_and_survive_their_parent(home):
     assert len(layers(one)) == 1
 
 
+@pytest.mark.vm
 def test_a_clone_and_the_docker_disk_are_covered(home, docker_image):
     write_files(home.user, {".gitconfig": "[user]\nname = A User\nemail = user@example.invalid\n"})
     git(home.workspace, "init", "-qb", "main")
@@ -103,6 +107,7 @@ def test_a_clone_and_the_docker_disk_are_covered(home, docker_image):
     assert "has snapshots" in home.refusal("rm", "box")
 
 
+@pytest.mark.vm
 def test_a_kill_during_a_save_or_a_restore_leaves_one_state_whole(home, docker_image):
     """The root and the Docker disk always hold the same number."""
     chance = random.Random(8)
@@ -132,6 +137,7 @@ def test_a_kill_during_a_save_or_a_restore_leaves_one_state_whole(home, docker_i
         assert subprocess.run(["qemu-img", "check", "-q", layer]).returncode in (0, 3)
 
 
+@pytest.mark.vm
 def test_a_snapshot_is_consistent_while_both_disks_are_written(home, docker_image):
     box = home.create("box", "-t", "libsandbox/default-docker")
     box.sh("sudo sh -c 'for n in $(seq 999999); do echo $n >>/a; echo $n >>/var/lib/docker/b; "
@@ -175,6 +181,7 @@ def test_what_cannot_be_done_is_refused_by_name(home):
     assert (box.folder / "disks.json").read_text() == newer and len(layers(box)) == 2
 
 
+@pytest.mark.vm
 def test_python_saves_restores_and_forks(home, home_client):
     sandbox = home_client.create("shell", home.workspace, guest_dirs="target")
     assert sandbox.snapshots.save() == "1" and sandbox.snapshots.save("1", replace=True) == "1"

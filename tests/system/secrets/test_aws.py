@@ -48,6 +48,7 @@ def test_each_form_of_botocores_is_accepted(home, aws, kind, token):
         assert run(curl("https://sts.amazonaws.com/")) == "403"
 
 
+@pytest.mark.vm
 def test_a_vm_signs_and_learns_nothing_from_an_echo(home, stored):
     run = home.create("box", *ALLOW).sh
     url = presign(*run("echo $AWS_ACCESS_KEY_ID $AWS_SECRET_ACCESS_KEY").split(),

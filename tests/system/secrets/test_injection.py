@@ -8,11 +8,11 @@ import threading
 import time
 import urllib.parse
 import zlib
-from pathlib import Path
 
 import pytest
 
 from harness import BUILD, PATIENCE, files_with, git, memory_holds, until
+from isolation import run_as_root
 from servers import HERE, http_server, serving
 
 CANARY = 'canary/5f1c+0de9"a7b34e62=&z'
@@ -300,7 +300,7 @@ def test_a_canary_is_nowhere_to_be_found(home, echo, kind):
     inside = set(box.processes()) - {supervisor}
     assert set().union(*(memory_holds(pid, *texts) for pid in inside)) == {control}
     for pid in box.processes():
-        shown = Path(f"/proc/{pid}/cmdline").read_text() + Path(f"/proc/{pid}/environ").read_text()
+        shown = run_as_root("cat", f"/proc/{pid}/cmdline", f"/proc/{pid}/environ")
         assert canary not in shown and masked not in shown
     assert [text for text in texts if text in box.sh("cat ~/environment ~/answers")] == [control]
 
