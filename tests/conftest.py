@@ -34,8 +34,7 @@ def is_in_full_tier(item):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if hasattr(item, "callspec") and any(
-                kind in item.callspec.params.values() for kind in ("vm", "clone")):
+        if hasattr(item, "callspec") and "vm" in item.callspec.params.values():
             item.add_marker("vm")
         if item.get_closest_marker("other_agents") and not config.getoption("--all"):
             item.add_marker(pytest.mark.skip(reason="slow: run tools/test --all"))

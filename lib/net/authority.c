@@ -6,10 +6,11 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/scratch.h"
-#include "ipc/guest.h"
 
 #define BUNDLE_MAX ((gsize)16 << 20)
 #define DAY_S ((time_t)86400)
+
+#define HOST_ROOTS "/etc/ssl/certs/ca-certificates.crt"
 
 enum {
     FILE_MAX = 65536,
@@ -190,7 +191,7 @@ char *sbx_extra_roots_read(const SbxSettings *settings)
 char *sbx_authority_dup_bundle(const SbxAuthority *authority, const SbxSettings *settings)
 {
     g_autofree char *extra = sbx_extra_roots_read(settings);
-    g_autofree char *roots = sbx_file_read(SBX_GUEST_CA_BUNDLE, BUNDLE_MAX, NULL, NULL);
+    g_autofree char *roots = sbx_file_read(HOST_ROOTS, BUNDLE_MAX, NULL, NULL);
     return g_strconcat(authority->pem, extra, roots, NULL);
 }
 

@@ -6,13 +6,12 @@
 #include "config/data.h"
 #include "oci/reference.h"
 #include "policy/policy.h"
-#include "programs/mount/mount-private.h"
-#include "provision/loader.h"
 #include "state/kit-list.h"
 #include "state/kit-reference.h"
 #include "state/name.h"
 #include "state/options-check.h"
 #include "state/variables.h"
+#include "vm/bootstrap.h"
 #include "workspace/mounts.h"
 
 #include <errno.h>

@@ -26,3 +26,8 @@ def subjects(folder, ref):
 
 def tree_of(box):
     return Path(box.inspect()["mounts"][0]["host"])
+
+
+def in_vm(*values):
+    """A test's parameters, for a case that boots a VM."""
+    return pytest.param(*values, marks=pytest.mark.vm)

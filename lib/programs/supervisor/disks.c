@@ -1,5 +1,4 @@
 #include "programs/supervisor/disks.h"
-#include "api/sandbox/snapshots.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/watch.h"

@@ -7,7 +7,6 @@
 #include "base/watch.h"
 #include "config/document.h"
 #include "ipc/guest.h"
-#include "kit/capability.h"
 #include "programs/supervisor/audience.h"
 #include "programs/supervisor/commands.h"
 #include "programs/supervisor/network.h"

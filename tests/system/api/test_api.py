@@ -169,6 +169,7 @@ def test_many_threads_share_a_handle_and_leak_no_descriptor(sandbox):
     assert len(os.listdir("/proc/self/fd")) == before
 
 
+@pytest.mark.vm
 def test_a_cancelled_or_late_call_leaves_nothing(home):
     client = libsandbox.Client(home.path, STORE)
     cancel = libsandbox.Cancel()

@@ -228,6 +228,7 @@ def diagnose(home):
     return {check["name"] for check in checks}, failed
 
 
+@pytest.mark.vm
 def test_diagnose_passes_here(home):
     names, failed = diagnose(home)
     assert failed == {}

@@ -7,7 +7,7 @@ import pytest
 
 import libsandbox
 from harness import Box, git, snapshot, until, write_files
-from repositories import KINDS, PROCESS, commit, host_commit, subjects, tree_of
+from repositories import KINDS, PROCESS, commit, host_commit, in_vm, subjects, tree_of
 
 
 @pytest.mark.vm
@@ -329,7 +329,7 @@ def test_a_repository_that_has_moved_gets_a_plain_error(home, repo):
 
 
 @pytest.mark.parametrize("flags", [
-    ["--branch", "mine", *PROCESS], ["--branch", "mine"], ["--clone"],
+    ["--branch", "mine", *PROCESS], in_vm(["--branch", "mine"]), in_vm(["--clone"]),
 ], ids=["process", "vm", "clone"])
 def test_git_lfs_files_are_real_inside_and_their_objects_come_back(home, repo, flags):
     git(repo, "lfs", "install", "--local")

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import PATIENCE, files_with, git
-from repositories import PROCESS, commit, host_commit, subjects, tree_of
+from repositories import PROCESS, commit, host_commit, in_vm, subjects, tree_of
 
 ADD_SUBMODULE = "git -c protocol.file.allow=always submodule -q add"
 
@@ -92,7 +92,7 @@ def test_a_submodule_without_work_is_no_obstacle(home, repo):
     home.sbx("rm", "box")
 
 
-@pytest.mark.parametrize("flags", [["--branch", "mine", *PROCESS], ["--clone"]],
+@pytest.mark.parametrize("flags", [["--branch", "mine", *PROCESS], in_vm(["--clone"])],
                          ids=["branch", "clone"])
 def test_a_forced_removal_keeps_commits_for_30_days(home, repo, flags):
     old, young = (f"refs/sandboxes/removed/{day}/x/y" for day in ("2020-01-01", "2999-01-01"))
@@ -282,7 +282,7 @@ def test_a_deleted_worktree_has_no_uncommitted_changes(home, repo):
 
 
 @pytest.mark.parametrize("flags, work, undo", [
-    (["--clone"], commit("a"), "git reset -q --hard HEAD~"),
+    in_vm(["--clone"], commit("a"), "git reset -q --hard HEAD~"),
     ([".", *PROCESS], "git worktree add -q ~/side; touch ~/side/new", "rm ~/side/new"),
 ], ids=["clone", "further-worktree"])
 def test_a_dry_run_foretells_prune_and_neither_counts_as_use(home, repo, flags, work, undo):

@@ -138,6 +138,7 @@ def test_an_image_by_umoci_boots_from_a_private_registry(stocked, web):
     assert shown == "hi" and (stocked.workspace / "new").stat().st_uid == os.getuid()
 
 
+@pytest.mark.vm
 def test_archives_of_each_kind_load(stocked):
     image = small()
     source = image.write(stocked.folder / "source.tar")

@@ -102,6 +102,7 @@ def test_a_kernel_panic_is_shown(home):
     assert "Kernel Offset" in result.stderr.split("the end of the console log:")[1]
 
 
+@pytest.mark.vm
 def test_a_slow_boot_times_out_and_leaves_nothing(home):
     result = home.attempt("create", "shell", env={"SBX_TIMEOUT_BOOT": "250ms"})
     assert result.returncode == 1 and "timeout.boot" in result.stderr

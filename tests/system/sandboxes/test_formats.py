@@ -98,6 +98,7 @@ def lend_todays_image(home, name):
     old.write_text(json.dumps(json.loads(old.read_text()) | keys))
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize("archive", sorted(RELEASES.glob("*.tar.xz")), ids=lambda path: path.name)
 def test_a_releases_home_opens_whole(place, web, archive):
     def serve(request):

@@ -63,6 +63,7 @@ def test_racing_starts_other_shapes_and_dead_spares_boot_as_usual(home, home_cli
     assert spares(home) == set()
 
 
+@pytest.mark.vm
 def test_a_pool_that_cannot_be_is_refused(home):
     assert "1 to 32" in home.refusal("pool", "start", "--size", "33")
     assert "whole number" in home.refusal("pool", "start", "--cpus", "many")
