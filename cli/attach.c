@@ -107,7 +107,8 @@ static int relay(const Call *call, SbxSandbox *sandbox, SbxProcess *process, gbo
     if (!job || sbx_error_get_code(error) != SBX_ERROR_CANCELLED)
         return sbx_error_get_code(error) == SBX_ERROR_TIMEOUT ? time_out(call, process)
                                                               : failure(call, error);
-    say("the job goes on; to come back, run: sbx attach %s %s", sbx_sandbox_get_name(sandbox), job);
+    say("the job is still running; to attach again, run: sbx attach %s %s",
+        sbx_sandbox_get_name(sandbox), job);
     return detach_was_asked() ? EXIT_OK : 128 + signals_get_interruption();
 }
 

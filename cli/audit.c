@@ -42,9 +42,9 @@ static void print_record(const Call *call, const char *line)
         g_autofree char *value = format_member(record, names[i]);
         printf("%s%s", i > 0 && *value ? " " : "", value);
     }
-    g_autofree char *why =
-        format_member(record, json_object_has_member(record, "reason") ? "reason" : "rule");
-    printf("%s%s\n", *why ? ": " : "", why);
+    gboolean has_reason = json_object_has_member(record, "reason");
+    g_autofree char *why = format_member(record, has_reason ? "reason" : "rule");
+    printf("%s%s\n", !*why ? "" : has_reason ? ": " : ": by the rule ", why);
 }
 
 static int audit(Call *call)

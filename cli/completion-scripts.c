@@ -45,7 +45,7 @@ static int completion(Call *call)
     for (gsize i = 0; i < G_N_ELEMENTS(scripts); i++)
         if (g_ascii_strcasecmp(operand(call, 0), scripts[i][0]) == 0)
             return fputs(scripts[i][1], stdout) < 0 ? EXIT_FAILED : EXIT_OK;
-    return usage_error(call, "the shell is bash, zsh or fish, not '%s'", operand(call, 0));
+    return usage_error(call, "the shell must be bash, zsh or fish, not '%s'", operand(call, 0));
 }
 
 const Command completion_command = {

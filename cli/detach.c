@@ -33,7 +33,8 @@ int detach_read_keys(const Call *call)
         if (key_count == KEYS_MAX ||
             !g_regex_match_simple("^(ctrl-[]a-z@[\\\\^_]|[!-~])\\z", name, G_REGEX_RAW, 0))
             return usage_error(
-                call, "--detach-keys is up to %d keys, such as ctrl-p,ctrl-q; or none", KEYS_MAX);
+                call, "--detach-keys takes up to %d keys, such as ctrl-p,ctrl-q, or the word none",
+                KEYS_MAX);
         keys[key_count].character = name[strlen(name) - 1];
         keys[key_count].with_control = name[1] != '\0';
     }

@@ -20,11 +20,12 @@ static int copy(Call *call)
     if (!from == !to)
         return usage_error(call, "one side must be SANDBOX:PATH, and the other a path of the host");
     if (g_str_equal(from ? destination : source, "-"))
-        return usage_error(call, "- is no stream here: pipe tar through `sbx exec`, or write ./-");
+        return usage_error(call, "cp does not take - for a stream; pipe tar through `sbx exec`, or "
+                                 "write ./- for a file");
     g_autofree char *name = from ? g_strndup(source, from) : g_strndup(destination, to);
     const char *inner = from ? source + from + 1 : destination + to + 1;
     if (from && has_option(call, "in-place"))
-        return usage_error(call, "--in-place is for a file on its way into a sandbox");
+        return usage_error(call, "--in-place works only when you copy a file into a sandbox");
     guint32 flags = (has_option(call, "follow-link") ? SBX_COPY_FOLLOW : 0) |
                     (has_option(call, "in-place") ? SBX_COPY_IN_PLACE : 0);
     g_autoptr(SbxError) error = NULL;

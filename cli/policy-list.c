@@ -130,10 +130,10 @@ int policy_log(const Call *call, SbxSandbox *scope)
         if (wants_json(call))
             continue;
         puts(allowed ? "\nAllowed:" : "Blocked:");
-        print_table(rows,
-                    (const char *[]){"SANDBOX", "sandbox_id", "HOST", "host", "COUNT", "count",
-                                     "LAST SEEN", "last_seen", allowed ? "RULE" : "REASON",
-                                     allowed ? "rule" : "reason", NULL});
+        print_table(rows, (const char *[]){"SANDBOX", "sandbox_id", "HOST", "host", "PROXY",
+                                           "proxy_type", "COUNT", "count", "LAST SEEN", "last_seen",
+                                           allowed ? "RULE" : "REASON", allowed ? "rule" : "reason",
+                                           NULL});
     }
     if (wants_json(call))
         print_json(summary);

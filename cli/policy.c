@@ -24,7 +24,7 @@ static char *read_rules(const Call *call)
     else if (protocol && g_ascii_strcasecmp(protocol, "tcp") != 0)
         usage_error(call, "--protocol can only be tcp, since nothing else leaves a sandbox");
     else if (path && *path != '/')
-        usage_error(call, "--path begins with a slash, and '%s' does not", path);
+        usage_error(call, "--path must begin with a slash, and '%s' does not", path);
     else if (!path && !has_option(call, "method"))
         return g_strdup(hosts);
     else {

@@ -13,7 +13,7 @@ static int print_status(const Call *call, char *text, const SbxError *error)
     if (wants_json(call)) {
         print_json(status);
     } else if (json_object_get_int_member(fields, "size") == 0) {
-        say("there is no pool; to have one, run: sbx pool start");
+        say("there is no pool; to start one, run: sbx pool start");
     } else {
         print_field(fields, "Size", "size", "");
         print_field(fields, "Ready", "ready", "");
@@ -28,7 +28,8 @@ static int read_count(const Call *call, const char *option, guint64 *count)
     const char *text = option_value(call, option);
     return !text || g_ascii_string_to_unsigned(text, 10, 1, G_MAXUINT32, count, NULL)
                ? EXIT_OK
-               : usage_error(call, "--%s takes a whole number from 1, not '%s'", option, text);
+               : usage_error(call, "--%s takes a whole number of 1 or more, not '%s'", option,
+                             text);
 }
 
 static int start(const Call *call, SbxSandbox *unused)

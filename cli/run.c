@@ -75,9 +75,15 @@ static int fill_spec(const Call *call, SbxSpec *spec, const char *default_worksp
     if (default_workspace && !operand(call, 1) &&
         !sbx_spec_add_mount(spec, default_workspace, NULL, 0, &error))
         return failure(call, error);
-    for (guint i = 1; operand(call, i); i++)
-        if (!sbx_spec_parse_mount(spec, operand(call, i), &error))
-            return failure(call, error);
+    for (guint i = 1; operand(call, i); i++) {
+        if (sbx_spec_parse_mount(spec, operand(call, i), &error))
+            continue;
+        int status = failure(call, error);
+        g_autofree char *program = g_find_program_in_path(operand(call, i));
+        if (program && call->command->runs_command && !call->rest[0])
+            say("to run a command, put -- before it");
+        return status;
+    }
     for (guint i = 0; i < call->options->len; i++) {
         const GivenOption *given = &g_array_index(call->options, GivenOption, i);
         if (g_str_equal(given->option->name, "cpus") &&

@@ -104,7 +104,8 @@ static int set(const Call *call, SbxSandbox *scope)
     else if (!*hosts)
         say("stored '%s'", stored);
     else
-        say("stored '%s'. Inside it is %s, and it works at %s where the network rules allow",
+        say("stored '%s'. Sandboxes see the stand-in %s, which works at %s if the network rules "
+            "allow that",
             stored, stand_in, hosts);
     return EXIT_OK;
 }

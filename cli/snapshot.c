@@ -19,7 +19,7 @@ static int save(const Call *call, SbxSandbox *sandbox)
 
 static int restore(const Call *call, SbxSandbox *sandbox)
 {
-    if (!confirm(call, "Give up what was written to its disks since the snapshot?"))
+    if (!confirm(call, "Discard what was written to the sandbox's disks since the snapshot?"))
         return EXIT_FAILED;
     g_autoptr(SbxError) error = NULL;
     g_autoptr(JsonNode) row = take_json(

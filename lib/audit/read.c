@@ -150,7 +150,7 @@ static gboolean check_line(const char *line, gsize size, void *data)
             g_strdup_printf("record %lu is missing, and the next is %lu", check->expected, number);
     else if (number < check->expected)
         check->problem =
-            g_strdup_printf("what stands in the place of record %lu is not that", check->expected);
+            g_strdup_printf("another record stands in the place of record %lu", check->expected);
     else if (*check->hash && !g_str_has_suffix(copy, ending))
         check->problem = g_strdup_printf("record %lu or the one before it was changed", number);
     sbx_audit_hash(line, size, check->hash);

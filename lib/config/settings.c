@@ -191,7 +191,7 @@ static const struct {
     [SBX_SETTING_TIMEOUT_STOP] = {"timeout.stop", "30s", parse_timeout,
                                   "Limit on a shutdown, after which the power is cut"},
     [SBX_SETTING_TIMEOUT_UNUSED] = {"timeout.unused", "1h", parse_timeout,
-                                    "How long a sandbox runs on with no client and no job"},
+                                    "How long a sandbox keeps running with no client and no job"},
     [SBX_SETTING_RUN_HOOKS] = {"kits.run_hooks", "true", parse_switch,
                                "false starts a sandbox without its kits' set-up, to mend it"},
     [SBX_SETTING_PLAIN_REGISTRIES] = {"registry.plain_http", "", parse_line,

@@ -101,7 +101,7 @@ static gboolean begin(SbxTreeSink *sink, const SbxTreeEntry *entry, GError **err
         return sbx_fail(error, SBX_ERROR_PROTOCOL,
                         "the files are refused: %s is no file, folder or symlink", level->name);
     if (g_str_equal(level->name, "."))
-        return sbx_fail(error, SBX_ERROR_INVALID, "the source is no folder");
+        return sbx_fail(error, SBX_ERROR_INVALID, "the source is not a folder");
     gboolean is_begun = S_ISLNK(entry->mode) ? make_name(level, folder, entry->target)
                                              : begin_file(level, folder, entry->mode & ACCESSPERMS);
     return (is_begun && give_away(self, level, folder)) || fail_writing(self, error);

@@ -27,7 +27,7 @@ typedef struct SbxSchema SbxSchema;
 typedef struct {
     const char *key; /* NULL for a map's key that is not stored a second time */
     SbxFieldType type;
-    gsize offset;
+    guint offset;
     gboolean is_required; /* It is stored even when it is 0, and a load fails without it. */
     const SbxSchema *part;
     const char *const *names; /* ends with NULL */

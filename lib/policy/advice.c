@@ -33,9 +33,9 @@ char *sbx_decision_explain(const SbxNetworkPolicy *policy, const SbxPolicyQuery 
     default:
         if (policy->failure)
             return g_strconcat("the rules cannot be read: ", policy->failure, NULL);
-        return g_strdup(policy->admin_only
-                            ? "no rule of the administrator's allows it, and no other may"
-                            : "no rule allows it");
+        return g_strdup(policy->admin_only ? "no rule of the administrator's allows it, and the "
+                                             "administrator has turned other allow rules off"
+                                           : "no rule allows it");
     }
 }
 

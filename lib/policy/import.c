@@ -210,7 +210,7 @@ static gboolean read_key(SbxImport *import, JsonNode *node, const SbxKey *key, c
         return TRUE;
     case SBX_ENTRY_IS_PROGRAM:
         return sbx_import_leave_out(import, node, path,
-                                    "no settings file chooses a program of the host", FALSE);
+                                    "a settings file may not choose a program of the host", FALSE);
     case SBX_ENTRY_IS_UNSUPPORTED:
         return sbx_import_leave_out(import, node, path, "it is not supported",
                                     asks_for_nothing(node));

@@ -38,8 +38,9 @@ static gboolean read_hosts(JsonObject *entry, SbxMask *mask, GError **error)
         if (!sbx_pattern_parse(&pattern, ours, error))
             return sbx_fail_prefix(error, "injectHosts");
         if (pattern.kind == SBX_MATCH_ANY)
-            return sbx_fail(error, SBX_ERROR_INVALID,
-                            "injectHosts: a secret for every host would be no secret");
+            return sbx_fail(
+                error, SBX_ERROR_INVALID,
+                "injectHosts: a secret for every host would be no secret; name its hosts");
         pattern.endpoint.port = 0;
         g_free(mask->hosts->pdata[i]);
         mask->hosts->pdata[i] = sbx_pattern_print(&pattern);

@@ -119,7 +119,7 @@ static const char *find_lock(const Locks *locks, const SbxRule *rule)
     if (locks->managed_file_rules && rule->kind == SBX_SWITCH_NO_FILE_RULES)
         return "managed settings have file rules";
     if (locks->project && sbx_rule_is_projects(rule))
-        return "stronger settings keep a project's own from loosening anything";
+        return "stronger settings forbid a project's own settings to loosen anything";
     return NULL;
 }
 

@@ -53,7 +53,8 @@ static gboolean parse_http(SbxNetworkRule *rule, char **fields, GError **error)
     g_auto(SbxUrlPath) path = {0};
     sbx_url_path_init(&path, fields[2]);
     if (strchr(fields[2], '?'))
-        return sbx_fail(error, SBX_ERROR_INVALID, "a rule is on a path, and never on its query");
+        return sbx_fail(error, SBX_ERROR_INVALID,
+                        "a rule matches a path, and cannot match its query");
     if (path.ambiguity)
         return sbx_fail(error, SBX_ERROR_INVALID, "the path has %s", path.ambiguity);
     if (rule->pattern.kind == SBX_MATCH_NETWORK)

@@ -70,7 +70,7 @@ static gboolean make_clone(SbxRecord *record, const SbxRepository *repository, G
     SbxMount *workspace = record->options->mounts->pdata[0];
     g_autofree char *dot_git = g_build_filename(workspace->host, ".git", NULL);
     const char *fault = record->options->kind != SBX_SANDBOX_VM
-                            ? "only a VM has a disk for it; use a branch"
+                            ? "a clone needs a VM's disk; use a VM, or use a branch"
                         : !g_str_equal(repository->tree, workspace->host)
                             ? "it is not the top folder of its repository"
                         : !g_str_equal(repository->common, dot_git)
@@ -237,7 +237,7 @@ void sbx_checkout_sync(SbxClient *client, const SbxRecord *record, SbxCancel *ca
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) said = sbx_worktree_run(record->git, "sync", NULL, &job, &error);
     if (error && !sbx_error_is(error, SBX_ERROR_CANCELLED))
-        sbx_report_printf(job.reporter, "the branch is not in step with the host: %s",
+        sbx_report_printf(job.reporter, "the branch is not in sync with the host: %s",
                           error->message);
 }
 

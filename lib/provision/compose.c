@@ -98,7 +98,7 @@ static gboolean build_all(const SbxLoader *loader, const char *image_name, const
     g_autoptr(SbxKit) given = first->is_built_in && declared ? sbx_kit_new(image_name) : NULL;
     if (given && sbx_kit_decode(given, declared, 1, error) && sbx_kit_is(given, "mixin"))
         sbx_error_set(error, SBX_ERROR_INVALID,
-                      "%s is a mixin, and no whole image; give it with --kit", image_name);
+                      "%s is a mixin, not a whole image; give it with --kit", image_name);
     if (*error)
         return FALSE;
     if (!first->is_built_in || !needs_packages(kits))

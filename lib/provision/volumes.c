@@ -25,8 +25,8 @@ static gboolean check_retained(const SbxLoader *loader, const SbxRecord *record,
                                                                                   : NULL;
     if (note && difference)
         return sbx_fail(error, SBX_ERROR_REFUSED,
-                        "the volume of '%s' at %s exists with another %s; to give up its data, "
-                        "run: sbx volume rm %s %s",
+                        "the volume of '%s' at %s exists with another %s; to delete its data, run: "
+                        "sbx volume rm %s %s",
                         name, path, difference, name, path);
     if (note)
         sbx_report_printf(loader->job.reporter,

@@ -187,7 +187,8 @@ bool sbx_secret_add_hosts(SbxSecret *secret, const char *hosts, SbxError **out)
         if (!sbx_pattern_parse(&pattern, *each, error))
             return false;
         if (pattern.kind == SBX_MATCH_ANY)
-            return sbx_fail(error, SBX_ERROR_INVALID, "a secret for every host would be no secret");
+            return sbx_fail(error, SBX_ERROR_INVALID,
+                            "a secret for every host would be no secret; name its hosts");
         g_ptr_array_add(checked, sbx_pattern_print(&pattern));
     }
     for (guint i = 0; i < checked->len; i++)

@@ -11,7 +11,7 @@ static gboolean check_process(const SbxOptions *options, GError **error)
 {
     if (options->cpus || options->memory_mib || options->disk_mib)
         return sbx_fail(error, SBX_ERROR_INVALID,
-                        "a process sandbox cannot limit CPUs, memory or disk; a VM can");
+                        "a process sandbox cannot limit CPUs, memory or disk; use a VM for that");
     if (options->image || !sbx_agent_is_built_in(options->agent))
         return sbx_fail(error, SBX_ERROR_INVALID, SBX_PROCESS_HAS_NO_IMAGE);
     for (guint i = 0; i < options->mounts->len; i++) {
@@ -84,7 +84,7 @@ static gboolean check_guest_dirs(const SbxOptions *options, GError **error)
 {
     if (options->guest_dirs->len > 0 && (options->kind != SBX_SANDBOX_VM || options->clones))
         return sbx_fail(error, SBX_ERROR_INVALID, "%s, so it takes no guest folder",
-                        options->clones ? "all of a clone is on the guest's disk"
+                        options->clones ? "a clone is on the guest's disk already"
                                         : "a process sandbox has no disk of its own");
     for (guint i = 0; i < options->guest_dirs->len; i++)
         if (!check_guest_dir(options, options->guest_dirs->pdata[i], error))
@@ -100,6 +100,6 @@ gboolean sbx_options_check(const SbxOptions *options, const SbxPaths *paths, GEr
         return FALSE;
     if (options->image && !sbx_agent_is_built_in(options->agent))
         return sbx_fail(error, SBX_ERROR_INVALID,
-                        "a workload kit is its own image, and takes no other");
+                        "a workload kit is its own image, so it cannot be given another");
     return check_guest_dirs(options, error) && check_managed_domains(options, error);
 }

@@ -6,6 +6,7 @@
 #include "config/data.h"
 #include "oci/reference.h"
 #include "policy/policy.h"
+#include "programs/mount/mount-private.h"
 #include "state/kit-list.h"
 #include "state/kit-reference.h"
 #include "state/name.h"
@@ -91,7 +92,7 @@ bool sbx_spec_add_guest_dir(SbxSpec *spec, const char *path, SbxError **out)
     if (!g_utf8_validate(path, -1, NULL) || strlen(whole) >= PATH_MAX ||
         !sbx_path_is_within(whole, workspace) || g_str_equal(whole, workspace))
         return sbx_fail(error, SBX_ERROR_INVALID,
-                        "the guest folder '%s' is no folder within the workspace %s", path,
+                        "the guest folder '%s' is not a folder within the workspace %s", path,
                         workspace);
     if (access(whole, F_OK) == 0 && !g_file_test(whole, G_FILE_TEST_IS_DIR))
         return sbx_fail(error, SBX_ERROR_INVALID, "the guest folder %s is a file", whole);
@@ -295,9 +296,9 @@ static gboolean check_one_mode(const SbxOptions *options, gboolean has_other, GE
 {
     if (sbx_options_is_throwaway(options))
         return sbx_fail(error, SBX_ERROR_INVALID,
-                        "a wrap makes no branch or clone; run it in a worktree");
+                        "wrap cannot make a branch or a clone; run it in a worktree");
     return !has_other ||
-           sbx_fail(error, SBX_ERROR_INVALID, "choose a branch or a clone, and not both");
+           sbx_fail(error, SBX_ERROR_INVALID, "choose either a branch or a clone, not both");
 }
 
 bool sbx_spec_set_branch(SbxSpec *spec, const char *branch, SbxError **out)

@@ -59,9 +59,10 @@ static const char *find_fault(const SbxRepository *repository)
     g_autofree char *alternates =
         g_build_filename(repository->common, "objects/info/alternates", NULL);
     g_autofree char *table = g_build_filename(repository->common, "reftable", NULL);
-    return access(alternates, F_OK) == 0 ? "it borrows objects from another; `git repack -a` and "
-                                           "removing objects/info/alternates ends that"
-           : access(table, F_OK) == 0    ? "its refs are in the reftable format"
+    return access(alternates, F_OK) == 0
+               ? "it borrows objects from another repository; to end that, run `git repack -a` and "
+                 "remove objects/info/alternates"
+           : access(table, F_OK) == 0 ? "its refs are in the reftable format"
            : !g_utf8_validate(repository->git, -1, NULL) || strchr(repository->git, '\n') ||
                    strchr(repository->tree, '\n')
                ? "its path is not one line of UTF-8"

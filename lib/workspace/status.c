@@ -55,7 +55,7 @@ static char *explain_unused(const SbxScan *scan, const SbxMatch *match)
     if (g_hash_table_size(match->paths) > 0)
         return g_strdup(scan->policy.shows_host
                             ? "another rule keeps it shut"
-                            : "it is not shared, or another rule keeps it shut");
+                            : "it is not shared, or another rule still denies it");
     return link ? g_strdup_printf("%s is a symlink that a sandbox could have made", link)
                 : g_strdup("nothing is there");
 }

@@ -45,8 +45,8 @@ static char *resolve(const SbxOptions *options, const char *base, const char *pa
         else if (may_have_made(options, next))
             sbx_error_set(
                 error, SBX_ERROR_INVALID,
-                "%s is a symlink that the sandbox could have made; if you mean %s, name that", next,
-                target);
+                "%s is a symlink that the sandbox could have made; if you mean its target, name %s",
+                next, target);
         else if (++*links > LINKS_MAX)
             sbx_error_set(error, SBX_ERROR_INVALID, "%s leads through too many symlinks", next);
         else

@@ -19,7 +19,8 @@
 static char *dup_value(const char *text, GError **error)
 {
     if (strpbrk(text, "\n\r\"") || strstr(text, "${")) {
-        sbx_error_set(error, SBX_ERROR_INVALID, "ssh cannot be told of a path such as %s", text);
+        sbx_error_set(error, SBX_ERROR_INVALID, "ssh's configuration cannot hold a path such as %s",
+                      text);
         return NULL;
     }
     GString *value = g_string_new(text);

@@ -34,8 +34,8 @@ static gboolean fail_missing(const Change *change, const char *rule, GError **er
         return sbx_fail(error, SBX_ERROR_NOT_FOUND, "sandbox '%s' has no rule '%s'",
                         change->scope->name, rule);
     return sbx_fail(error, SBX_ERROR_NOT_FOUND,
-                    "there is no global rule '%s'; a sandbox's needs --sandbox, and a deny "
-                    "overrides a preset's",
+                    "there is no global rule '%s'; for a sandbox's rule give --sandbox, and to "
+                    "override a preset's rule add a deny",
                     rule);
 }
 

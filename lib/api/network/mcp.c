@@ -44,9 +44,9 @@ SbxMcpServer *sbx_mcp_server_new_http(const char *name, const char *url, SbxErro
         return NULL;
     if (!sbx_text_matches(url, "https?://[^/?#@\\s]+([/?][!-~]*)?") ||
         !g_utf8_validate(url, -1, NULL) || !g_uri_is_valid(url, G_URI_FLAGS_ENCODED, NULL)) {
-        sbx_error_set(
-            error, SBX_ERROR_INVALID,
-            "an MCP server's URL is http or https, with no sign-in in it; give that as a header");
+        sbx_error_set(error, SBX_ERROR_INVALID,
+                      "an MCP server's URL must be http or https, with no sign-in in it; give "
+                      "credentials with --header");
         return NULL;
     }
     SbxMcpServer *server = new_server(name, "http");
@@ -211,7 +211,7 @@ static gboolean check_program(JsonObject *definition, GError **error)
 {
     const char *program = sbx_json_string_at(definition, "command", 0);
     if (program && strstr(program, "://"))
-        return sbx_fail(error, SBX_ERROR_INVALID, "%s is a URL, and no command; give it with --url",
+        return sbx_fail(error, SBX_ERROR_INVALID, "%s is a URL, not a command; give it with --url",
                         program);
     /* A relative path starts in the server's folder. */
     if (!program || (*program != '/' && strchr(program, '/')))

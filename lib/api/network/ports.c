@@ -138,8 +138,9 @@ char *sbx_ports_unpublish(SbxSandbox *sandbox, const char *text, SbxCancel *canc
     if (sbx_sandbox_edit(sandbox, remove_ports, sources->pdata, &changed, cancel, error) &&
         !changed)
         sbx_error_set(error, SBX_ERROR_NOT_FOUND,
-                      sources->len > 0 ? "a kit publishes %s, and only a change of kits ends that"
-                                       : "%s is not published",
+                      sources->len > 0
+                          ? "a kit publishes %s, so it stays published until you change the kits"
+                          : "%s is not published",
                       text);
     return *error ? NULL : print_of(rows, sbx_strv(sources));
 }

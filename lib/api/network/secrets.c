@@ -81,7 +81,7 @@ static SbxSecret *store_secret(SbxClient *client, const char *store, const SbxSe
     if (secret->service && secret->service->definition)
         sbx_report_printf(
             &client->reporter,
-            "'%s' is no built-in service, so only a kit that asks for it by that name gets it",
+            "'%s' is not a built-in service, so only a kit that asks for it by that name gets it",
             secret->service->name);
     tell_if_outranked(client, store, name);
     SbxSecret *stored = sbx_secret_store_read(store, name, NULL);

@@ -355,8 +355,8 @@ static SbxSandbox *reuse(SbxClient *client, const SbxSpec *spec, const char *nam
         (spec->kits && !sbx_sandbox_change_kits_internal(sandbox, spec->options->agent, spec->kits,
                                                          spec->pull, 0, TRUE, cancel, error)))
         return NULL;
-    g_autofree char *notice = g_strdup_printf("sandbox '%s' keeps the variables, ports, MCP "
-                                              "servers, and network and SSH rules given here",
+    g_autofree char *notice = g_strdup_printf("sandbox '%s' keeps these changes to its variables, "
+                                              "ports, MCP servers or rules for later commands too",
                                               name);
     if (changed)
         sbx_client_emit(client,

@@ -18,7 +18,7 @@ static void drop_fixed_ports(SbxOptions *options, const SbxReporter *reporter)
     SbxPort port;
     for (guint i = options->ports->len; i-- > 0;)
         if (sbx_port_parse(&port, options->ports->pdata[i], NULL) && port.outer) {
-            sbx_report_printf(reporter, "the fork does not publish %s, which is its parent's",
+            sbx_report_printf(reporter, "the fork does not publish %s, because its parent does",
                               (char *)options->ports->pdata[i]);
             g_ptr_array_remove_index(options->ports, i);
         }

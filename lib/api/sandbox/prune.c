@@ -69,10 +69,11 @@ static void prune_worktree(SbxClient *client, SbxWorktree *worktree, gboolean is
         lock >= 0 && exists ? sbx_unsaved_describe(worktree, TRUE, &job, &failure) : NULL;
     if (work && *work) {
         if (!is_dry)
-            sbx_report_printf(job.reporter,
-                              "the worktree %s stays, since it has %s. Run a sandbox there to go "
-                              "on, or delete the folder to have prune keep only its commits",
-                              tree, work);
+            sbx_report_printf(
+                job.reporter,
+                "the worktree %s stays, since it has %s. Run a sandbox there to continue the work, "
+                "or delete the folder, and prune will keep only its commits",
+                tree, work);
         return;
     }
     /* The user has deleted its files, and perhaps works on with its branch. */

@@ -169,8 +169,7 @@ gboolean sbx_sandbox_change_kits_internal(SbxSandbox *sandbox, const char *agent
             sandbox->name, sandbox->name, sandbox->name);
     if (if_changed)
         sbx_report_printf(loader->job.reporter,
-                          "the kits of sandbox '%s' have changed, so it starts anew",
-                          sandbox->name);
+                          "the kits of sandbox '%s' have changed, so it restarts", sandbox->name);
     return commit(loader, sandbox, record, flags, error);
 }
 

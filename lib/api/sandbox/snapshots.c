@@ -26,7 +26,7 @@ static SbxRecord *load_vm(const SbxSandbox *sandbox, GError **error)
     if (!record || record->options->kind == SBX_SANDBOX_VM)
         return g_steal_pointer(&record);
     sbx_error_set(error, SBX_ERROR_INVALID,
-                  "a process sandbox has no disk to snapshot or fork; a VM has");
+                  "a process sandbox has no disk to snapshot or fork; use a VM");
     return NULL;
 }
 

@@ -176,10 +176,11 @@ char *sbx_unsaved_describe(const SbxWorktree *worktree, gboolean is_alone, const
 
 gboolean sbx_unsaved_refuse(const char *sandbox, const char *work, GError **error)
 {
-    return !*work || sbx_fail(error, SBX_ERROR_IN_USE,
-                              "sandbox '%s' has %s; save that, or to keep only its commits, for 30 "
-                              "days, run: sbx rm -f %s",
-                              sandbox, work, sandbox);
+    return !*work ||
+           sbx_fail(error, SBX_ERROR_IN_USE,
+                    "sandbox '%s' has %s. Merge or save that work first. To remove the sandbox "
+                    "anyway, and keep only its commits for 30 days, run: sbx rm -f %s",
+                    sandbox, work, sandbox);
 }
 
 static gboolean find_work(SbxSandbox *sandbox, const SbxRecord *record, GString *work,
@@ -218,8 +219,9 @@ static gboolean check_reachable(const SbxSandbox *sandbox, const SbxRecord *reco
 {
     if (record->options->clones && has_snapshots(sandbox))
         return sbx_fail(error, SBX_ERROR_IN_USE,
-                        "sandbox '%s' has snapshots, which may hold commits that the host lacks; "
-                        "remove them first, or to keep them for 30 days, run: sbx rm -f %s",
+                        "sandbox '%s' has snapshots, which may hold commits that the host lacks. "
+                        "Remove the snapshots first. To remove the sandbox anyway, and keep them "
+                        "for 30 days, run: sbx rm -f %s",
                         record->options->name, record->options->name);
     return !(record->options->clones || is_ours(record)) ||
            sbx_checkout_check_repository(record, SBX_ERROR_IN_USE, error);

@@ -75,12 +75,11 @@ char *sbx_builder_dup_home(const SbxPaths *paths)
 
 static void pass_on(const SbxEvent *event, void *client)
 {
-    g_autofree char *advice =
-        event->kind == SBX_EVENT_NETWORK_DENIED
-            ? g_strdup_printf(
-                  "the build was kept from %s. To allow it, run: sbx policy allow network '%s'",
-                  event->destination, event->destination)
-            : NULL;
+    g_autofree char *advice = event->kind == SBX_EVENT_NETWORK_DENIED
+                                  ? g_strdup_printf("the build was blocked from reaching %s. To "
+                                                    "allow it, run: sbx policy allow network '%s'",
+                                                    event->destination, event->destination)
+                                  : NULL;
     sbx_client_emit(client,
                     advice ? (SbxEvent){.kind = SBX_EVENT_NOTICE, .message = advice} : *event);
 }

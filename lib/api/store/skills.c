@@ -178,7 +178,7 @@ static gboolean search_source(Intake *intake, const char *source, GError **error
     gboolean is_here = g_file_test(source, G_FILE_TEST_IS_DIR);
     if (!is_here && !sbx_text_matches(source, "[a-z+]+://.+|[\\w.-]+@[\\w.-]+:.+"))
         return sbx_fail(error, SBX_ERROR_INVALID,
-                        "'%s' is no folder, and no URL of a git repository", source);
+                        "'%s' is neither a folder nor the URL of a git repository", source);
     g_autofree char *folder =
         is_here ? sbx_path_resolve(source) : clone_repository(intake, source, error);
     if (!folder || !search(intake, folder, source, SEARCH_DEPTH, error))

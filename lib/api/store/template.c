@@ -179,7 +179,7 @@ SbxImage *sbx_template_make(const SbxLoader *loader, SbxSandbox *sandbox, guint3
     g_autoptr(SbxRecord) record = sbx_sandbox_load_record(sandbox, error);
     if (!record ||
         (!record->image &&
-         !sbx_fail(error, SBX_ERROR_INVALID, "a process sandbox has no image to save; a VM does")))
+         !sbx_fail(error, SBX_ERROR_INVALID, "a process sandbox has no image to save; use a VM")))
         return NULL;
     g_autoptr(SbxImage) base = sbx_image_load(job->store, record->image, error);
     /* The layer stays out of the store, which others may share, until it has been searched. */

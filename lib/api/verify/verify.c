@@ -81,7 +81,7 @@ static gboolean plan_host_socket(GPtrArray *checks, const SbxSandbox *sandbox,
     SbxRuleCheck *check =
         sbx_rule_checks_add(checks, "all other sockets of the host", SBX_SOURCE_BUILT_IN);
     sbx_rule_check_expect(check, SBX_PROBE_SOCKET, inside, "no");
-    sbx_rule_check_describe(check, "one that listens, in plain sight, cannot be reached");
+    sbx_rule_check_describe(check, "a socket that is visible and listening cannot be reached");
     sbx_rule_check_control(check, SBX_PROBE_OWN_SOCKET, "", g_strdup(SBX_CONTROL_OWN_SOCKET));
     return decoy->fd >= 0;
 }

@@ -108,7 +108,7 @@ gboolean sbx_switch_begin(GError **error)
             continue;
         if (sbx_json_count(stacks->live, stack_names->pdata[i]) <= disk->files->len)
             return sbx_fail(error, SBX_ERROR_IN_USE,
-                            "an earlier snapshot got in the way; try again");
+                            "an earlier snapshot interfered with this one; try again");
         g_ptr_array_unref(disk->files);
         disk->files = sbx_stacks_list_files(stacks, stacks->live, stack_names->pdata[i]);
         change.chosen |= 1U << i;

@@ -69,11 +69,12 @@ static void warn_of_surprises(const char *workspace)
     g_autofree char *tracked = sbx_scan_find_tracked_hidden(scan, workspace, wait_for_pass());
     g_autofree char *quoted = tracked ? g_shell_quote(tracked) : NULL;
     g_autofree char *warning =
-        tracked ? g_strdup_printf(
-                      "git tracks a hidden file, and inside takes it for changed or deleted. "
-                      "To keep that out of commits, run: git update-index --skip-worktree %s",
-                      quoted)
-                : NULL;
+        tracked
+            ? g_strdup_printf(
+                  "git tracks a hidden file, so git in the sandbox sees it as changed or deleted. "
+                  "To keep that out of commits, run: git update-index --skip-worktree %s",
+                  quoted)
+            : NULL;
     if (warning)
         sbx_notify_clients(warning);
     const GPtrArray *matches = sbx_scan_get_matches(scan);

@@ -100,7 +100,8 @@ static gboolean turn_to_writing(void)
                                      ? sbx_document_parse(is_new ? "{}" : text, NULL)
                                      : NULL;
     if (!old || !JSON_NODE_HOLDS_OBJECT(old->root)) {
-        sbx_log_printf(hooks.log, "%s is left as it is, since it is large or no JSON object", path);
+        sbx_log_printf(hooks.log,
+                       "%s is left as it is, since it is too large or is not a JSON object", path);
         return FALSE;
     }
     JsonObject *ours = hooks.step->merge;
@@ -230,7 +231,7 @@ static gboolean begin_step(GError **error)
     g_autofree char *notice = g_strconcat(
         "installing: ", hooks.step->description ? hooks.step->description : source, NULL);
     sbx_log_printf(hooks.log, "%s: %s", sbx_stage_get_name(hooks.stage), source);
-    sbx_trace("%s step of %s", sbx_stage_get_name(hooks.stage), source);
+    sbx_trace("running a set-up step (%s): %s", sbx_stage_get_name(hooks.stage), source);
     if (hooks.stage == SBX_STAGE_INSTALL)
         sbx_notify_clients(notice);
     hooks.command = sbx_commands_run(hooks.ends[1], request, theirs);

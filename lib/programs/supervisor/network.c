@@ -100,9 +100,9 @@ static gboolean configure(GError **error)
     forwards_ssh_agent =
         policy->shields_agent &&
         sbx_egress_forwards_ssh_agent(sbx_network_get_egress(), supervisor.settings, policy);
-    sbx_trace("%u network rules are in force in the %s phase, and the SSH agent is %s",
+    sbx_trace("%u network rules are in force in the %s phase, and use of an SSH agent is %s",
               policy->rules->len, sbx_phase_get_name(phase),
-              forwards_ssh_agent ? "forwarded" : "withheld");
+              forwards_ssh_agent ? "allowed" : "withheld");
     in_force = policy;
     sbx_proxy_server_configure(proxy, policy, sbx_settings_ref(supervisor.settings),
                                sbx_egress_asks(sbx_network_get_egress(), supervisor.settings));

@@ -147,6 +147,11 @@ def test_no_command_is_left_out_of_that_test(home):
     assert sorted(re.findall(r"^  (\w+) ", home.sbx("--help"), re.M)) == sorted(COMMANDS)
 
 
+def test_a_command_that_is_taken_for_a_path_gets_a_hint(home):
+    assert "put -- before it" in home.refusal("run", "shell", "ls")
+    assert "--" not in home.refusal("run", "shell", "absent-folder")
+
+
 def test_version_and_an_empty_listing(home):
     assert home.sbx("version") == f"sbx {home.json('version')['version']}\n"
     assert home.json("ls") == [] and home.sbx("ls").split()[0] == "SANDBOX"

@@ -252,7 +252,7 @@ def test_a_projects_file_chooses_no_program_and_loosens_no_rule_of_the_users(hom
             echo >> $name && echo $name; done"""
     result = home.wrap(script, "--claude-settings", env={"PATH": f"{home.workspace}:/usr/bin"})
     assert result.stdout == "1\n../extra/a\n" and not (home.workspace / "ran").exists()
-    assert "no settings file chooses a program" in result.stderr
+    assert "may not choose a program" in result.stderr
     assert rules(home, "--claude-settings", status="ignored") == {
         "allowUnsandboxedCommands true", "setting sandbox.bwrapPath", "setting sandbox.ripgrep",
         "filesystem.disabled true", "allowGitConfig true", "allowAllUnixSockets true",

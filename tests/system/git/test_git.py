@@ -207,7 +207,7 @@ def test_shallow_empty_and_submodule_repositories_work_or_fail_loudly(home, repo
         (empty, ["--branch", "b"], "no commit yet"), (repo, ["--branch", "main"], "checked out"),
         (repo, ["--branch", "a..b"], "no name"), (parent / "sub", ["--clone"], "submodule"),
         (home.folder / "linked", ["--clone"], "linked worktree"),
-        (repo, ["--clone", *PROCESS], "only a VM"),
+        (repo, ["--clone", *PROCESS], "needs a VM"),
         (repo, ["--branch", "b", "-t", "localhost/none"], "localhost/none"),
     ):
         assert cause in home.refusal("create", "shell", folder, *flags)

@@ -56,7 +56,7 @@ def test_a_tree_goes_in_and_comes_out_the_same(either, tmp_path):
     home.sbx("cp", "--in-place", source / os.fsdecode(b"\xff"), "box:/tmp/tree/run")
     assert either.sh("test -x /tmp/tree/run; cat /tmp/tree/twin") == "any bytes"
     assert "regular files" in home.refusal("cp", "--in-place", source, "box:/tmp/other")
-    assert "way into" in home.refusal("cp", "--in-place", "box:/tmp/tree/run", tmp_path)
+    assert "copy a file into" in home.refusal("cp", "--in-place", "box:/tmp/tree/run", tmp_path)
     for args, cause in (
         (("box:/missing", tmp_path), "No such file"), ((tmp_path / "no", "box:"), "No such file"),
         ((source, "box:/no/such"), "no folder"), (("box:/tmp/tree", source / "run"), "Not a dir"),
