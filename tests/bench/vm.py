@@ -96,7 +96,8 @@ def listing(home, baseline):
         crowded.sbx("fork", "box", f"box{number}")
     few, many = in_turns(*(lambda each=each: seconds(each.sbx, "ls") for each in (home, crowded)),
                          rounds=21)
-    report("ls of 200; of one", many, few, "s", 3)
+    print(f"ls of one sandbox takes {few:.3f} s")
+    report("ls of 200; 50 ms", many, 0.05, "s", 1)
 
 
 def read_mb(pid, file, field):
