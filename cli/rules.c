@@ -13,7 +13,8 @@ const Option settings_file_options[] = {
 };
 
 const Option rule_options[] = {
-    {"allow-write", 0, "GLOB", "Let the sandbox write these paths too", .heading = "What it may read and write"},
+    {"allow-write", 0, "GLOB", "Let the sandbox write these paths too",
+     .heading = "What it may read and write"},
     {"deny-write", 0, "GLOB", "Keep these paths read-only"},
     {"hide", 0, "GLOB", "Hide these paths"},
     {"allow-read", 0, "GLOB", "Show these paths, though a folder above them is hidden"},

@@ -6,7 +6,6 @@
 #include "config/data.h"
 #include "oci/reference.h"
 #include "policy/policy.h"
-#include "programs/mount/mount-private.h"
 #include "state/kit-list.h"
 #include "state/kit-reference.h"
 #include "state/name.h"

@@ -18,6 +18,8 @@ import subprocess
 import threading
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 # tools/test shows the checkout at a neutral path, which no test mounts over. This is its own path.
 SOURCE = Path(os.environ.get("SBX_TEST_SOURCE", ROOT))
@@ -37,6 +39,11 @@ libc = ctypes.CDLL(None, use_errno=True)
 helpers = {}
 provided = set()
 watches = []
+
+
+def needs_real_root(why):
+    """For a test whose own checks need more than a user namespace gives."""
+    return pytest.mark.skipif(not IS_REAL_ROOT, reason=f"{why} needs real root")
 
 
 def drop_capabilities():
@@ -181,7 +188,7 @@ def enter(folder):
                      "".join(accounts) + f"ordinary:x:{UID}:{GID}::/nonexistent:/bin/sh\n")
         open_devices(folder)
         open_way_to_source()
-        watch_firmware(folder)
+    watch_firmware(folder)
     helpers["root"] = Helper(helpers["outside"].pipe.close)
 
     if IS_REAL_ROOT:

@@ -71,14 +71,12 @@ def mount():
 @pytest.fixture
 def own_etc(home, mount):
     """A copy of /etc that only this worker sees."""
-    for name in ("upper", "scratch"):
-        (home.folder / name).mkdir()
-    layers = f"lowerdir=/etc,upperdir={home.folder}/upper,workdir={home.folder}/scratch"
-    files = {name: Path("/etc", name).read_text() for name in ("hosts", "passwd")}
-    mount("-t", "overlay", "overlay", "-o", layers, "/etc")
-    for name, text in (files | {"resolv.conf": "nameserver 127.0.0.1\n"}).items():
-        Path("/etc", name).unlink(missing_ok=True)
-        Path("/etc", name).write_text(text)
+    copy = home.folder / "etc"
+    # What an ordinary user cannot read is left out.
+    subprocess.run(["cp", "-RP", "--preserve=mode", "/etc", copy], stderr=subprocess.DEVNULL)
+    (copy / "resolv.conf").unlink(missing_ok=True)
+    (copy / "resolv.conf").write_text("nameserver 127.0.0.1\n")
+    mount("--bind", copy, "/etc")
 
 
 @pytest.fixture(scope="module")

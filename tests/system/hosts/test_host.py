@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, read_status, write_files
-from isolation import provide, run_script_as_root
+from isolation import needs_real_root, provide, run_script_as_root
 
 NEWER = ROOT / "build/debian-13"
 LOADER = "{0}/usr/lib64/ld-linux-x86-64.so.2 --library-path {0}/usr/lib/x86_64-linux-gnu"
@@ -46,6 +46,7 @@ def test_the_apparmor_profile_compiles_and_attaches_to_no_program_of_the_system(
         "/usr/libexec/libsandbox/bwrap"]
 
 
+@needs_real_root("changing a copy of the system")
 def test_set_up_replaces_the_old_apparmor_profile_and_our_copy_is_used(home):
     sbx = home.program[0]
     said = on_a_copy_of_the_host(home, f"""
@@ -71,6 +72,7 @@ def build_package(folder, name, fields="", files=()):
     subprocess.run(["dpkg-deb", "--build", folder / name], check=True, capture_output=True)
 
 
+@needs_real_root("changing a copy of the system")
 def test_set_up_removes_no_package_and_starts_no_service(home):
     packages = home.folder / "packages"
     service = ("#!/bin/sh\n### BEGIN INIT INFO\n# Provides: served\n# Default-Start: 2 3 4 5\n"

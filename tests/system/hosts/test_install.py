@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from harness import ROOT, git
-from isolation import SOURCE, as_root, run_script_as_root
+from isolation import SOURCE, as_root, needs_real_root, run_script_as_root
 
 PACKAGES = ROOT / "build/packages"
 HIDE = "".join(f"mount -t tmpfs none {shlex.quote(str(path))}\n" for path in {ROOT, SOURCE})
@@ -59,6 +59,7 @@ ldconfig
 
 
 @pytest.mark.slow
+@needs_real_root("changing a copy of the system")
 def test_the_debian_packages(home, outside):
     check_main_job(outside(install_packages(home) + MAIN_JOB + """
 grep -q 'libexec/libsandbox/bwrap' /etc/apparmor.d/libsandbox-bwrap

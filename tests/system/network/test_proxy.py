@@ -14,7 +14,7 @@ import pytest
 
 import libsandbox
 from harness import PATIENCE, ROOT, STORE, cpu_seconds, git, until
-from isolation import as_root
+from isolation import as_root, needs_real_root
 from servers import accepts, free_port, free_ports, serving, sshd, tcp_server
 
 ONE = ("--preset", "locked-down", "--allow-network", "one.test")
@@ -329,9 +329,7 @@ def test_the_proxy_from_python_ends_with_its_program(routed):
     until(lambda: not accepts(port) and not routed.leftovers(), "the proxy has gone")
 
 
-@pytest.mark.skipif(not os.path.exists("/proc/self/uid_map") or
-                    open("/proc/self/uid_map").read().split()[2] == "1",
-                    reason="a second user needs real root")
+@needs_real_root("a second user")
 @pytest.mark.parametrize("proxy_url, url", [
     ("http://{}", "http://one.test/"), ("http://{}", "https://one.test/"),
     ("socks5h://{}", "http://one.test/")])

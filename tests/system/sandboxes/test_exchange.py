@@ -14,7 +14,7 @@ import pytest
 
 import libsandbox
 from harness import PATIENCE, until, write_files
-from isolation import as_root
+from isolation import as_root, needs_real_root
 from oci import skopeo
 from servers import accepts, free_port
 
@@ -244,6 +244,7 @@ def is_writing(pids, target):
 
 
 @pytest.mark.parametrize("outwards", [True, False])
+@needs_real_root("looking into a sandbox's init")
 def test_a_killed_copy_leaves_no_temporary_file(home, outwards):
     box = home.create("box", ".", "--isolation", "process")
     source, target = home.workspace / "large", home.workspace / "target"

@@ -12,7 +12,7 @@ import zlib
 import pytest
 
 from harness import BUILD, PATIENCE, files_with, git, memory_holds, until
-from isolation import run_as_root
+from isolation import needs_real_root, run_as_root
 from servers import HERE, http_server, serving
 
 CANARY = 'canary/5f1c+0de9"a7b34e62=&z'
@@ -281,6 +281,7 @@ def test_a_401_names_the_secret_and_the_host(home, echo):
 
 
 @pytest.mark.parametrize("kind", ["vm", "process"])
+@needs_real_root("looking into a sandbox's init")
 def test_a_canary_is_nowhere_to_be_found(home, echo, kind):
     canary, masked, control = "canary0a1b2c3d4e5f6a7b", "masked0a1b2c3d4e5f6a7b", "control0a1b2c3d"
     store(home, "--query", "--body", value=canary)
