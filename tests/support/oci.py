@@ -144,7 +144,8 @@ def load_kit(home, name, *capabilities, files=(), config=(), **fields):
 def skopeo(home, *args, policy=None):
     trust = ["--policy", policy] if policy else ["--insecure-policy"]
     # skopeo gives the files of an archive to root as it unpacks them.
-    command = ["unshare", "--map-root-user", "skopeo", *trust, *args]
+    unpacks = any(str(word).startswith("oci-archive:") for word in args)
+    command = [*["unshare", "--map-root-user"] * unpacks, "skopeo", *trust, *args]
     return subprocess.run(command, capture_output=True, text=True,
                           env={"PATH": os.defpath, "HOME": str(home.user)})
 
