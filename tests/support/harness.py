@@ -1,5 +1,6 @@
 """Drives the real sbx, and looks at what it leaves on the host."""
 
+import fcntl
 import json
 import os
 import shutil
@@ -10,7 +11,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from isolation import ROOT, as_root
+from isolation import ROOT, as_root, lock_images
 
 BUILD = ROOT / os.environ.get("SBX_TEST_BUILD", "build")
 STORE = ROOT / "build/test-store"
@@ -233,7 +234,8 @@ class Home:
 
         self.store = self.folder / "store"
         passing = shutil.ignore_patterns(".*", "locks", "homes", "hosts")
-        shutil.copytree(model, self.store, ignore=passing, copy_function=share)
+        with lock_images(fcntl.LOCK_SH):
+            shutil.copytree(model, self.store, ignore=passing, copy_function=share)
         (self.store / "hosts").symlink_to(STORE / "hosts")
         self.env["SBX_STORE"] = str(self.store)
         return self

@@ -16,6 +16,7 @@ import shutil
 import stat
 import subprocess
 import threading
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import pytest
@@ -107,8 +108,20 @@ def run_script_as_root(script, folder, env):
         env=env | {"PATH": SYSTEM_PATH})
 
 
+@contextmanager
+def lock_images(mode):
+    """Keeps a worker from copying the tests' store while another adds an image to it."""
+    folder = os.open(ROOT / "build", os.O_RDONLY)
+    try:
+        fcntl.flock(folder, mode)
+        yield
+    finally:
+        os.close(folder)
+
+
 def run_step(name):
-    with open(SOURCE / f"build/.{name}.lock", "w") as lock:
+    adds_image = lock_images(fcntl.LOCK_EX) if name in ("docker_image", "agents") else nullcontext()
+    with adds_image, open(SOURCE / f"build/.{name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         return subprocess.run([SOURCE / "tools/provide", name], text=True,
                               stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
