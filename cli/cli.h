@@ -86,7 +86,7 @@ extern const Command audit_command, events_command, proxy_command, secret_comman
 extern const Command kit_command, template_command, volume_command, df_command;
 extern const Command prepare_command, diagnose_command, completion_command, version_command;
 extern const Command jobs_command, logs_command, wait_command, attach_command, kill_command;
-extern const Command cp_command, ports_command;
+extern const Command cp_command, mount_command, umount_command, ports_command;
 extern const Command agents_command, skills_command, mcp_command, setup_command;
 extern const Command snapshot_command, fork_command, pool_command;
 

@@ -80,10 +80,8 @@ import('pkgconfig').generate(
 )
 
 subdir('programs/common')
-subdir('programs/share-shim')
 helper = {'install': true, 'install_dir': helper_dir, 'implicit_include_directories': false}
 unsanitized = helper + {'override_options': ['b_sanitize=none']}
-shared_module('sbx-share-shim', share_shim_sources, name_prefix: '', kwargs: unsanitized)
 
 # A sanitizer's runtime cannot run in a static program or under a strict seccomp filter. Those
 # programs get a plain build of the lowest layers.
@@ -102,7 +100,8 @@ static = unsanitized + {
 
 programs = {}
 foreach name : [
-  'bridge', 'git', 'init', 'mcp', 'mount', 'netns', 'screen', 'secret-helper', 'supervisor', 'vmm',
+  'bridge', 'fs', 'git', 'init', 'mcp', 'mount', 'netns', 'screen', 'secret-helper', 'supervisor',
+  'vmm',
 ]
   subdir('programs' / name)
   libraries = program.get('libraries', [])

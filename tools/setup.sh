@@ -49,10 +49,6 @@ install_packages() {
         done < <(sed -n "s/^$group: *//p" "$root/tools/packages" | tr ' ' '\n')
     done
     [ ${#missing[@]} -eq 0 ] || apt_install "${missing[@]}"
-    # It came with QEMU up to Debian 12, and has its own package since.
-    if [ ! -x /usr/lib/qemu/virtiofsd ] && [ ! -x /usr/libexec/virtiofsd ]; then
-        apt_install virtiofsd
-    fi
     # It fetches the agents. Node's own packages bring it, and conflict with Debian's.
     if [[ " $* " =~ \ (run|test|bench)\  && ! -x /usr/bin/npm && ! -x /usr/local/bin/npm ]]; then
         apt_install npm

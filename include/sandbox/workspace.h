@@ -1,4 +1,4 @@
-/* Branches, clones, and files on their way in and out. */
+/* Branches, clones, shared paths, and files on their way in and out. */
 #ifndef SANDBOX_WORKSPACE_H
 #define SANDBOX_WORKSPACE_H
 
@@ -23,6 +23,23 @@ bool sbx_spec_set_clone(SbxSpec *spec, SbxError **error);
  * starts empty, and the host does not see into it. Add the workspace first. */
 /* Keeps no argument. Fails with false. One thread per object. */
 bool sbx_spec_add_guest_dir(SbxSpec *spec, const char *path, SbxError **error);
+
+/* Shares another path with a sandbox, as sbx_spec_add_mount() does with a new one. A VM that runs
+ * gets it at once. A process sandbox that runs is SBX_ERROR_IN_USE. */
+/* Keeps no argument. Fails with false. Any thread. */
+bool sbx_sandbox_add_mount(SbxSandbox *sandbox, const char *host_path, const char *target,
+                           uint32_t flags, SbxCancel *cancel, SbxError **error);
+
+/* The same, for a text of the form PATH[:TARGET][:ro]. */
+/* Keeps no argument. Fails with false. Any thread. */
+bool sbx_sandbox_parse_mount(SbxSandbox *sandbox, const char *text, SbxCancel *cancel,
+                             SbxError **error);
+
+/* Stops sharing the path that has this target, or else this path on the host. Files that the
+ * sandbox has open there are closed. The workspace cannot be removed. */
+/* Keeps no argument. Fails with false. Any thread. */
+bool sbx_sandbox_remove_mount(SbxSandbox *sandbox, const char *path, SbxCancel *cancel,
+                              SbxError **error);
 
 typedef enum {
     SBX_COPY_FOLLOW = 1, /* if the source itself is a symlink, copy what it leads to */

@@ -91,7 +91,7 @@ void sbx_paths_free(SbxPaths *paths)
 
 char *sbx_find_program(const char *name, const char *package, GError **error)
 {
-    g_auto(GStrv) folders = g_strsplit(SBX_SYSTEM_PATH ":/usr/libexec:/usr/lib/qemu", ":", -1);
+    g_auto(GStrv) folders = g_strsplit(SBX_SYSTEM_PATH, ":", -1);
     for (char **folder = folders; *folder; folder++) {
         g_autofree char *path = g_build_filename(*folder, name, NULL);
         if (access(path, X_OK) == 0 && g_file_test(path, G_FILE_TEST_IS_REGULAR))

@@ -23,6 +23,8 @@
 #define SBX_MSG_STOP "stop"
 /* The record, the settings or the secrets have changed. */
 #define SBX_MSG_RELOAD "reload"
+/* The shared paths in the record have changed. */
+#define SBX_MSG_RESHARE "reshare"
 /* The three streams come with it. state/command.c has its keys. Init gets it with an id. */
 #define SBX_MSG_EXEC "exec"
 #define SBX_MSG_SIGNAL "signal" /* number */
@@ -65,7 +67,6 @@
 /* The answer to "hello". The supervisor's vm.c and jail.c set its keys. */
 #define SBX_MSG_CONFIGURE "configure"
 #define SBX_MSG_SHIFT_CLOCK "shift-clock" /* offset */
-#define SBX_MSG_FORGET_INODES "forget-inodes"
 #define SBX_MSG_FREEZE "freeze"
 #define SBX_MSG_THAW "thaw"
 #define SBX_MSG_HANG_UP "hang-up" /* id */
@@ -77,6 +78,11 @@
 #define SBX_MSG_FROZEN "frozen" /* problem */
 #define SBX_MSG_FLUSHED "flushed"
 #define SBX_MSG_SOCKET_REFUSED "socket-refused" /* path */
+
+/* ---- From the supervisor to sbx-fs, which also gets "configure" and "refresh". ---- */
+/* The first has path (the view's root), paths (the guest folders), uid, gid, host-uid and host-gid.
+ * The second has the paths that were mounted on. */
+#define SBX_MSG_CHANGE_VIEW "change-view" /* path */
 
 /* ---- From sbx-vmm to the supervisor. ---- */
 #define SBX_MSG_PAUSED "paused"
@@ -133,9 +139,12 @@
 #define SBX_KEY_ENV "env"
 #define SBX_KEY_FDS "fds"
 #define SBX_KEY_FLAGS "flags"
+#define SBX_KEY_GID "gid"
 #define SBX_KEY_HAS_TOP "has-top"
 #define SBX_KEY_HOOK "hook"
+#define SBX_KEY_HOST_GID "host-gid"
 #define SBX_KEY_HOST_PORTS "host-ports"
+#define SBX_KEY_HOST_UID "host-uid"
 #define SBX_KEY_HOSTNAME "hostname"
 #define SBX_KEY_ID "id"
 #define SBX_KEY_IS_AUXILIARY "is-auxiliary"
@@ -180,9 +189,11 @@
 #define SBX_KEY_TOKEN "token"
 #define SBX_KEY_TRACE "trace"
 #define SBX_KEY_TYPE "type"
+#define SBX_KEY_UID "uid"
 #define SBX_KEY_UMASK "umask"
 #define SBX_KEY_UNPRIVILEGED "unprivileged"
 #define SBX_KEY_USER "user"
 #define SBX_KEY_VALUE "value"
 #define SBX_KEY_VERSION "version"
 #define SBX_KEY_WORKDIR "workdir"
+#define SBX_KEY_WORKSPACE "workspace"

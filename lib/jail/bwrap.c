@@ -180,17 +180,3 @@ void sbx_jail_free(SbxJail *jail)
     sbx_fd_close(&jail->output);
     g_free(jail);
 }
-
-static void set_number(GPtrArray *argv, const char *option, guint value)
-{
-    guint at = 0;
-    g_return_if_fail(g_ptr_array_find_with_equal_func(argv, option, g_str_equal, &at));
-    g_free(argv->pdata[at + 1]);
-    argv->pdata[at + 1] = g_strdup_printf("%u", value);
-}
-
-void sbx_bwrap_set_user(SbxLaunch *launch, guint uid, guint gid)
-{
-    set_number(launch->argv, "--uid", uid);
-    set_number(launch->argv, "--gid", gid);
-}

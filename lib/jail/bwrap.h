@@ -16,8 +16,6 @@ char *sbx_bwrap_find(GError **error);
 /* New user, mount, pid, IPC, UTS and network namespaces with no capabilities. It holds the host's
  * programs and libraries, read-only, and empty /tmp and /run. It dies with the calling thread. */
 SbxLaunch *sbx_bwrap_new(SbxSeccompProfile profile, const char *const *hidden, GError **error);
-/* Replaces the user that sbx_bwrap_new() chose. */
-void sbx_bwrap_set_user(SbxLaunch *launch, guint uid, guint gid);
 
 /* Prepares the namespaces of a process sandbox. The user keeps their uid, and the root is empty but
  * for /proc. It makes one user namespace, and none inside that. */

@@ -104,6 +104,12 @@ gboolean sbx_jail_mount(const SbxJail *jail, const char *root, const SbxView *vi
     return mount_view(jail, first ? "first" : "more", root, view, wait, error);
 }
 
+gboolean sbx_jail_unmount(const SbxJail *jail, const char *root, SbxWait wait, GError **error)
+{
+    g_autoptr(SbxView) none = sbx_view_new();
+    return mount_view(jail, "drop", root, none, wait, error);
+}
+
 gboolean sbx_jail_refresh(const SbxJail *jail, const char *root, const SbxView *entries,
                           SbxWait wait, GError **error)
 {

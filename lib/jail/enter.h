@@ -29,6 +29,9 @@ gboolean sbx_jail_open_netns(const SbxJail *jail, const char *link, SbxNetnsSock
 gboolean sbx_jail_mount(const SbxJail *jail, const char *root, const SbxView *view, gboolean first,
                         SbxWait wait, GError **error);
 
+/* Takes away the view below `root`, which is not the top. */
+gboolean sbx_jail_unmount(const SbxJail *jail, const char *root, SbxWait wait, GError **error);
+
 /* Changes entries of the view's rebuilt folders. */
 gboolean sbx_jail_refresh(const SbxJail *jail, const char *root, const SbxView *entries,
                           SbxWait wait, GError **error);

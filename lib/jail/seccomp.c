@@ -69,7 +69,6 @@ static void refuse_mode_bit(Filter *filter, mode_t bit)
 
 static void add_file_server_rules(Filter *filter)
 {
-    add_named(filter, 0, "setresuid setresgid setgroups fchown fchownat");
     refuse_mode_bit(filter, S_ISUID);
     refuse_mode_bit(filter, S_ISGID);
 }

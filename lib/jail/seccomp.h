@@ -6,8 +6,7 @@
 typedef enum {
     /* Refuses what reaches beyond the jail or deep into the kernel. */
     SBX_SECCOMP_JAIL,
-    /* This filter also makes changes of owner succeed without effect, so the host user owns every
-     * file. No file can be given a setuid or setgid bit. */
+    /* With this filter, no file can be given a setuid or setgid bit either. */
     SBX_SECCOMP_FILE_SERVER,
     /* This filter is for a process sandbox. Debuggers work. No file can be given a setuid bit, and
      * the only sockets are those that the network namespace or sbx-init's broker confines. */

@@ -42,6 +42,14 @@ static gboolean may_write(const SbxOptions *options, guint first_mount, const ch
     return FALSE;
 }
 
+gboolean sbx_checkout_check_mounts(const SbxRecord *record, GError **error)
+{
+    return !record->options->branch || !may_write(record->options, 1, record->git->common) ||
+           sbx_fail(error, SBX_ERROR_INVALID,
+                    "a sandbox on a branch may not write %s; share the path with :ro",
+                    record->git->common);
+}
+
 static gboolean make_branch(SbxRecord *record, const SbxRepository *repository, int *lock,
                             const SbxGitJob *job, GError **error)
 {

@@ -11,6 +11,8 @@
  * which is to stay open until the sandbox is in place. */
 gboolean sbx_checkout_make(SbxClient *client, SbxRecord *record, int *lock, SbxCancel *cancel,
                            GError **error);
+/* Fails if a share that was added would let a branch write the whole repository. */
+gboolean sbx_checkout_check_mounts(const SbxRecord *record, GError **error);
 /* Call this once the sandbox has its name. */
 gboolean sbx_checkout_announce(SbxClient *client, const SbxRecord *record, SbxCancel *cancel,
                                GError **error);

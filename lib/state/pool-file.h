@@ -10,8 +10,6 @@
 /* In place of a sandbox's name, among a supervisor's arguments. */
 #define SBX_SPARE_ARGUMENT "--spare"
 
-/* The uid and gid of the files that a spare shares. */
-#define SBX_SPARE_OWNER 1000
 /* The variable that tells a spare its folder. */
 #define SBX_SPARE_FOLDER_VARIABLE "SPARE_FOLDER"
 

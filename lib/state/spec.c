@@ -147,8 +147,8 @@ static char *resolve_source(const char *given, gboolean is_workspace, GError **e
     return NULL;
 }
 
-static gboolean add_mount(SbxOptions *options, const char *host_path, const char *target,
-                          gboolean read_only, GError **error)
+gboolean sbx_options_add_mount(SbxOptions *options, const char *host_path, const char *target,
+                               gboolean read_only, GError **error)
 {
     if (options->mounts->len == MOUNTS_MAX)
         return sbx_fail(error, SBX_ERROR_LIMIT, "over the limit of %d shared paths", MOUNTS_MAX);
@@ -187,14 +187,11 @@ bool sbx_spec_add_mount(SbxSpec *spec, const char *host_path, const char *target
     SBX_ERROR_SCOPE(out);
     return sbx_check_given(host_path, "the path", error) &&
            sbx_check_flags(flags, SBX_MOUNT_READ_ONLY, error) &&
-           add_mount(spec->options, host_path, target, flags != 0, error);
+           sbx_options_add_mount(spec->options, host_path, target, flags != 0, error);
 }
 
-bool sbx_spec_parse_mount(SbxSpec *spec, const char *text, SbxError **out)
+gboolean sbx_options_parse_mount(SbxOptions *options, const char *text, GError **error)
 {
-    SBX_ERROR_SCOPE(out);
-    if (!sbx_check_given(text, "the path", error))
-        return false;
     /* A mode always counts, or a sandbox could undo "data:ro" by making a folder of that name. */
     g_autofree char *path = g_strdup(text);
     char *mode = strrchr(path, ':');
@@ -207,7 +204,14 @@ bool sbx_spec_parse_mount(SbxSpec *spec, const char *text, SbxError **out)
     else if (strchr(path, ':') && access(path, F_OK) < 0)
         return sbx_fail(error, SBX_ERROR_INVALID,
                         "cannot share '%s': no such path, and not PATH[:/TARGET][:ro|:rw]", text);
-    return add_mount(spec->options, path, target, read_only, error);
+    return sbx_options_add_mount(options, path, target, read_only, error);
+}
+
+bool sbx_spec_parse_mount(SbxSpec *spec, const char *text, SbxError **out)
+{
+    SBX_ERROR_SCOPE(out);
+    return sbx_check_given(text, "the path", error) &&
+           sbx_options_parse_mount(spec->options, text, error);
 }
 
 bool sbx_spec_set_env(SbxSpec *spec, const char *name, const char *value, SbxError **out)

@@ -203,10 +203,10 @@ static void put_devices(GString *xml, const SbxDomain *domain, const char *emula
         put_disk(xml, domain->disks, i, FALSE);
     if (domain->is_spare)
         put_late_ports(xml);
-    if (!domain->bare)
+    if (!domain->bare) {
         put_network(xml);
-    if (domain->share)
         put_share(xml);
+    }
     put(xml, "    <controller type='usb' model='none'/>");
     put(xml, "    <controller type='virtio-serial' index='0' ports='2'>");
     put_address(xml, 0, SLOT_SERIAL);

@@ -30,8 +30,7 @@ typedef struct {
     SbxAccel accel;
     guint cpus;
     guint64 memory_mib;
-    gboolean bare;     /* no network, for a probe */
-    gboolean share;    /* a virtiofs device */
+    gboolean bare;     /* no network and no share, for a probe */
     gboolean is_spare; /* its disks come later */
     gboolean nests;    /* the guest may run VMs of its own */
     GPtrArray *disks;  /* may be NULL */

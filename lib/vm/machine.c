@@ -155,8 +155,8 @@ static gboolean add_share(SbxLaunch *launch, SbxMachine *machine, const SbxMachi
 {
     int listener = -1;
     if (add_socket(launch, config->sockets, SBX_VM_SHARE, &listener, error))
-        machine->share = sbx_share_start(sbx_strv(config->paths->private_folders), listener,
-                                         config->uid, config->gid, wait, error);
+        machine->share =
+            sbx_share_start(sbx_strv(config->paths->private_folders), listener, wait, error);
     return machine->share != NULL;
 }
 
@@ -188,7 +188,7 @@ SbxMachine *sbx_machine_start(const SbxMachineConfig *config, SbxWait wait, GErr
         (!config->domain.bare && !add_devices(launch, config, error)) ||
         !add_socket(launch, config->sockets, SBX_VM_CONTROL, &machine->control_listener, error) ||
         !add_socket(launch, config->sockets, SBX_VM_CONSOLE, &machine->console_listener, error) ||
-        (config->domain.share && !add_share(launch, machine, config, wait, error)) ||
+        (!config->domain.bare && !add_share(launch, machine, config, wait, error)) ||
         !start_vmm(launch, machine, config, wait, error))
         return NULL;
     return g_steal_pointer(&machine);

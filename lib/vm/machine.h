@@ -13,15 +13,13 @@ typedef struct {
     const char *kernel;       /* digest */
     const char *capabilities; /* a folder with libvirt's notes on QEMU; may be missing */
     const char *sockets;      /* a private folder */
-    guint uid;                /* whom shared files belong to inside */
-    guint gid;
-    const char *unclean; /* the place of a layer that was not shut down cleanly, or NULL */
+    const char *unclean;      /* the place of a layer that was not shut down cleanly, or NULL */
 } SbxMachineConfig;
 
 /* The owner may take descriptors and the channel by leaving -1 or NULL. */
 typedef struct {
     SbxJail *jail;
-    SbxShare *share; /* NULL without mounts */
+    SbxShare *share; /* NULL for a probe */
     SbxNetnsSockets netns;
     int vmm; /* sbx-vmm's messages: "started", "disk-full", "resumed", "switched", "error" */
     int control_listener; /* QEMU connects to each once */

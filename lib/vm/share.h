@@ -1,20 +1,21 @@
-/* The file server: virtiofsd in a jail of its own, which holds the shared paths and no others. */
+/* The file server: sbx-fs in a jail of its own, which holds the shared paths and no others. */
 #pragma once
 
 #include "jail/bwrap.h"
 
-/* Where the view is mounted in that jail. */
-#define SBX_SHARE_ROOT "/share"
+/* Each view is mounted in a folder of its own below this one, in that jail. */
+#define SBX_SHARE_VIEWS "/share"
 
 typedef struct {
     SbxJail *jail;
-
-    int pressure; /* readable when the server is running out of descriptors */
+    SbxChannel *channel;
 } SbxShare;
 
-/* `listener` is the socket that QEMU will connect to, and is taken. It serves an empty folder until
- * the view is mounted. */
-SbxShare *sbx_share_start(const char *const *hidden, int listener, guint uid, guint gid,
-                          SbxWait wait, GError **error);
+/* `listener` is the socket that QEMU will connect to, and is taken. The server serves nothing until
+ * it is configured. */
+SbxShare *sbx_share_start(const char *const *hidden, int listener, SbxWait wait, GError **error);
 void sbx_share_free(SbxShare *share);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxShare, sbx_share_free)
+
+/* Frees the request, and returns once the server has acted on it. */
+gboolean sbx_share_ask(SbxShare *share, SbxMessage *request, SbxWait wait, GError **error);

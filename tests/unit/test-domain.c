@@ -8,8 +8,7 @@ static void test_golden(const void *accel)
     g_autoptr(GPtrArray) disks = sbx_disks_new();
     sbx_disks_add(disks, "image", (const char *[]){"/store/image", NULL}, FALSE);
     sbx_disks_add(disks, "writable", (const char *[]){"/home/old", "/home/new", NULL}, TRUE);
-    SbxDomain domain = {GPOINTER_TO_INT(accel), .cpus = 2, .memory_mib = 1024, .share = TRUE,
-                        .disks = disks};
+    SbxDomain domain = {GPOINTER_TO_INT(accel), .cpus = 2, .memory_mib = 1024, .disks = disks};
     g_autofree char *xml = sbx_domain_print(&domain, "/usr/bin/qemu-system-x86_64");
     g_autofree char *name = g_strdup_printf("domain-%s.xml", sbx_accel_name(domain.accel));
     g_autofree char *path = g_test_build_filename(G_TEST_DIST, "golden", name, NULL);

@@ -18,7 +18,7 @@ from ._process import Process
 from ._run import Command, Run, Target, expand
 from ._secrets import Secrets
 from ._snapshots import Snapshots
-from ._spec import Env, build_command
+from ._spec import Env, Mount, build_command
 
 if TYPE_CHECKING:
     from ._client import Client
@@ -105,6 +105,23 @@ class Sandbox(Asking):
             blocking(
                 self._handle, "sbx_sandbox_change_kits", held, flags, timeout=timeout, cancel=cancel
             )
+
+    def mount(
+        self, share: StrPath | Mount, *, timeout: float | None = None, cancel: Cancel | None = None
+    ) -> None:
+        """Shares another path, given as for `Client.create(mounts=)`. A VM may be running."""
+        if isinstance(share, str):
+            blocking(self._handle, "sbx_sandbox_parse_mount", share, timeout=timeout, cancel=cancel)
+            return
+        mount = share if isinstance(share, Mount) else Mount(share)
+        arguments = (mount.path, mount.target, int(mount.read_only))
+        blocking(self._handle, "sbx_sandbox_add_mount", *arguments, timeout=timeout, cancel=cancel)
+
+    def unmount(
+        self, path: StrPath, *, timeout: float | None = None, cancel: Cancel | None = None
+    ) -> None:
+        """Stops sharing the path that has this target, or else this path on the host."""
+        blocking(self._handle, "sbx_sandbox_remove_mount", path, timeout=timeout, cancel=cancel)
 
     def copy_in(
         self, source: StrPath, destination: StrPath = ".", *, follow: bool = False,

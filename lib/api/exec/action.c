@@ -73,6 +73,14 @@ static gboolean conclude(SbxProcess *process, GError *failure, SbxWait wait, GEr
     return !cause && !failure;
 }
 
+gboolean sbx_action_perform(SbxSandbox *sandbox, const char *const *argv, SbxCancel *cancel,
+                            GError **error)
+{
+    guint64 stall_ms = 0;
+    g_autoptr(SbxProcess) process = start_action(sandbox, argv, &stall_ms, cancel, error);
+    return process && conclude(process, NULL, sbx_wait_for(cancel, stall_ms), error);
+}
+
 gboolean sbx_action_take_tree(SbxSandbox *sandbox, const char *const *argv, SbxTreeSink *sink,
                               SbxCancel *cancel, GError **error)
 {

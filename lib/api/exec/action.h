@@ -7,6 +7,9 @@
 #include "ipc/tree.h"
 #include "state/command.h"
 
+gboolean sbx_action_perform(SbxSandbox *sandbox, const char *const *argv, SbxCancel *cancel,
+                            GError **error);
+
 /* Gives what the action sends to `sink`. */
 gboolean sbx_action_take_tree(SbxSandbox *sandbox, const char *const *argv, SbxTreeSink *sink,
                               SbxCancel *cancel, GError **error);

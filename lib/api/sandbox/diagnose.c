@@ -81,21 +81,15 @@ static void check_file(Report *report, const char *name, const char *pattern, co
 
 static void check_dependencies(Report *report)
 {
-    /* Up to Debian 12, virtiofsd comes with QEMU. */
-    gboolean old_qemu = access("/usr/share/qemu/vhost-user/50-qemu-virtiofsd.json", F_OK) == 0;
     const char *const programs[][2] = {
-        {"bwrap", "bubblewrap"},
-        {sbx_arch.emulator, sbx_arch.emulator_package},
-        {"qemu-img", "qemu-utils"},
-        {"virtiofsd", old_qemu ? "--reinstall qemu-system-common" : "virtiofsd"},
-        {"mke2fs", "e2fsprogs"},
-        {"tar2sqfs", "squashfs-tools-ng"},
-        {"mmdebstrap", "mmdebstrap"},
+        {"bwrap", "bubblewrap"},           {sbx_arch.emulator, sbx_arch.emulator_package},
+        {"qemu-img", "qemu-utils"},        {"mke2fs", "e2fsprogs"},
+        {"tar2sqfs", "squashfs-tools-ng"}, {"mmdebstrap", "mmdebstrap"},
         {"fakeroot", "fakeroot"},
     };
-    static const char *const helpers[] = {"sbx-supervisor", "sbx-vmm",          "sbx-init",
-                                          "sbx-netns",      "sbx-mount",        "sbx-secret-helper",
-                                          "sbx-git",        "sbx-share-shim.so"};
+    static const char *const helpers[] = {"sbx-supervisor", "sbx-vmm",   "sbx-init",
+                                          "sbx-netns",      "sbx-mount", "sbx-secret-helper",
+                                          "sbx-git",        "sbx-fs"};
     g_autoptr(GError) error = NULL;
     for (gsize i = 0; i < G_N_ELEMENTS(programs); i++) {
         g_autofree char *path = sbx_find_program(programs[i][0], programs[i][1], &error);

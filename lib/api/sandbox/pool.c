@@ -61,13 +61,10 @@ static GPtrArray *list_spares(const SbxPaths *paths)
     return spares;
 }
 
-static gboolean can_use_spare(const SbxSandbox *sandbox, const SbxRecord *record)
+static gboolean can_use_spare(const SbxSandbox *sandbox)
 {
     g_autofree char *unclean = g_build_filename(sandbox->folder, SBX_FILE_UNCLEAN, NULL);
-    gint64 uid = record->plan->uid;
-    gint64 gid = record->plan->gid;
-    return access(unclean, F_OK) < 0 &&
-           (uid == 0 || (uid == SBX_SPARE_OWNER && (gid == 0 || gid == SBX_SPARE_OWNER)));
+    return access(unclean, F_OK) < 0;
 }
 
 SbxChannel *sbx_pool_claim(const SbxSandbox *sandbox, const SbxRecord *record, SbxAccel accel,
@@ -75,8 +72,7 @@ SbxChannel *sbx_pool_claim(const SbxSandbox *sandbox, const SbxRecord *record, S
 {
     const SbxPaths *paths = sandbox->client->paths;
     g_autoptr(SbxPool) pool = read_fitting(paths, record, accel);
-    g_autoptr(GPtrArray) spares =
-        pool && can_use_spare(sandbox, record) ? list_spares(paths) : NULL;
+    g_autoptr(GPtrArray) spares = pool && can_use_spare(sandbox) ? list_spares(paths) : NULL;
     for (guint i = 0; spares && i < spares->len; i++) {
         g_autofree char *path = g_build_filename(spares->pdata[i], SBX_FILE_SOCKET, NULL);
         int fd = sbx_socket_connect(path);

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "ipc/guest.h"
 #include "programs/init/docker.h"
+#include "programs/init/share.h"
 #include "programs/init/transfer.h"
 
 #define TEXT_MAX ((gsize)16 << 20)
@@ -173,6 +174,18 @@ static gboolean start_docker(char **args, GError **error)
     return sbx_docker_start(error);
 }
 
+/* HOST_PATH TARGET */
+static gboolean bind_share(char **args, GError **error)
+{
+    return sbx_share_bind(args[0], args[1], error);
+}
+
+/* TARGET */
+static gboolean unbind_share(char **args, GError **error)
+{
+    return sbx_share_unbind(args[0], error);
+}
+
 static gboolean flush(char **args, GError **error)
 {
     sync();
@@ -190,7 +203,8 @@ void sbx_action_run(char **argv, const SbxUser *user)
                    {"dockerd", 0, start_docker},  {"sync", 0, flush},
                    {"read", 1, print_file},       {"give-folder", 1, give_folder},
                    {"send", 2, send_files},       {"receive", 2, receive_files},
-                   {"rewrite", 1, rewrite_file},  {"send-layer", 0, send_layer}};
+                   {"rewrite", 1, rewrite_file},  {"send-layer", 0, send_layer},
+                   {"bind", 2, bind_share},       {"unbind", 1, unbind_share}};
     /* A process sandbox has one user. */
     const SbxUser only = {getuid(), getgid(), .home = getenv("HOME") ? getenv("HOME") : "/"};
     owner = user ? user : &only;

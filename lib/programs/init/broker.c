@@ -1,13 +1,8 @@
-/* broker.h tells how the broker works. The main thread forks while the broker's threads run, so
- * they use no lock of GLib's. */
+/* broker.h tells how the broker works. */
 #include "programs/init/broker.h"
 
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <pthread.h>
-#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +17,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
+#include "programs/init/trap.h"
 
 /* This ioctl opens the file that a socket is bound to. We define it because linux/un.h clashes with
  * sys/un.h. */
@@ -30,7 +26,6 @@
 enum {
     OWN_SOCKETS_MAX = 512,
     WAITING_MAX = 1024,
-    STACK_SIZE = 128 << 10,
 };
 
 typedef struct {
@@ -46,9 +41,7 @@ typedef struct {
 } Attempt;
 
 static char **allowed_paths;
-static int listener = -1;
 static int refusals = -1;
-static sem_t listener_is_set;
 static gint waiting;
 
 /* The files of the sockets that listen inside. Each is kept open, so that no other gets its inode.
@@ -65,12 +58,6 @@ static gboolean drop_capabilities(void)
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
     return syscall(SYS_capset, &header, none) == 0;
-}
-
-static void answer(guint64 id, int error_number, guint32 flags)
-{
-    struct seccomp_notif_resp response = {.id = id, .error = -error_number, .flags = flags};
-    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
 static pid_t find_process(pid_t thread)
@@ -122,7 +109,7 @@ static void serve_listen(const struct seccomp_notif *call)
     if (bound >= 0 && fstat(bound, &file) == 0 && !is_own(&file)) {
         forget_removed();
         if (own_count == OWN_SOCKETS_MAX) {
-            answer(call->id, ENOBUFS, 0);
+            sbx_trap_answer(call->id, ENOBUFS);
             return;
         }
         own[own_count].device = file.st_dev;
@@ -130,7 +117,7 @@ static void serve_listen(const struct seccomp_notif *call)
         own[own_count++].fd = g_steal_fd(&bound);
     }
     sbx_fd_close(&socket);
-    answer(call->id, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE);
+    sbx_trap_pass(call->id);
 }
 
 static int open_as_caller(pid_t caller, const char *path)
@@ -180,7 +167,7 @@ static void finish(Attempt *attempt, int error_number)
 {
     sbx_fd_close(&attempt->socket);
     sbx_fd_close(&attempt->target);
-    answer(attempt->id, error_number, 0);
+    sbx_trap_answer(attempt->id, error_number);
     free(attempt);
 }
 
@@ -192,18 +179,6 @@ static void *connect_in_thread(void *data)
     finish(attempt, done ? 0 : errno);
     g_atomic_int_add(&waiting, -1);
     return NULL;
-}
-
-static int start_thread(void *(*work)(void *), void *data)
-{
-    pthread_t thread;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    int failure = pthread_create(&thread, &attributes, work, data);
-    pthread_attr_destroy(&attributes);
-    return failure;
 }
 
 static int read_attempt(const struct seccomp_notif *call, Attempt *attempt)
@@ -223,8 +198,7 @@ static int read_attempt(const struct seccomp_notif *call, Attempt *attempt)
         attempt->address.generic.sa_family == AF_UNIX && attempt->address.local.sun_path[0];
     int failure = has_path ? vet_path((pid_t)call->pid, attempt) : 0;
     /* Otherwise the pid may have been another process's. */
-    return failure || ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) == 0 ? failure
-                                                                                    : ESRCH;
+    return failure || sbx_trap_is_waiting(call->id) ? failure : ESRCH;
 }
 
 static void serve_connect(const struct seccomp_notif *call)
@@ -238,26 +212,20 @@ static void serve_connect(const struct seccomp_notif *call)
         return;
     }
     /* It may block, and is made without our capabilities. */
-    if (g_atomic_int_add(&waiting, 1) >= WAITING_MAX || start_thread(connect_in_thread, attempt)) {
+    if (g_atomic_int_add(&waiting, 1) >= WAITING_MAX ||
+        sbx_thread_start(connect_in_thread, attempt)) {
         g_atomic_int_add(&waiting, -1);
         finish(attempt, EAGAIN);
     }
 }
 
-static void *serve(void *unused)
+static void serve(const struct seccomp_notif *call)
 {
-    sem_wait(&listener_is_set);
-    for (;;) {
-        struct seccomp_notif call = {0};
-        if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) == 0)
-            (call.data.nr == SYS_connect ? serve_connect : serve_listen)(&call);
-        else if (errno != EINTR && errno != ENOENT)
-            _exit(1);
-    }
+    (call->data.nr == SYS_connect ? serve_connect : serve_listen)(call);
 }
 
 /* The jail's own filter has already ended any call through another ABI. */
-static int install_filter(void)
+static gboolean trap_calls(void)
 {
     struct sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
@@ -266,30 +234,18 @@ static int install_filter(void)
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
-    struct sock_fprog program = {G_N_ELEMENTS(code), code};
-    /* The kernel allows one listener, so no later filter can answer in our place. Before Linux
-     * 5.19, a signal can make a caller repeat a call that we have made. */
-    unsigned long flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
-    long fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-                      flags | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, &program);
-    if (fd < 0 && errno == EINVAL)
-        fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
-    return (int)fd;
+    return sbx_trap_start((struct sock_fprog){G_N_ELEMENTS(code), code}, serve);
 }
 
 int sbx_broker_start(char **allowed, GError **error)
 {
     int pair[2];
     allowed_paths = allowed;
-    sem_init(&listener_is_set, 0, 0);
-    /* The thread comes first, so that it stays outside the filter. */
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) < 0 ||
-        (errno = start_thread(serve, NULL)) != 0 || (listener = install_filter()) < 0 ||
-        !drop_capabilities() || prctl(PR_SET_DUMPABLE, 0) < 0) {
+        !trap_calls() || !drop_capabilities() || prctl(PR_SET_DUMPABLE, 0) < 0) {
         sbx_error_set_errno(error, "cannot shut the host's sockets off");
         return -1;
     }
     refusals = pair[1];
-    sem_post(&listener_is_set);
     return pair[0];
 }

@@ -127,8 +127,6 @@ static void on_message(SbxMessage *message, void *data)
         shift_clock(sbx_message_get_number(message, SBX_KEY_OFFSET));
     } else if (sbx_message_is(message, SBX_MSG_RELAY)) {
         sbx_ports_take_relay(message);
-    } else if (sbx_message_is(message, SBX_MSG_FORGET_INODES)) {
-        sbx_memory_forget_inodes();
     } else if (sbx_message_is(message, SBX_MSG_FREEZE)) {
         sbx_own_disks_freeze(host);
     } else if (sbx_message_is(message, SBX_MSG_THAW)) {

@@ -33,12 +33,6 @@ static gboolean become_worker(void)
     return TRUE;
 }
 
-void sbx_memory_forget_inodes(void)
-{
-    if (become_worker())
-        _exit(!set(DROP_CACHES, "2"));
-}
-
 static gint64 read_kib(const char *text, const char *label)
 {
     const char *found = text ? strstr(text, label) : NULL;

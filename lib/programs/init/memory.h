@@ -3,9 +3,6 @@
 
 #include <sys/types.h>
 
-/* Lets the file server close descriptors. */
-void sbx_memory_forget_inodes(void);
-
 /* Call it every few seconds. A guest that has been idle for a while gives up its file cache. */
 void sbx_memory_check_idle(void);
 

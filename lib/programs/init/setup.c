@@ -4,7 +4,11 @@
 #include "ipc/guest.h"
 #include "programs/init/boot.h"
 #include "programs/init/disks.h"
+#include "programs/init/guest-folder-calls.h"
+#include "programs/init/guest-folders.h"
 #include "programs/init/identity.h"
+#include "programs/init/share-tasks.h"
+#include "programs/init/share.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -14,8 +18,6 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-
-#define SHARE "/run/sbx/share"
 
 static struct sockaddr ipv4(in_addr_t address)
 {
@@ -47,47 +49,7 @@ static gboolean set_up_network(GError **error)
     return TRUE;
 }
 
-static dev_t share_device;
-
-/* Makes the folders down to `path`. A new one has the owner of its parent, and everyone may pass
- * through each, even /root. Folders of the host are left as they are. */
-static gboolean make_parents(const char *path, GError **error)
-{
-    g_auto(GStrv) parts = g_strsplit(path + 1, "/", -1);
-    g_autoptr(GString) folder = g_string_new(NULL);
-    struct stat info = {0};
-    for (char **part = parts; *part; part++) {
-        g_string_append_printf(folder, "/%s", *part);
-        if (mkdir(folder->str, 0755) == 0 && chown(folder->str, info.st_uid, info.st_gid) < 0)
-            return sbx_fail_errno(error, "cannot make %s", folder->str);
-        if (stat(folder->str, &info) < 0)
-            return sbx_fail_errno(error, "cannot make %s", folder->str);
-        if (info.st_dev != share_device && !(info.st_mode & S_IXOTH))
-            chmod(folder->str, info.st_mode | S_IXOTH);
-    }
-    return TRUE;
-}
-
-static gboolean bind_shared(const char *host_path, const char *target, GError **error)
-{
-    g_autofree char *source = g_strconcat(SHARE, host_path, NULL);
-    struct stat info;
-    if (!share_device &&
-        !sbx_mount(SBX_GUEST_SHARE_TAG, SHARE, "virtiofs", MS_NOSUID | MS_NODEV, NULL, error))
-        return FALSE;
-    if (stat(source, &info) < 0)
-        return sbx_fail_errno(error, "cannot find the shared path %s", host_path);
-    g_autofree char *parent = g_path_get_dirname(target);
-    share_device = info.st_dev;
-    if (!make_parents(S_ISDIR(info.st_mode) ? target : parent, error))
-        return FALSE;
-    if (!S_ISDIR(info.st_mode))
-        mknod(target, S_IFREG | 0644, 0);
-    return mount(source, target, NULL, MS_BIND, NULL) == 0 ||
-           sbx_fail_errno(error, "cannot mount %s on %s", host_path, target);
-}
-
-/* `words` are "disk" or "folder", its name, and then a uid, a gid and a mode. */
+/* `words` are "disk", its name, and then a uid, a gid and a mode. */
 static gboolean give(const char *path, char **words, GError **error)
 {
     return (chown(path, (uid_t)g_ascii_strtoull(words[2], NULL, 10),
@@ -100,32 +62,32 @@ static gboolean mount_volume(const char *source, const char *target, GError **er
 {
     g_auto(GStrv) words = g_strsplit(source, " ", 5);
     g_autofree char *mark = g_build_filename(target, "lost+found", NULL);
-    return make_parents(target, error) &&
+    return sbx_make_mount_point(target, error) &&
            sbx_mount_disk(words[1], target, "ext4", MS_NOATIME, SBX_EXT4_OPTIONS, error) &&
            (!g_str_equal(target, SBX_DOCKER_FOLDER) || sbx_own_disks_add(target, error)) &&
            (rmdir(mark) < 0 || give(target, words, error));
 }
 
-/* It lies beside the root's overlay, so a template does not get it. */
+/* The source is "folder", its name on the disk, a uid, a gid, and its number. */
 static gboolean mount_guest_folder(const char *source, const char *target, GError **error)
 {
     g_auto(GStrv) words = g_strsplit(source, " ", 5);
-    g_autofree char *folder = sbx_own_disks_dup_path(words[1]);
-    return (mkdir(folder, 0755) < 0 || give(folder, words, error)) && make_parents(target, error) &&
-           (mount(folder, target, NULL, MS_BIND, NULL) == 0 ||
-            sbx_fail_errno(error, "cannot put a guest folder at %s", target));
+    return sbx_guest_folder_add((guint)g_ascii_strtoull(words[4], NULL, 10), words[1],
+                                (uid_t)g_ascii_strtoull(words[2], NULL, 10),
+                                (gid_t)g_ascii_strtoull(words[3], NULL, 10), target, error);
 }
 
 static gboolean mount_one(const char *source, const char *target, GError **error)
 {
     if (*source == '/')
-        return bind_shared(source, target, error);
+        return sbx_share_bind(source, target, error);
     if (g_str_has_prefix(source, "disk "))
         return mount_volume(source, target, error);
     if (g_str_has_prefix(source, "folder "))
         return mount_guest_folder(source, target, error);
-    return make_parents(target, error) && sbx_mount("tmpfs", target, "tmpfs", MS_NOSUID | MS_NODEV,
-                                                    strchr(source, ' ') + 1, error);
+    return sbx_make_mount_point(target, error) &&
+           sbx_mount("tmpfs", target, "tmpfs", MS_NOSUID | MS_NODEV, strchr(source, ' ') + 1,
+                     error);
 }
 
 gboolean sbx_setup_apply(SbxMessage *settings, GError **error)
@@ -138,7 +100,13 @@ gboolean sbx_setup_apply(SbxMessage *settings, GError **error)
         chmod("/tmp", 01777);
     const char *workdir = sbx_message_get_text(settings, SBX_KEY_WORKDIR);
     if (*workdir == '/' && access(workdir, F_OK) < 0)
-        make_parents(workdir, NULL);
+        sbx_make_mount_point(workdir, NULL);
+    g_auto(GStrv) workspace = sbx_message_dup_texts(settings, SBX_KEY_WORKSPACE);
+    if (workspace[0])
+        sbx_guest_folders_set_workspace(workspace[0], workspace[1]);
+    int share = sbx_share_connect(error);
+    if (share < 0 || !sbx_share_tasks_start(share, error))
+        return FALSE;
     /* Sources and targets, in turn. A source is a shared path, a disk, a folder, or "tmpfs
      * OPTIONS". */
     g_auto(GStrv) mounts = sbx_message_dup_texts(settings, SBX_KEY_MOUNTS);
@@ -146,5 +114,5 @@ gboolean sbx_setup_apply(SbxMessage *settings, GError **error)
         if (!mount_one(pair[0], pair[1], error))
             return FALSE;
     sbx_identity_finish();
-    return !share_device || umount(SHARE) == 0 || sbx_fail_errno(error, "cannot unmount " SHARE);
+    return !sbx_guest_folders_exist() || sbx_guest_folder_calls_trap(error);
 }

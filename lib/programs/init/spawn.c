@@ -17,6 +17,7 @@
 #include "programs/init/actions.h"
 #include "programs/init/job-control.h"
 #include "programs/init/probe.h"
+#include "programs/init/share.h"
 #include "programs/init/user.h"
 
 #define BACKGROUND_LOG "/var/log/sbx-hooks.log"
@@ -157,6 +158,8 @@ static void become_program(SbxMessage *request, const SbxUser *user, const int *
     const char *workdir = sbx_message_get_text(request, SBX_KEY_WORKDIR);
     if (!argv[0]) {
         sbx_error_set(error, SBX_ERROR_INVALID, "the command is empty");
+    } else if (!sbx_share_catch_up(error)) {
+        return;
     } else if (!take_streams(streams, user, has_terminal) || !become_user(request, user)) {
         sbx_error_set_errno(error, "cannot set up the command");
     } else if (chdir(workdir) < 0) {

@@ -7,10 +7,8 @@
 #include "ipc/guest.h"
 #include "jail/view.h"
 
-/* Without a capability nobody can pass through this folder, or change its mode. */
-#define SBX_VAULT SBX_JAIL_FOLDER "/vault"
-/* The writable side of the rebuilt folders, each under its own path. */
-#define SBX_VAULT_REBUILT SBX_VAULT "/rebuilt"
+/* In the vault, this is the writable side of the rebuilt folders, each under its own path. */
+#define SBX_VAULT_REBUILT "/rebuilt"
 
 #define SBX_MOUNT_PLAIN (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 #define SBX_MOUNT_READ_ONLY (SBX_MOUNT_PLAIN | MOUNT_ATTR_RDONLY)
@@ -19,6 +17,8 @@ typedef struct {
     int host; /* a copy of the host's mount namespace, which we may take mounts from */
     int jail;
     const char *root;
+    /* Each view has one. Without a capability nobody can pass through it, or change its mode. */
+    char vault[64];
     GArray *to_seal; /* descriptors of mounts that are writable until they are filled */
 } SbxMounter;
 

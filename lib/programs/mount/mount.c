@@ -15,9 +15,10 @@
 #include "base/file.h"
 #include "programs/mount/mount-private.h"
 
-#define BLANK_FOLDER SBX_VAULT "/blanks/folder"
-#define BLANK_FILE SBX_VAULT "/blanks/file"
-#define LOCKED_FILE SBX_VAULT "/blanks/locked"
+#define BLANKS "/blanks/"
+#define BLANK_FOLDER "folder"
+#define BLANK_FILE "file"
+#define LOCKED_FILE "locked"
 
 int sbx_clone_tree(int fd, guint64 attributes)
 {
@@ -41,11 +42,11 @@ int sbx_clone_from_host(const SbxMounter *work, const char *path, guint64 attrib
     return g_steal_fd(&tree);
 }
 
-static int clone_blank(mode_t type, gboolean quiet)
+static int clone_blank(const SbxMounter *work, mode_t type, gboolean quiet)
 {
-    sbx_autofd int blank = sbx_path_open(S_ISDIR(type) ? BLANK_FOLDER
-                                         : quiet       ? BLANK_FILE
-                                                       : LOCKED_FILE);
+    const char *name = S_ISDIR(type) ? BLANK_FOLDER : quiet ? BLANK_FILE : LOCKED_FILE;
+    g_autofree char *path = g_strconcat(work->vault, BLANKS, name, NULL);
+    sbx_autofd int blank = sbx_path_open(path);
     return sbx_clone_tree(blank, SBX_MOUNT_READ_ONLY);
 }
 
@@ -100,10 +101,11 @@ static gboolean pin(const SbxMounter *work, const char *path)
     struct stat info;
     if (tree < 0 || fstat(tree, &info) < 0)
         return FALSE;
-    g_autofree char *place = g_strdup_printf(SBX_VAULT "/pins/%lx-%lx", info.st_dev, info.st_ino);
+    g_autofree char *place =
+        g_strdup_printf("%s/pins/%lx-%lx", work->vault, info.st_dev, info.st_ino);
     if (faccessat(AT_FDCWD, place, F_OK, AT_EACCESS) == 0)
         return TRUE;
-    sbx_autofd int lid = clone_blank(info.st_mode, TRUE);
+    sbx_autofd int lid = clone_blank(work, info.st_mode, TRUE);
     return make_place(place, info.st_mode) && sbx_attach_tree(tree, place) &&
            sbx_attach_tree(lid, place);
 }
@@ -134,7 +136,7 @@ static int prepare_hiding(SbxMounter *work, const SbxViewEntry *entry, gboolean 
     if (setns(work->jail, CLONE_NEWNS) < 0)
         return -1;
     errno = saved;
-    return real < 0 ? -1 : clone_blank(type_of(real), (entry->flags & SBX_ENTRY_QUIET) != 0);
+    return real < 0 ? -1 : clone_blank(work, type_of(real), (entry->flags & SBX_ENTRY_QUIET) != 0);
 }
 
 static int prepare(SbxMounter *work, const SbxViewEntry *entry, gboolean has_contents)
@@ -202,22 +204,30 @@ static gboolean fail_entry(const SbxViewEntry *entry, GError **error)
 static gboolean begin(SbxMounter *work, GError **error)
 {
     umask(0);
+    g_snprintf(work->vault, sizeof work->vault, "%s%s", work->root,
+               *work->root ? "-vault" : SBX_JAIL_FOLDER "/vault");
     work->host = unshare(CLONE_NEWNS) == 0 ? open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) : -1;
     return (work->host >= 0 && setns(work->jail, CLONE_NEWNS) == 0) ||
            sbx_fail_errno(error, "cannot join the jail's mounts");
 }
 
-static gboolean make_vault(void)
+/* Returns a descriptor of the new file system. */
+static int mount_empty(const char *folder, const char *name, const char *mode)
 {
-    sbx_autofd int blanks = new_file_system("tmpfs", "mode", "700");
-    sbx_autofd int pins = new_file_system("tmpfs", "mode", "700");
-    sbx_autofd int rebuilt = new_file_system("tmpfs", "mode", "700");
-    return make_place(SBX_VAULT_REBUILT, S_IFDIR) && sbx_attach_tree(rebuilt, SBX_VAULT_REBUILT) &&
-           make_place(SBX_VAULT "/blanks", S_IFDIR) &&
-           sbx_attach_tree(blanks, SBX_VAULT "/blanks") && make_place(SBX_VAULT "/pins", S_IFDIR) &&
-           sbx_attach_tree(pins, SBX_VAULT "/pins") && mkdir(BLANK_FOLDER, 0755) == 0 &&
-           mknod(BLANK_FILE, S_IFREG | 0644, 0) == 0 && mknod(LOCKED_FILE, S_IFREG, 0) == 0 &&
-           seal(blanks) && chmod(SBX_VAULT, 0) == 0;
+    g_autofree char *path = g_strconcat(folder, name, NULL);
+    sbx_autofd int tree = new_file_system("tmpfs", "mode", mode);
+    return make_place(path, S_IFDIR) && sbx_attach_tree(tree, path) ? g_steal_fd(&tree) : -1;
+}
+
+static gboolean make_vault(const SbxMounter *work)
+{
+    sbx_autofd int rebuilt = mount_empty(work->vault, SBX_VAULT_REBUILT, "700");
+    sbx_autofd int pins = mount_empty(work->vault, "/pins", "700");
+    sbx_autofd int blanks = mount_empty(work->vault, BLANKS, "700");
+    return rebuilt >= 0 && pins >= 0 && blanks >= 0 && mkdirat(blanks, BLANK_FOLDER, 0755) == 0 &&
+           mknodat(blanks, BLANK_FILE, S_IFREG | 0644, 0) == 0 &&
+           mknodat(blanks, LOCKED_FILE, S_IFREG, 0) == 0 && seal(blanks) &&
+           chmod(work->vault, 0) == 0;
 }
 
 gboolean sbx_mount_view(int namespace_fd, const char *root, const SbxView *view, GError **error)
@@ -226,9 +236,11 @@ gboolean sbx_mount_view(int namespace_fd, const char *root, const SbxView *view,
     SbxMounter work = {.jail = namespace_fd, .root = root, .to_seal = to_seal};
     if (!begin(&work, error))
         return FALSE;
-    int top = sbx_path_open(*root ? root : "/");
-    g_array_append_val(to_seal, top);
-    if (!make_vault())
+    /* A view below the top has its own file systems, so that it can be taken away again. */
+    int tops[] = {*root ? mount_empty(root, "", "755") : sbx_path_open("/"),
+                  *root ? mount_empty(work.vault, "", "700") : 0};
+    g_array_append_vals(to_seal, tops, *root ? 2 : 1);
+    if (tops[0] < 0 || tops[1] < 0 || !make_vault(&work))
         return sbx_fail_errno(error, "cannot prepare the jail's mounts");
     for (guint i = 0; i < view->entries->len; i++) {
         const SbxViewEntry *entry = view->entries->pdata[i];
@@ -262,9 +274,10 @@ static gboolean add_guard(const SbxMounter *work, const SbxViewEntry *entry)
     sbx_autofd int fd = sbx_path_open(target);
     if (fd < 0 || is_in_place(fd, entry))
         return fd >= 0;
-    sbx_autofd int tree = entry->access == SBX_VIEW_HIDDEN
-                              ? clone_blank(type_of(fd), (entry->flags & SBX_ENTRY_QUIET) != 0)
-                              : sbx_clone_tree(fd, SBX_MOUNT_READ_ONLY);
+    sbx_autofd int tree =
+        entry->access == SBX_VIEW_HIDDEN
+            ? clone_blank(work, type_of(fd), (entry->flags & SBX_ENTRY_QUIET) != 0)
+            : sbx_clone_tree(fd, SBX_MOUNT_READ_ONLY);
     return tree >= 0 &&
            move_mount(tree, "", fd, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
 }
@@ -295,6 +308,15 @@ gboolean sbx_mount_refresh(int namespace_fd, const char *root, const SbxView *vi
             return fail_entry(entry, error);
     }
     return TRUE;
+}
+
+gboolean sbx_mount_drop(int namespace_fd, const char *root, const SbxView *view, GError **error)
+{
+    SbxMounter work = {.jail = namespace_fd, .root = root};
+    if (!begin(&work, error))
+        return FALSE;
+    return (umount2(root, MNT_DETACH) == 0 && umount2(work.vault, MNT_DETACH) == 0) ||
+           sbx_fail_errno(error, "cannot unmount the old view");
 }
 
 gboolean sbx_mount_lend(int namespace_fd, const char *root, const SbxView *view, GError **error)

@@ -3,7 +3,7 @@
 
 #include "jail/view.h"
 
-/* Builds the view below `root`, which is empty, and makes that read-only. */
+/* Builds the view below `root`, and makes that read-only. */
 gboolean sbx_mount_view(int namespace_fd, const char *root, const SbxView *view, GError **error);
 
 /* Adds guards and pins to a jail that is in use. Those that are in place are left alone. */
@@ -11,6 +11,9 @@ gboolean sbx_mount_more(int namespace_fd, const char *root, const SbxView *view,
 
 /* Adds, replaces and removes entries of its rebuilt folders. */
 gboolean sbx_mount_refresh(int namespace_fd, const char *root, const SbxView *view, GError **error);
+
+/* Takes a view away, which must not be at the top. */
+gboolean sbx_mount_drop(int namespace_fd, const char *root, const SbxView *view, GError **error);
 
 /* Mounts each entry's source, and nothing else. */
 gboolean sbx_mount_lend(int namespace_fd, const char *root, const SbxView *view, GError **error);

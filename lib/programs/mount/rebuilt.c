@@ -13,17 +13,17 @@
 
 static gboolean add_folder(const SbxMounter *work, const char *path)
 {
-    g_autofree char *own = g_strconcat(SBX_VAULT_REBUILT, path, NULL);
+    g_autofree char *own = g_strconcat(work->vault, SBX_VAULT_REBUILT, path, NULL);
     g_autofree char *target = g_strconcat(work->root, path, NULL);
     sbx_autofd int fd = g_mkdir_with_parents(own, 0755) == 0 ? sbx_path_open(own) : -1;
     sbx_autofd int tree = sbx_clone_tree(fd, SBX_MOUNT_READ_ONLY);
     return sbx_attach_tree(tree, target);
 }
 
-static int open_folder_of(const SbxViewEntry *entry)
+static int open_folder_of(const SbxMounter *work, const SbxViewEntry *entry)
 {
     g_autofree char *folder = g_path_get_dirname(entry->path);
-    g_autofree char *own = g_strconcat(SBX_VAULT_REBUILT, folder, NULL);
+    g_autofree char *own = g_strconcat(work->vault, SBX_VAULT_REBUILT, folder, NULL);
     return sbx_path_open(own);
 }
 
@@ -58,7 +58,7 @@ gboolean sbx_rebuilt_add(const SbxMounter *work, const SbxViewEntry *entry)
 {
     if (entry->access == SBX_VIEW_REBUILT)
         return add_folder(work, entry->path);
-    sbx_autofd int folder = open_folder_of(entry);
+    sbx_autofd int folder = open_folder_of(work, entry);
     return folder >= 0 && make_entry(work, entry, folder, strrchr(entry->path, '/') + 1);
 }
 
@@ -70,7 +70,7 @@ static gboolean remove_entry(int folder, const char *name)
 gboolean sbx_rebuilt_replace(const SbxMounter *work, const SbxViewEntry *entry)
 {
     const char *name = strrchr(entry->path, '/') + 1;
-    sbx_autofd int folder = open_folder_of(entry);
+    sbx_autofd int folder = open_folder_of(work, entry);
     gboolean has_draft =
         folder >= 0 && entry->access != SBX_VIEW_ABSENT && make_entry(work, entry, folder, DRAFT);
     int saved = errno;

@@ -14,6 +14,7 @@
 #include "programs/supervisor/mcp.h"
 #include "programs/supervisor/network.h"
 #include "programs/supervisor/ports.h"
+#include "programs/supervisor/share.h"
 #include "programs/supervisor/ssh-agent.h"
 #include "programs/supervisor/supervisor.h"
 #include "programs/supervisor/tracing.h"
@@ -194,6 +195,17 @@ static gboolean serve_reload(Client *client, SbxMessage *request, GError **error
     return TRUE;
 }
 
+static gboolean serve_reshare(Client *client, SbxMessage *request, GError **error)
+{
+    if (supervisor.state == SBX_STATE_BOOTING)
+        return sbx_fail(error, SBX_ERROR_IN_USE, "sandbox '%s' is still starting; try again",
+                        sandbox_name());
+    if (!check_running(error) || !sbx_share_follow_record(error))
+        return FALSE;
+    reply(client, SBX_MSG_DONE);
+    return TRUE;
+}
+
 static gboolean serve_dry_run(Client *client, SbxMessage *request, GError **error)
 {
     if (!check_running(error))
@@ -265,7 +277,7 @@ static gboolean serve(Client *client, SbxMessage *request, GError **error)
         {SBX_MSG_ANSWER, serve_answer}, {SBX_MSG_VARIABLES, serve_variables},
         {SBX_MSG_ATTACH, serve_attach}, {SBX_MSG_SIGNAL_JOB, serve_signal_job},
         {SBX_MSG_DIAL, serve_dial},     {SBX_MSG_STATE, serve_state},
-        {SBX_MSG_SWITCH, serve_switch},
+        {SBX_MSG_SWITCH, serve_switch}, {SBX_MSG_RESHARE, serve_reshare},
     };
     const char *id = sbx_message_get_text(request, SBX_KEY_SANDBOX);
     if (*id && !g_str_equal(id, supervisor.record->id))

@@ -23,7 +23,9 @@ enum {
 
 static SbxScan *scan;
 static const SbxJail *jail; /* NULL before the view is mounted, and after the end */
-static const char *root;
+static char *root;
+static SbxMountedFunc tell_mounted;
+static SbxWatch *watch;
 static GString *news;
 static guint news_count;
 static guint refresh_timer;
@@ -135,7 +137,8 @@ static gboolean refresh(GError **error)
     sbx_timer_clear(&refresh_timer);
     g_autoptr(SbxView) entries = sbx_scan_refresh(scan);
     return entries->entries->len == 0 ||
-           sbx_jail_refresh(jail, root, entries, wait_for_pass(), error);
+           (sbx_jail_refresh(jail, root, entries, wait_for_pass(), error) &&
+            (!tell_mounted || tell_mounted(entries, error)));
 }
 
 typedef struct {
@@ -147,8 +150,9 @@ static void update(Update how)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(SbxView) guards = sbx_scan_update(scan, how.settles, wait_for_pass(), &error);
-    if (guards && guards->entries->len > 0 && jail)
-        sbx_jail_mount(jail, root, guards, FALSE, wait_for_pass(), &error);
+    if (guards && guards->entries->len > 0 && jail &&
+        sbx_jail_mount(jail, root, guards, FALSE, wait_for_pass(), &error) && tell_mounted)
+        tell_mounted(guards, &error);
     gboolean is_stale = !error && jail && sbx_scan_is_stale(scan);
     if (is_stale && how.refreshes_now)
         refresh(&error);
@@ -187,6 +191,7 @@ static void note_mounted(const char *path)
 static void note_shares(const SbxView *view)
 {
     const GPtrArray *shares = supervisor.record->options->mounts;
+    g_clear_pointer(&mounted, g_hash_table_unref);
     mounted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     for (guint i = 0; i < shares->len; i++)
         note_mounted(((SbxMount *)shares->pdata[i])->host);
@@ -211,8 +216,8 @@ const char *sbx_files_find_replaced(void)
     return mounted && g_hash_table_find(mounted, is_replaced, &path) ? path : NULL;
 }
 
-gboolean sbx_files_mount(const SbxJail *in_jail, const char *below, const SbxView *extras,
-                         GError **error)
+static gboolean mount_view(const SbxJail *in_jail, const char *below, const SbxView *extras,
+                           GError **error)
 {
     g_autoptr(SbxView) whole = sbx_view_new();
     g_autoptr(SbxView) planned = sbx_scan_dup_mounts(scan);
@@ -220,14 +225,39 @@ gboolean sbx_files_mount(const SbxJail *in_jail, const char *below, const SbxVie
     for (guint i = 0; extras && i < extras->entries->len; i++)
         sbx_view_add(whole, extras->entries->pdata[i]);
     sbx_trace("the file rules come to %u mounts", whole->entries->len);
-    note_shares(sbx_scan_get_view(scan));
     sbx_scan_note_mounted(scan, whole);
     if (!sbx_jail_mount(in_jail, below, whole, TRUE, wait_for_pass(), error))
         return FALSE;
+    note_shares(sbx_scan_get_view(scan));
     jail = in_jail;
-    root = below;
-    sbx_watch_new(sbx_scan_get_fd(scan), G_IO_IN, on_files_changed, NULL);
+    sbx_text_replace(&root, below);
+    sbx_watch_clear(&watch);
+    watch = sbx_watch_new(sbx_scan_get_fd(scan), G_IO_IN, on_files_changed, NULL);
     return TRUE;
+}
+
+gboolean sbx_files_mount(const SbxJail *in_jail, const char *below, const SbxView *extras,
+                         SbxMountedFunc on_mounted, GError **error)
+{
+    tell_mounted = on_mounted;
+    return mount_view(in_jail, below, extras, error);
+}
+
+gboolean sbx_files_mount_anew(const char *below, const SbxView *extras, GError **error)
+{
+    /* What has appeared so far is reported, since a new scan would take it for the host's. */
+    update((Update){0});
+    SbxFilePolicy policy =
+        sbx_options_get_file_policy(supervisor.record->options, supervisor.paths);
+    SbxScan *old = scan;
+    scan = sbx_scan_new(&policy, TRUE, wait_for_pass(), error);
+    if (scan && name_weak_rules(error) && mount_view(jail, below, extras, error)) {
+        sbx_scan_free(old);
+        return TRUE;
+    }
+    g_clear_pointer(&scan, sbx_scan_free);
+    scan = old;
+    return FALSE;
 }
 
 void sbx_files_catch_up(gboolean is_idle)

@@ -8,9 +8,16 @@
 gboolean sbx_files_scan(GError **error);
 const SbxScan *sbx_files_get_scan(void);
 
-/* Mounts the view, and then `extras` if given, and keeps watch from then on. */
+typedef gboolean (*SbxMountedFunc)(const SbxView *mounted, GError **error);
+
+/* Mounts the view, and then `extras` if given, and keeps watch from then on. `on_mounted` may be
+ * NULL, and is told of each later mount. */
 gboolean sbx_files_mount(const SbxJail *jail, const char *root, const SbxView *extras,
-                         GError **error);
+                         SbxMountedFunc on_mounted, GError **error);
+
+/* Mounts the view for the record's present shared paths at another root, and keeps watch over that
+ * one instead. After a failure it still keeps watch over the old one. */
+gboolean sbx_files_mount_anew(const char *root, const SbxView *extras, GError **error);
 
 /* A shared folder whose path now leads to another folder than the one that is mounted, or NULL. */
 const char *sbx_files_find_replaced(void);

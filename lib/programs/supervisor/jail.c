@@ -131,7 +131,7 @@ static gboolean configure(SbxMessage *message, GError **error)
     g_autoptr(SbxNsenter) network = g_steal_pointer(&netns_helper);
     g_autoptr(SbxView) extras = plan_extras(error);
     list_sockets(message);
-    return extras && sbx_files_mount(jail, "", extras, error) &&
+    return extras && sbx_files_mount(jail, "", extras, NULL, error) &&
            sbx_nsenter_finish_netns(network, &netns, wait, error) &&
            sbx_network_start(&netns, error) && sbx_ports_open(message, error);
 }

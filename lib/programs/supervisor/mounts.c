@@ -76,11 +76,12 @@ static gboolean add_folders(const SbxPlan *plan, GError **error)
     return TRUE;
 }
 
-static void add_guest_dir(const SbxOptions *options, const char *path)
+static void add_guest_dir(const SbxOptions *options, guint number)
 {
+    const char *path = options->guest_dirs->pdata[number];
     g_autofree char *key = g_compute_checksum_for_string(G_CHECKSUM_SHA256, path, -1);
     g_autofree char *source =
-        g_strdup_printf("folder %.32s %u %u 755", key, planned.uid, planned.gid);
+        g_strdup_printf("folder %.32s %u %u %u", key, planned.uid, planned.gid, number);
     g_autofree char *target =
         g_build_filename(sbx_options_get_workspace_target(options), path, NULL);
     sbx_mounts_add(mounts, source, target, FALSE);
@@ -120,7 +121,7 @@ const SbxMountPlan *sbx_mounts_plan(GError **error)
         add_folder(own, supervisor.record->git->admin, TRUE);
     }
     for (guint i = 0; options->mounts->len > 0 && i < options->guest_dirs->len; i++)
-        add_guest_dir(options, options->guest_dirs->pdata[i]);
+        add_guest_dir(options, i);
     /* Last, so that what the user shares is on top. */
     for (guint i = 0; i < options->mounts->len; i++)
         sbx_mounts_add(mounts, ((SbxMount *)options->mounts->pdata[i])->host,

@@ -1,31 +1,107 @@
 #include "programs/supervisor/share.h"
-#include "base/watch.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "programs/supervisor/files.h"
 #include "programs/supervisor/supervisor.h"
+#include "workspace/mounts.h"
 
-enum {
-    /* The guest gets this long to act before it is told again. */
-    PRESSURE_REST_MS = 100
-};
+static const SbxView *extras;
+static char *root; /* of the view that is served */
 
-static SbxWatch *pressure;
-
-static void listen_again(void *data)
+static SbxWait wait_for_server(void)
 {
-    sbx_watch_set_events(pressure, G_IO_IN);
+    return sbx_settings_wait(supervisor.settings, SBX_SETTING_TIMEOUT_BOOT, NULL);
 }
 
-static void on_pressure(GIOCondition ready, void *data)
+static gboolean ask(SbxMessage *request, GError **error)
 {
-    char alarms[4096];
-    sbx_watch_set_events(pressure, 0);
-    if (read(supervisor.machine->share->pressure, alarms, sizeof alarms) == 0)
-        return;
-    if (supervisor.state == SBX_STATE_RUNNING)
-        sbx_link_send(supervisor.guest, sbx_message_new(SBX_MSG_FORGET_INODES));
-    g_timeout_add_once(PRESSURE_REST_MS, listen_again, NULL);
+    return sbx_share_ask(supervisor.machine->share, request, wait_for_server(), error);
 }
 
-void sbx_share_watch_pressure(void)
+static gboolean tell_of_mounts(const SbxView *mounted, GError **error)
 {
-    pressure = sbx_watch_new(supervisor.machine->share->pressure, G_IO_IN, on_pressure, NULL);
+    g_autoptr(GPtrArray) paths = sbx_strings_new();
+    for (guint i = 0; i < mounted->entries->len; i++) {
+        const SbxViewEntry *entry = mounted->entries->pdata[i];
+        if (entry->access != SBX_VIEW_PIN)
+            sbx_strings_add(paths, entry->path, NULL);
+    }
+    SbxMessage *request = sbx_message_new(SBX_MSG_REFRESH);
+    sbx_message_set_texts(request, SBX_KEY_PATHS, sbx_strv(paths));
+    return ask(request, error);
+}
+
+static char *name_next_root(void)
+{
+    static guint count;
+    return g_strdup_printf(SBX_SHARE_VIEWS "/%u", count++);
+}
+
+gboolean sbx_share_open(const SbxMountPlan *plan, GError **error)
+{
+    const SbxOptions *options = supervisor.record->options;
+    extras = plan->extras;
+    root = name_next_root();
+    if (!sbx_files_mount(supervisor.machine->share->jail, root, extras, tell_of_mounts, error))
+        return FALSE;
+    g_autoptr(GPtrArray) guest_folders = sbx_strings_new();
+    for (guint i = 0; options->mounts->len > 0 && i < options->guest_dirs->len; i++)
+        sbx_strings_add_printf(guest_folders, "%s/%s", sbx_options_get_workspace(options),
+                               (char *)options->guest_dirs->pdata[i]);
+    SbxMessage *request = sbx_message_new(SBX_MSG_CONFIGURE);
+    sbx_message_set_text(request, SBX_KEY_PATH, root);
+    sbx_message_set_texts(request, SBX_KEY_PATHS, sbx_strv(guest_folders));
+    sbx_message_set_number(request, SBX_KEY_UID, plan->uid);
+    sbx_message_set_number(request, SBX_KEY_GID, plan->gid);
+    sbx_message_set_number(request, SBX_KEY_HOST_UID, getuid());
+    sbx_message_set_number(request, SBX_KEY_HOST_GID, getgid());
+    return ask(request, error);
+}
+
+static void swap_mounts(SbxRecord *other)
+{
+    GPtrArray *mounts = other->options->mounts;
+    other->options->mounts = supervisor.record->options->mounts;
+    supervisor.record->options->mounts = mounts;
+}
+
+/* The old view keeps all its guards until the server has left it. */
+static gboolean change_view(const char *next, GError **error)
+{
+    SbxMessage *request = sbx_message_new(SBX_MSG_CHANGE_VIEW);
+    sbx_message_set_text(request, SBX_KEY_PATH, next);
+    return ask(request, error) &&
+           sbx_jail_unmount(supervisor.machine->share->jail, root, wait_for_server(), error);
+}
+
+gboolean sbx_share_follow_record(GError **error)
+{
+    const char *name = supervisor.record->options->name;
+    g_autoptr(SbxRecord) stored = sbx_record_load(supervisor.folder, error);
+    if (!stored)
+        return FALSE;
+    if (sbx_mounts_equal(stored->options->mounts, supervisor.record->options->mounts, G_MAXUINT))
+        return TRUE;
+    if (!supervisor.machine)
+        return sbx_fail(error, SBX_ERROR_IN_USE,
+                        "a process sandbox cannot change its shared paths while it runs; first "
+                        "run: sbx stop %s",
+                        name);
+    if (sbx_files_find_replaced())
+        return sbx_fail(error, SBX_ERROR_IN_USE,
+                        "the folder %s has been replaced; first run: sbx stop %s",
+                        sbx_files_find_replaced(), name);
+    g_autofree char *next = name_next_root();
+    swap_mounts(stored);
+    if (!sbx_files_mount_anew(next, extras, error)) {
+        swap_mounts(stored);
+        sbx_jail_unmount(supervisor.machine->share->jail, next, wait_for_server(), NULL);
+        return FALSE;
+    }
+    if (!change_view(next, error)) {
+        sbx_supervisor_end(*error);
+        return FALSE;
+    }
+    sbx_text_replace(&root, next);
+    return TRUE;
 }

@@ -1,4 +1,10 @@
-/* Has the guest forget inodes when its file server runs short of descriptors. */
+/* A VM's file view, in the jail of its file server. */
 #pragma once
 
-void sbx_share_watch_pressure(void);
+#include "programs/supervisor/mounts.h"
+
+/* Mounts the view, and has the server serve it. */
+gboolean sbx_share_open(const SbxMountPlan *plan, GError **error);
+
+/* Serves a new view, which has the shared paths that the record on disk has now. */
+gboolean sbx_share_follow_record(GError **error);

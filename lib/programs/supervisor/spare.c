@@ -56,13 +56,10 @@ static gboolean boot(const SbxPaths *paths, SbxAccel accel, const char *folder, 
     g_autofree char *capabilities = sbx_accel_capabilities_path(paths, accel);
     SbxMachineConfig config = {
         .paths = paths,
-        .domain = {accel, pool->cpus, pool->memory_mib, .share = TRUE, .is_spare = TRUE,
-                   .nests = pool->nests},
+        .domain = {accel, pool->cpus, pool->memory_mib, .is_spare = TRUE, .nests = pool->nests},
         .kernel = pool->kernel,
         .capabilities = capabilities,
         .sockets = sockets,
-        .uid = SBX_SPARE_OWNER,
-        .gid = SBX_SPARE_OWNER,
     };
     SbxMachine *machine = sbx_machine_start(&config, sbx_wait_for(NULL, (guint64)ms), error);
     claim->machine = machine;

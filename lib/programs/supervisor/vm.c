@@ -75,9 +75,11 @@ static gboolean configure_guest(SbxMessage *message, GError **error)
     g_autofree char *roots = sbx_extra_roots_read(supervisor.settings);
     sbx_message_set_text(message, SBX_KEY_ROOTS, roots);
     sbx_message_set_texts(message, SBX_KEY_MOUNTS, sbx_strv(vm.mounts->pairs));
+    const char *const workspace[] = {sbx_options_get_workspace(options),
+                                     sbx_options_get_workspace_target(options), NULL};
+    sbx_message_set_texts(message, SBX_KEY_WORKSPACE, workspace);
     /* Until it has this message, the guest runs nothing but our own kernel and init. */
-    SbxShare *share = supervisor.machine->share;
-    return !share || sbx_files_mount(share->jail, SBX_SHARE_ROOT, vm.mounts->extras, error);
+    return sbx_share_open(vm.mounts, error);
 }
 
 static void accept_control(int fd, void *data)
@@ -137,12 +139,8 @@ static void watch_machine(SbxMachine *machine)
     vm.console_listener =
         sbx_listener_new(g_steal_fd(&machine->console_listener), accept_console, NULL);
     open_feed(&vm.jail, machine->jail->output, vm.host_log);
-    if (machine->share) {
-        open_feed(&vm.share, machine->share->jail->output, vm.host_log);
-        share_end =
-            sbx_watch_new(machine->share->jail->init_pidfd, G_IO_IN, on_share_gone, &share_end);
-        sbx_share_watch_pressure();
-    }
+    open_feed(&vm.share, machine->share->jail->output, vm.host_log);
+    share_end = sbx_watch_new(machine->share->jail->init_pidfd, G_IO_IN, on_share_gone, &share_end);
 }
 
 static gboolean equip_spare(const SbxSpareVm *spare, const GPtrArray *disks, SbxWait wait,
@@ -182,13 +180,10 @@ gboolean sbx_vm_boot(SbxAccel accel, const SbxSpareVm *spare, GError **error)
         .paths = supervisor.paths,
         .domain = {accel, sbx_options_count_cpus(options, accel), options->memory_mib,
                    .nests = sbx_settings_get_number(supervisor.settings, SBX_SETTING_NESTING) != 0,
-                   .share = options->mounts->len + vm.mounts->extras->entries->len > 0,
                    .disks = disks},
         .kernel = supervisor.record->kernel,
         .capabilities = capabilities,
         .sockets = sockets,
-        .uid = vm.mounts->uid,
-        .gid = vm.mounts->gid,
         .unclean = mknod(unclean, S_IFREG | 0600, 0) < 0 ? top : NULL,
     };
     supervisor.machine = spare ? spare->machine : sbx_machine_start(&config, wait, error);

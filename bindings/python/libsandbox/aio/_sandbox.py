@@ -90,6 +90,8 @@ class Sandbox(Asking):
     stop = mirror(libsandbox.Sandbox.stop)
     add_kits = mirror(libsandbox.Sandbox.add_kits)
     recreate = mirror(libsandbox.Sandbox.recreate)
+    mount = mirror(libsandbox.Sandbox.mount)
+    unmount = mirror(libsandbox.Sandbox.unmount)
     copy_in = mirror(libsandbox.Sandbox.copy_in)
     copy_out = mirror(libsandbox.Sandbox.copy_out)
     save_template = mirror(libsandbox.Sandbox.save_template)

@@ -1,0 +1,15 @@
+/* Answers that are held back until init has done the tasks that came before them. */
+#pragma once
+
+#include "programs/fs/call.h"
+
+/* A barrier waits for the tasks whose numbers are below `number`. Each returns 0 or an errno value.
+ */
+int sbx_fs_barrier_add(SbxFsCall *call, guint64 number, int error_number, const void *body,
+                       gsize size);
+/* This one also waits for replays, for a while, and fails if the refreshes never end. */
+int sbx_fs_barrier_add_strict(SbxFsCall *call, guint64 number);
+gboolean sbx_fs_barriers_await_replays(void);
+
+/* Takes the numbers of the oldest tasks that are not done. Returns when it is next due. */
+gint64 sbx_fs_barriers_advance(guint64 refresh, guint64 replay, gint64 now);

@@ -1,0 +1,89 @@
+#include "programs/fs/guest-folders.h"
+
+#include <linux/fuse.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "programs/fs/tasks.h"
+
+static SbxFsGuestFolder *all;
+static guint count;
+
+static void set_path(SbxFsGuestFolder *guest_folder, char *path)
+{
+    g_free(guest_folder->path);
+    guest_folder->path = path;
+    guest_folder->name = strrchr(path, '/') + 1;
+}
+
+void sbx_fs_guest_folders_set(const char *const *paths)
+{
+    for (guint i = 0; i < count; i++)
+        g_free(all[i].path);
+    g_free(all);
+    count = g_strv_length((char **)paths);
+    all = g_new0(SbxFsGuestFolder, count);
+    for (guint i = 0; i < count; i++)
+        set_path(&all[i], g_canonicalize_filename(paths[i], "/"));
+}
+
+guint sbx_fs_guest_folders_count(void)
+{
+    return count;
+}
+
+/* A folder that has no path gives one that matches nothing. */
+static char *dup_path(const SbxFsNode *folder, const char *name)
+{
+    GString *path = g_string_new(NULL);
+    if (sbx_fs_node_append_path(folder, path)->id != FUSE_ROOT_ID)
+        g_string_prepend_c(path, '?');
+    g_string_append_printf(path, "/%s", name);
+    return g_string_free(path, FALSE);
+}
+
+SbxFsGuestFolder *sbx_fs_guest_folder_get(const SbxFsNode *folder, guint number)
+{
+    g_autofree char *path = dup_path(folder, all[number].name);
+    return g_str_equal(path, all[number].path) ? &all[number] : NULL;
+}
+
+SbxFsGuestFolder *sbx_fs_guest_folder_find(const SbxFsNode *folder, const char *name)
+{
+    for (guint i = 0; i < count; i++)
+        if (g_str_equal(all[i].name, name) && sbx_fs_guest_folder_get(folder, i))
+            return &all[i];
+    return NULL;
+}
+
+SbxFsNode *sbx_fs_guest_folder_enter(SbxFsNode *folder, const SbxFsGuestFolder *guest_folder)
+{
+    SbxFsNode *node = sbx_fs_name_get_node(folder, guest_folder->name);
+    if (node && node->is_guest_folder)
+        return node;
+    node = sbx_fs_node_new_ghost(S_IFDIR | 0755);
+    node->is_guest_folder = TRUE;
+    sbx_fs_name_add(folder, guest_folder->name, node);
+    return node;
+}
+
+gboolean sbx_fs_guest_folder_mount(const SbxFsNode *placeholder)
+{
+    const SbxFsName *name = placeholder->names;
+    const SbxFsGuestFolder *found =
+        name ? sbx_fs_guest_folder_find(name->folder, name->text) : NULL;
+    if (found && !sbx_fs_is_init_behind())
+        sbx_fs_ask_init(
+            &(SbxFsTask){SBX_TASK_MOUNT, .node = placeholder->id, .mask = (guint32)(found - all)});
+    return found != NULL;
+}
+
+void sbx_fs_guest_folders_move(const SbxFsNode *from, const char *name, const SbxFsNode *to,
+                               const char *to_name)
+{
+    g_autofree char *old = count ? dup_path(from, name) : NULL;
+    g_autofree char *new = count ? dup_path(to, to_name) : NULL;
+    for (guint i = 0; i < count; i++)
+        if (sbx_path_is_within(all[i].path, old))
+            set_path(&all[i], g_strconcat(new, all[i].path + strlen(old), NULL));
+}

@@ -1,0 +1,7 @@
+/* The thread that does the file server's tasks (ipc/share.h). */
+#pragma once
+
+#include <glib.h>
+
+/* `root` is the share's, and is borrowed for good. */
+gboolean sbx_share_tasks_start(int root, GError **error);

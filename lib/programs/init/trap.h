@@ -1,0 +1,23 @@
+/* A thread of init that answers some system calls in the kernel's place, for init and for all that
+ * it starts. The main thread forks while init's other threads run, so they use no lock of GLib's.
+ */
+#pragma once
+
+#include <glib.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+
+typedef void (*SbxTrapFunc)(const struct seccomp_notif *call);
+
+/* `serve` gets each call for which the filter returns SECCOMP_RET_USER_NOTIF. Threads that exist
+ * already stay outside the filter. It sets errno on failure. */
+gboolean sbx_trap_start(struct sock_fprog filter, SbxTrapFunc serve);
+
+void sbx_trap_answer(guint64 id, int error_number);
+/* Lets the kernel make the call after all. */
+void sbx_trap_pass(guint64 id);
+/* Whether the caller still waits, so that its pid is still its own. */
+gboolean sbx_trap_is_waiting(guint64 id);
+
+/* Starts a detached thread. Returns 0 or an errno value. */
+int sbx_thread_start(void *(*work)(void *), void *data);

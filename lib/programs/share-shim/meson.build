@@ -1,1 +1,0 @@
-share_shim_sources = files('share-shim.c')
