@@ -3,15 +3,25 @@
 import statistics
 import time
 
+from harness import ROOT, Home
+
+STORE = ROOT / "build/bench-store"
 missed = []
+
+
+def new_home(folder):
+    home = Home(folder)
+    home.env |= {"SBX_STORE": str(STORE), "SBX_SANDBOX_MEMORY": "1g"}
+    return home
 
 
 def report(what, ours, yardstick, unit, most=None, least=None):
     ratio = ours / yardstick
     met = (most is None or ratio <= most) and (least is None or ratio >= least)
     target = f"at most {most}" if most else f"at least {least}"
-    print(f"{what:<44} {ours:8.3f} {yardstick:8.3f} {unit:<5} ratio {ratio:6.2f}  "
-          f"{target}: {'met' if met else 'MISSED'}", flush=True)
+    verdict = f"  {target}: {'met' if met else 'MISSED'}" if most or least else ""
+    print(f"{what:<44} {ours:8.3f} {yardstick:8.3f} {unit:<5} ratio {ratio:6.2f}{verdict}",
+          flush=True)
     if not met:
         missed.append(what)
 

@@ -47,7 +47,7 @@ def execs(home):
     box = home.create("box", ".")
     with libsandbox.Client(home.path, STORE).open("box") as sandbox:
         hold("execs in a VM", 5000, step, {"the caller": os.getpid()} | {
-            name: box.pid_of(name) for name in ("sbx-supervisor", "sbx-vmm", "virtiofsd")})
+            name: box.pid_of(name) for name in ("sbx-supervisor", "sbx-vmm", "sbx-fs")})
 
 
 def fetch(box, count, *flags):

@@ -1,4 +1,4 @@
-"""A VM's start, exec, snapshots, memory and files, each beside its yardstick.
+"""A VM's start, exec, snapshots, memory and transfers, each beside its yardstick.
 
 Run it through tools/bench. PARTS, if set, names the parts to run.
 """
@@ -10,11 +10,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness import ROOT, Home, family
-from measuring import in_turns, missed, report, seconds
+from harness import ROOT, family
+from measuring import STORE, in_turns, missed, new_home, report, seconds
 from servers import Nginx
 
-STORE = ROOT / "build/bench-store"
 SRT = [ROOT / "build/peers/node_modules/.bin/srt", "-c", "true"]
 GB = 1_000_000_000
 
@@ -115,27 +114,6 @@ def idling(home, baseline):
     report("an idle VM's PSS; 350 MB", sum(sizes.values()), 350, "MB", 1)
 
 
-def files(home, baseline):
-    tree = home.folder / "tree"
-    for number in range(10_000):
-        (tree / f"folder{number % 200}").mkdir(parents=True, exist_ok=True)
-        (tree / f"folder{number % 200}/file{number}").write_text(f"{number}\n" * 200)
-    subprocess.run("git init -q && git add . && git -c gc.auto=0 -c user.name=A "
-                   "-c user.email=a@example.invalid commit -qm all && git gc -q && "
-                   "tar cf ../tree.tar .", shell=True, cwd=tree, check=True, env=home.env)
-    box = home.create("box", ".", "--guest-dir", "fast")
-    home.sbx("cp", home.folder / "tree.tar", "box:/tmp")
-
-    def work(place):
-        return seconds(box.sh, f"cd $(mktemp -dp {place}); tar xf /tmp/tree.tar; git status -s",
-                       patience=1200)
-
-    own, shared, fast = in_turns(*(lambda place=place: work(place) for place in ("~", ".", "fast")),
-                                 rounds=int(os.environ.get("FILE_ROUNDS", 3)))
-    report("untar and git status; on the guest's disk", shared, own, "s", 4)
-    report("the same in a guest folder", fast, own, "s", 1.2)
-
-
 def stream(home, *args, **options):
     """Its speed in MB/s, and the most memory that the CLI has had."""
     peak, began = 0, time.perf_counter()
@@ -169,17 +147,11 @@ def transfers(home, baseline):
         web.stop()
 
 
-def new_home(folder):
-    home = Home(folder)
-    home.env |= {"SBX_STORE": str(STORE), "SBX_SANDBOX_MEMORY": "1g"}
-    return home
-
-
 def main():
     with tempfile.TemporaryDirectory(dir=ROOT / "build") as scratch:
         home = new_home(Path(scratch))
         baseline = Baseline(home)
-        for part in (starts, commands, snapshots, listing, idling, files, transfers):
+        for part in (starts, commands, snapshots, listing, idling, transfers):
             try:
                 if part.__name__ in os.environ.get("PARTS", part.__name__):
                     part(home, baseline)

@@ -4,10 +4,11 @@ is_sanitized = get_option('b_sanitize').contains('address')
 support = static_library('fuzz', 'fuzz.c', has_libfuzzer ? [] : 'replay.c', dependencies: all_layers,
                          build_by_default: is_sanitized)
 targets = []
-foreach name : ['control', 'copy-out', 'descriptor', 'dns', 'git', 'hello', 'http1', 'json', 'layer',
-                'proxy', 'rules', 'redact', 'settings', 'socks', 'ssh-agent']
+foreach name : ['control', 'copy-out', 'descriptor', 'dns', 'file-server', 'git', 'hello',
+                'http1', 'json', 'layer', 'proxy', 'rules', 'redact', 'settings', 'socks', 'ssh-agent']
   targets += executable(
-    'fuzz-' + name, 'fuzz-' + name + '.c', link_whole: support, dependencies: all_layers,
+    'fuzz-' + name, 'fuzz-' + name + '.c', name == 'file-server' ? file_server_sources : [],
+    link_whole: support, dependencies: all_layers,
     link_args: has_libfuzzer ? '-fsanitize=fuzzer' : [], build_by_default: is_sanitized,
   )
 endforeach

@@ -3,11 +3,12 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import libsandbox
-from harness import BUILD, ROOT, Home, git, on_host, until, write_files
+from harness import BUILD, ROOT, Home, git, on_host, process_table, until, write_files
 from isolation import SOURCE, as_root, provide, run_as_root
 from repositories import host_commit
 from servers import Nginx
@@ -66,6 +67,20 @@ def mount():
     yield add
     for target in reversed(targets):
         run_as_root("umount", "--lazy", target)
+
+
+@pytest.fixture
+def remote(home):
+    """Like NFS, `seen` shows what changes in `behind`, and raises no event. `pid` serves it."""
+    seen, behind = home.folder / "remote", home.folder / "behind"
+    for folder in (seen, behind):
+        folder.mkdir()
+    run_as_root("bindfs", "-o", "attr_timeout=0,entry_timeout=0,direct_io", behind, seen)
+    (pid,) = [pid for pid, (name, _) in process_table().items() if name == "bindfs"
+              and bytes(seen) in Path(f"/proc/{pid}/cmdline").read_bytes()]
+    yield SimpleNamespace(seen=seen, behind=behind, pid=pid)
+    home.clean()
+    run_as_root("umount", "--lazy", seen)
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ def symbols(path, *flags):
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_a_folder_includes_only_the_layers_that_it_names(folder):
     own = folder.relative_to(LIB).as_posix()
-    is_shared = own in ("programs/common", "programs/share-shim")
+    is_shared = own == "programs/common"
     allowed = {own, *uses(folder)} | ({"programs/common"} if "/" in own else set())
     for path in folder.rglob("*.[ch]"):
         for layer in re.findall(r'#include "((?:programs/)?[\w-]+)/', path.read_text()):
@@ -61,8 +61,7 @@ def test_no_cycle_of_calls_is_wide():
     owners = {name: file for file, path in objects.items()
               for name in symbols(path, "--defined-only", "--extern-only")}
     calls = {file: {owners[name] for name in symbols(path, "-u") & owners.keys()
-                    if owners[name].startswith(file[:7]) and name not in ("free", "realloc")
-                    and "share-shim" not in owners[name]}
+                    if owners[name].startswith(file[:7]) and name not in ("free", "realloc")}
              for file, path in objects.items()}
     reached = {}
     for file in calls:

@@ -77,7 +77,10 @@ gboolean sbx_action_perform(SbxSandbox *sandbox, const char *const *argv, SbxCan
                             GError **error)
 {
     guint64 stall_ms = 0;
-    g_autoptr(SbxProcess) process = start_action(sandbox, argv, &stall_ms, cancel, error);
+    g_autoptr(SbxCommand) command = sbx_command_new(argv, NULL);
+    command->action = TRUE;
+    command->workdir = g_strdup("/");
+    g_autoptr(SbxProcess) process = start(sandbox, command, &stall_ms, cancel, error);
     return process && conclude(process, NULL, sbx_wait_for(cancel, stall_ms), error);
 }
 

@@ -7,6 +7,7 @@
 #include "ipc/tree.h"
 #include "state/command.h"
 
+/* Runs an action in the root folder, so it needs no workspace. */
 gboolean sbx_action_perform(SbxSandbox *sandbox, const char *const *argv, SbxCancel *cancel,
                             GError **error);
 

@@ -6,7 +6,6 @@
 #include "programs/fs/leases.h"
 #include "programs/fs/reach.h"
 #include "programs/fs/request.h"
-#include "programs/fs/tasks.h"
 
 static guint32 get_id(SbxMessage *message, const char *key)
 {
@@ -36,7 +35,7 @@ gboolean sbx_fs_control_serve(SbxMessage *message, GError **error)
         if (!set_root(message, error))
             return FALSE;
         sbx_fs_files_revoke();
-        sbx_fs_refresh_all();
+        sbx_fs_events_note_unknown();
     }
     for (char **path = paths; *path; path++)
         sbx_fs_events_note_mount(*path);

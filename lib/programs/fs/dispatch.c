@@ -155,6 +155,9 @@ static int parse(SbxFsRequest *request, const Operation *operation, guint64 node
     request->node = sbx_fs_node_get_known(node);
     if (!request->node)
         return ESTALE;
+    if (shape & IN_FOLDER && operation->serve != sbx_fs_remove &&
+        sbx_fs_nodes_count() >= (gsize)2 * SBX_FS_TABLE_SOFT_MAX)
+        return ENFILE;
     return shape & IN_FOLDER && !S_ISDIR(request->node->mode) ? ENOTDIR : find_file(request, shape);
 }
 

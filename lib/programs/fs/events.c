@@ -17,6 +17,8 @@ enum {
     READ_SIZE = 64 << 10,
 };
 
+static gboolean has_overflowed;
+
 static void note_change(SbxFsNode *folder, const char *name, guint32 mask)
 {
     SbxFsNode *node = sbx_fs_name_get_node(folder, name);
@@ -73,6 +75,10 @@ static void note_entry(SbxFsNode *folder, const struct inotify_event *event)
         return;
     }
     SbxFsTask *move = sbx_fs_find_move(event->cookie);
+    /* If it has moved on already, the events that follow still need to know what was here. */
+    SbxFsNode *moved = move ? sbx_fs_node_get(move->node) : NULL;
+    if (moved && !moved->names && !sbx_fs_name_find(folder, event->name))
+        sbx_fs_name_add(folder, event->name, moved);
     task.kind = SBX_TASK_MOVE;
     task.folder = 0;
     move = move ? move : sbx_fs_replay(&task);
@@ -91,27 +97,29 @@ static gboolean is_echo(const SbxFsNode *folder, const struct inotify_event *eve
     return node && sbx_fs_echo_take(node->id, NULL, mask);
 }
 
-static void note_watch_gone(SbxFsNode *folder)
+static void end_watch(SbxFsNode *folder)
 {
     sbx_fs_watch_remove(&folder->watch);
     sbx_fs_node_retire(folder);
     if (folder->names && folder->names->is_leased)
         sbx_fs_refresh_name(folder->names->folder, folder->names->text);
+    sbx_fs_refresh_node(folder);
 }
 
 static gboolean note(const struct inotify_event *event)
 {
     if (event->mask & IN_Q_OVERFLOW) {
-        sbx_fs_let_go_folders();
         sbx_fs_refresh_all();
+        has_overflowed = TRUE;
         return TRUE;
     }
     SbxFsNode *folder = sbx_fs_watch_get_owner(event->wd);
     if (!folder || is_echo(folder, event) ||
         (event->len > 0 && sbx_fs_guest_folder_find(folder, event->name)))
         return FALSE;
-    if (event->mask & IN_IGNORED)
-        note_watch_gone(folder);
+    /* The guest must not learn what happens in a folder that has left the share. */
+    if (event->mask & IN_IGNORED || !sbx_fs_node_has_path(folder))
+        end_watch(folder);
     else if (event->len == 0)
         sbx_fs_refresh_node(folder);
     else if (event->mask & CHANGES)
@@ -150,4 +158,24 @@ void sbx_fs_events_note_mount(const char *path)
         folder = sbx_fs_name_get_node(folder, *name);
     if (folder && *name && S_ISDIR(folder->mode) && !sbx_fs_guest_folder_find(folder, *name))
         update_name(folder, *name, IN_MOVED_FROM);
+}
+
+void sbx_fs_events_note_unknown(void)
+{
+    g_autoptr(GArray) ids = sbx_fs_nodes_list();
+    sbx_fs_let_go_all();
+    for (guint i = 0; i < ids->len; i++) {
+        SbxFsNode *node = sbx_fs_node_get(g_array_index(ids, guint64, i));
+        if (node->watch && node->names && sbx_fs_reach(node, 0) < 0 && errno == ESTALE)
+            sbx_fs_name_remove(node->names->folder, node->names->text);
+        sbx_fs_holds_trim(0);
+    }
+    sbx_fs_refresh_all();
+}
+
+void sbx_fs_events_recover(void)
+{
+    if (has_overflowed)
+        sbx_fs_events_note_unknown();
+    has_overflowed = FALSE;
 }

@@ -9,3 +9,7 @@ gboolean sbx_fs_events_drain(void);
 
 /* Something has been mounted at this path of the view, which raises no event. */
 void sbx_fs_events_note_mount(const char *path);
+/* Anything may have changed. Call this and the next only between requests. */
+void sbx_fs_events_note_unknown(void);
+/* Does the same if events were lost. */
+void sbx_fs_events_recover(void);

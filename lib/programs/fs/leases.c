@@ -61,6 +61,9 @@ static struct fuse_attr describe(const SbxFsNode *node, const struct statx *info
 
 void sbx_fs_lease_attributes(SbxFsNode *node, const struct statx *info, struct fuse_attr_out *out)
 {
+    /* The guest would end the watches on a removed folder before its last events are replayed. */
+    if (info && S_ISDIR(info->stx_mode) && info->stx_nlink == 0)
+        info = NULL;
     if (info)
         sbx_fs_node_observe(node, info);
     node->is_leased = info && sbx_fs_node_is_watched(node);

@@ -231,6 +231,11 @@ gboolean sbx_fs_name_add(SbxFsNode *folder, const char *text, SbxFsNode *node)
     return TRUE;
 }
 
+gboolean sbx_fs_node_has_path(const SbxFsNode *folder)
+{
+    return is_within(folder, sbx_fs_node_get(FUSE_ROOT_ID));
+}
+
 const SbxFsNode *sbx_fs_node_append_path(const SbxFsNode *node, GString *path)
 {
     g_autoptr(GPtrArray) texts = g_ptr_array_new();
@@ -322,7 +327,9 @@ static void take_identity(SbxFsNode *node, const SbxFsNode *folder, int fd, stru
     else
         g_hash_table_add(by_identity, node);
     sbx_fs_watch_remove(&node->watch);
-    if (!S_ISDIR(node->mode) || !sbx_fs_raises_events(fd, info))
+    /* Below a folder that is not watched, a folder could leave the share unseen. */
+    if (!S_ISDIR(node->mode) || (folder && !folder->watch && !node->is_mount_root) ||
+        !sbx_fs_raises_events(fd, info))
         return;
     node->watch = sbx_fs_watch_add(fd, node);
     /* No event tells of a change from before the watch. */
@@ -348,9 +355,6 @@ SbxFsNode *sbx_fs_node_enter(SbxFsNode *folder, const char *name, int fd, struct
     SbxFsNode *node = name ? sbx_fs_name_get_node(folder, name) : NULL;
     if (node && sbx_fs_node_recognize(node, fd, info))
         return node;
-    errno = ENFILE;
-    if (sbx_fs_nodes_count() >= (gsize)2 * SBX_FS_TABLE_SOFT_MAX)
-        return NULL;
     node = name ? sbx_fs_node_find(folder, info) : NULL;
     if (!node) {
         node = sbx_fs_node_new_ghost(info->stx_mode);

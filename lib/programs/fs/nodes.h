@@ -8,7 +8,7 @@
 
 enum {
     /* Above this many nodes and names together, the guest is told to forget what it does not use.
-     * At twice as many, lookups fail. */
+     * At twice as many, no more are made. */
     SBX_FS_TABLE_SOFT_MAX = 600000
 };
 
@@ -116,6 +116,8 @@ void sbx_fs_node_forget(SbxFsNode *node, guint64 lookups);
 void sbx_fs_node_release(SbxFsNode *node);
 void sbx_fs_node_retire(SbxFsNode *node);
 
+/* Whether the names in the table lead from the root to the folder. */
+gboolean sbx_fs_node_has_path(const SbxFsNode *folder);
 /* Appends its path, of which each name follows a slash. Returns the node that the path starts
  * from, which is the root unless a folder on the way has lost its name. */
 const SbxFsNode *sbx_fs_node_append_path(const SbxFsNode *node, GString *path);

@@ -79,20 +79,22 @@ static int open_existing(SbxFsNode *node, guint32 flags, gboolean is_retry, stru
     errno = S_ISREG(node->mode) ? ESTALE : EINVAL;
     if (!S_ISREG(node->mode) || (!node->names && !is_retry))
         return -1;
-    int path = sbx_fs_reach(node, find_need(flags));
-    if (!sbx_fs_examine(path, info))
+    sbx_autofd int fd = flags & (O_ACCMODE | O_TRUNC) ? -1 : sbx_fs_reach_readable(node, info);
+    int path = fd < 0 ? sbx_fs_reach(node, find_need(flags)) : -1;
+    if (fd < 0 && !sbx_fs_examine(path, info))
         return -1;
     /* So a file that is opened is up to date, however far behind init may be. */
     errno = ESTALE;
     if (!is_retry && is_out_of_date(node, info))
         return -1;
-    int fd = sbx_fs_reopen(path, (int)(flags & (O_ACCMODE | O_TRUNC)));
+    if (fd < 0)
+        fd = sbx_fs_reopen(path, (int)(flags & (O_ACCMODE | O_TRUNC)));
     if (fd >= 0 && flags & O_TRUNC) {
         sbx_fs_echo_expect(node->id, NULL, IN_MODIFY | IN_ATTRIB);
         node->is_leased = FALSE;
     }
     sbx_fs_node_observe(node, info);
-    return fd;
+    return g_steal_fd(&fd);
 }
 
 int sbx_fs_open(SbxFsRequest *request)
@@ -186,9 +188,11 @@ static void close_file(SbxFsFile *file)
 
 int sbx_fs_release(SbxFsRequest *request)
 {
+    /* The guest need not wait for this. */
+    sbx_fs_answer(request->call, NULL, 0);
     if (request->file)
         close_file(request->file);
-    return sbx_fs_answer(request->call, NULL, 0);
+    return 0;
 }
 
 void sbx_fs_files_close_all(void)

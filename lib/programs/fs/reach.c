@@ -179,3 +179,12 @@ int sbx_fs_reach_entry(SbxFsNode *folder, const char *name, struct statx *info)
     int fd = sbx_fs_reach(folder, 0);
     return fd < 0 ? -1 : open_entry(folder, fd, name, info);
 }
+
+int sbx_fs_reach_readable(const SbxFsNode *node, struct statx *info)
+{
+    const int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+    /* Under a name that is not watched, the host may have put a pipe, which an open would wake. */
+    int folder = sbx_fs_node_is_watched(node) ? reach_folder(node->names->folder) : -1;
+    sbx_autofd int fd = folder < 0 ? -1 : openat(folder, node->names->text, flags);
+    return sbx_fs_examine(fd, info) && sbx_fs_node_is(node, info) ? g_steal_fd(&fd) : -1;
+}

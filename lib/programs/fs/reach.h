@@ -14,6 +14,10 @@ int sbx_fs_reach(SbxFsNode *node, mode_t need);
 /* Returns a descriptor that a folder can be listed from. */
 int sbx_fs_reach_listing(SbxFsNode *folder);
 
+/* Opens a file for reading in one step, which is quicker, if its first name still leads to it. The
+ * caller owns this descriptor. */
+int sbx_fs_reach_readable(const SbxFsNode *node, struct statx *info);
+
 /* Opens an entry with O_PATH, and examines it. The caller owns this descriptor. */
 int sbx_fs_reach_entry(SbxFsNode *folder, const char *name, struct statx *info);
 

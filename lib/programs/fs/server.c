@@ -57,6 +57,7 @@ gint64 sbx_fs_server_step(void)
         has_served = TRUE;
     if (forgets->unannounced >= FORGETS_PER_INTERRUPT)
         sbx_fs_ring_announce(forgets);
+    sbx_fs_events_recover();
     gint64 now = g_get_monotonic_time();
     gint64 holds_due_at = sbx_fs_holds_trim(now);
     sbx_fs_nodes_sweep();

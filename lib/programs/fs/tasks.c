@@ -25,7 +25,6 @@ static guint64 next_number;
 static SbxFsTask *current;
 static SbxFsCall *idle_init;
 static guint32 init_thread;
-static gint64 asked_at;
 
 /* After the cache was dropped, the guest still has the nodes that it uses. */
 static GArray *survivors;
@@ -316,18 +315,29 @@ static void recheck_one(void)
         g_clear_pointer(&survivors, g_array_unref);
 }
 
+static void shed_load(gint64 now)
+{
+    static gint64 asked_at;
+    /* This many were still in use after the last drop, so another would not free them either. */
+    static gsize in_use;
+    gsize count = sbx_fs_nodes_count();
+    in_use = MIN(in_use, count);
+    if (count > MAX(SBX_FS_TABLE_SOFT_MAX, in_use + SBX_FS_TABLE_SOFT_MAX / 4)) {
+        in_use = count;
+        sbx_fs_ask_init(&(SbxFsTask){SBX_TASK_DROP_ALL});
+    } else if (replays.length > REPLAYS_UNASKED_MAX && now - asked_at > ASK_AGAIN_US) {
+        asked_at = now;
+        sbx_fs_ask_init(&(SbxFsTask){SBX_TASK_HAS_WATCHERS});
+    }
+}
+
 static SbxFsTask *take_next(gint64 now)
 {
     while (survivors && !will_drop_all() &&
            (!refreshes.head || ((SbxFsTask *)refreshes.head->data)->number > survivors_number))
         recheck_one();
-    if (!refreshes.head && now - asked_at > ASK_AGAIN_US) {
-        gboolean is_flood = replays.length > REPLAYS_UNASKED_MAX;
-        if (is_flood || sbx_fs_nodes_count() > SBX_FS_TABLE_SOFT_MAX) {
-            asked_at = now;
-            sbx_fs_ask_init(&(SbxFsTask){is_flood ? SBX_TASK_HAS_WATCHERS : SBX_TASK_DROP_ALL});
-        }
-    }
+    if (!refreshes.head)
+        shed_load(now);
     const SbxFsTask *replay = g_queue_peek_head(&replays);
     if (refreshes.head || !replay)
         return g_queue_pop_head(&refreshes);

@@ -122,9 +122,10 @@ static gboolean mount_root(gboolean has_top, GError **error)
     if (has_top && !sbx_mount_disk(SBX_GUEST_DISK_TOP, "/top", "squashfs", MS_RDONLY, NULL, error))
         return FALSE;
     keep_room_to_boot();
-    g_autofree char *layers =
-        g_strconcat("lowerdir=", has_top ? "/top:" : "",
-                    "/image,upperdir=/writable/upper,workdir=/writable/work,redirect_dir=on", NULL);
+    /* With xino, files and their folders are on one device, as on any other disk. */
+    g_autofree char *layers = g_strconcat(
+        "lowerdir=", has_top ? "/top:" : "",
+        "/image,upperdir=/writable/upper,workdir=/writable/work,redirect_dir=on,xino=on", NULL);
     return sbx_own_disks_add("/writable", error) && sbx_dir_make("/writable/upper", 0755, error) &&
            sbx_dir_make("/writable/work", 0755, error) &&
            sbx_mount("overlay", NEW_ROOT, "overlay", MS_NOATIME, layers, error);

@@ -125,7 +125,7 @@ static void on_share_gone(GIOCondition ready, void *data)
     /* It also ends when QEMU does, which is then the news. */
     if (poll(&(struct pollfd){supervisor.machine->jail->init_pidfd, POLLIN, 0}, 1, 300) == 0 &&
         !supervisor.has_flushed)
-        sbx_supervisor_fail("its file server ended unexpectedly");
+        sbx_supervisor_fail("its file server, sbx-fs, ended unexpectedly");
 }
 
 static void watch_machine(SbxMachine *machine)

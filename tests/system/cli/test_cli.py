@@ -237,7 +237,7 @@ def diagnose(home):
 def test_diagnose_passes_here(home):
     names, failed = diagnose(home)
     assert failed == {}
-    assert names >= {"user namespaces", "/dev/net/tun", "gateway", "libvirt", "KVM", "virtiofsd",
+    assert names >= {"user namespaces", "/dev/net/tun", "gateway", "libvirt", "KVM", "sbx-fs",
                      "process sandbox"}
 
 

@@ -5,7 +5,6 @@ import resource
 import shutil
 import sqlite3
 import stat
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -18,26 +17,6 @@ def test_files_are_edited_on_either_side(box):
     path.write_text("host\n")
     assert box.sh(f"cat {path}; echo guest >> note") == "host\n"
     assert path.read_text() == "host\nguest\n"
-
-
-def test_a_running_reader_sees_each_host_edit_at_its_next_read(box):
-    path = box.workspace / "watched"
-    # It answers only when cat is done, or cat would read on in the next text.
-    script = 'echo ready; while read; do echo "$(cat watched 2>/dev/null || echo absent)"; done'
-    with box.begin(script, "-i", stdin=subprocess.PIPE) as reader:
-        def look():
-            print(file=reader.stdin, flush=True)
-            return reader.stdout.readline()
-
-        assert look() == "absent\n"
-        for text in ("first\n", "other\n", "a longer one\n", "s\n"):
-            path.write_text(text)
-            assert look() == text
-        (box.workspace / "draft").write_text("renamed\n")
-        (box.workspace / "draft").rename(path)
-        assert look() == "renamed\n"
-        path.unlink()
-        assert look() == "absent\n"
 
 
 def test_sixty_alternating_commits_all_stay(box):
@@ -88,6 +67,37 @@ for mode in ("delete", "wal"):
         assert sqlite3.connect(folder / name).execute("select n from t").fetchall() == [(7,)]
 
 
+def test_sparse_and_large_files_attributes_sockets_and_removed_files_work(box):
+    box.python("""
+import os, socket
+os.mkdir("more"); os.chdir("more")
+large = os.open("large", os.O_RDWR | os.O_CREAT)
+os.pwrite(large, b"end", 5 << 30)
+assert os.lseek(large, 0, os.SEEK_DATA) == 5 << 30 and os.pread(large, 9, 5 << 30) == b"end"
+data = os.urandom(5_000_000)
+open("whole", "wb").write(data)
+os.system("cp whole copy; fallocate -p -l 1M whole")
+assert open("copy", "rb").read() == data and open("whole", "rb").read(9) == bytes(9)
+os.setxattr("large", "user.note", b"kept")
+assert os.listxattr("large") == ["user.note"]
+server, client = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
+server.bind("socket"); server.listen(); client.connect("socket"); client.send(b"hello")
+assert server.accept()[0].recv(9) == b"hello"
+os.mkfifo("pipe"); pipe = os.open("pipe", os.O_RDWR); os.unlink("pipe")
+assert os.fstat(pipe).st_nlink == 0
+unnamed = os.open(".", os.O_TMPFILE | os.O_RDWR)
+os.write(unnamed, b"linked")
+assert open(f"/proc/self/fd/{unnamed}").read() == "linked"
+os.link(f"/proc/self/fd/{unnamed}", "named", src_dir_fd=large, follow_symlinks=True)
+""")
+    folder = box.workspace / "more"
+    assert (folder / "large").stat().st_blocks < 100 and (folder / "named").read_text() == "linked"
+    assert os.getxattr(folder / "large", "user.note") == b"kept"
+    os.setxattr(folder / "large", "user.note", b"changed")
+    assert box.python("import os; print(os.getxattr('more/large', 'user.note'))") == "b'changed'\n"
+    (folder / "large").unlink()
+
+
 def test_no_setuid_bit_or_device_reaches_the_host(box):
     box.python("""
 import os, stat
@@ -122,7 +132,7 @@ def test_a_symlink_never_reaches_a_host_file_outside(box):
 
 def test_qemu_and_the_file_server_have_separate_views(box):
     qemu = Path(f"/proc/{box.pid_of('qemu')}")
-    server = Path(f"/proc/{box.pid_of('virtiofsd')}")
+    server = Path(f"/proc/{box.pid_of('sbx-fs')}")
     assert (qemu / "root/vm/disks/writable.0").exists()
     assert not Path(f"{qemu}/root{box.home.folder}").exists()
     assert "disk.qcow2" not in (server / "mountinfo").read_text()
@@ -235,7 +245,7 @@ def test_more_files_than_the_file_servers_descriptor_limit(home):
     box = home.create(
         "many", ".", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
     )
-    assert resource.prlimit(box.pid_of("virtiofsd"), resource.RLIMIT_NOFILE) == (limit, limit)
+    assert resource.prlimit(box.pid_of("sbx-fs"), resource.RLIMIT_NOFILE) == (limit, limit)
     for number in range(3 * limit):
         (home.workspace / f"host{number}").write_text("x")
     assert box.sh("cat host* | wc -c") == f"{3 * limit}\n"

@@ -65,8 +65,8 @@ def test_a_broken_rule_is_reported(home, isolation):
                       "--allow-network", "one.test", "--hide-env", "A", "-e", "A=b")
     assert set(verify(home, "broken").values()) == {"held"}
 
-    root = "/share" if isolation == "vm" else ""
-    pid = box.pid_of("virtiofsd" if isolation == "vm" else "init")
+    root = "/share/0" if isolation == "vm" else ""
+    pid = box.pid_of("sbx-fs" if isolation == "vm" else "init")
     unmount = """import ctypes, os, sys
 libc = ctypes.CDLL(None)
 namespace = os.open(sys.argv[1], os.O_RDONLY)

@@ -21,7 +21,6 @@ for top in usr etc var; do
     mount -t overlay -o lowerdir=/$top,upperdir=$top.upper,workdir=$top.work none /$top
 done
 """
-CAP_DAC_OVERRIDE = 1 << 1
 
 
 def on_a_copy_of_the_host(home, script):
@@ -139,26 +138,19 @@ def test_the_first_releases_default_of_all_cpus_counts_as_not_chosen(home):
 
 
 @pytest.mark.vm
-@pytest.mark.parametrize("server", ["own", "rust"])
-def test_the_file_server_is_shut_in_the_share_with_one_capability(home, mount, server):
-    if server == "rust":
-        need_newer()
-        mount("-t", "tmpfs", "none", "/usr/local/sbin")
-        inside = Path("/usr/local/sbin/newer")
-        shutil.copytree(NEWER, inside, symlinks=True)
-        write_files(inside.parent, {"virtiofsd": "#!/bin/sh\nexec "
-                                    f'{LOADER.format(inside)} {inside}/usr/libexec/virtiofsd "$@"'})
-        (inside.parent / "virtiofsd").chmod(0o755)
+def test_the_file_server_has_no_capability_and_the_guests_root_still_ignores_modes(home):
     box = home.create("box", ".")
-    box.sh("echo a >file; chmod 0 file;"
-           "sudo sh -c 'echo b >>file; chmod 644 file; ln -s file link'")
-    assert (home.workspace / "link").read_text() == "a\nb\n"
-    pid = box.pid_of("ld-linux" if server == "rust" else "virtiofsd")
-    assert os.listdir(f"/proc/{pid}/root") == [home.workspace.parts[1]]
+    box.sh("mkdir -p shut/in; echo a >shut/in/file; chmod 0 shut/in/file shut/in shut")
+    assert box.attempt("cat shut/in/file").returncode == 1
+    assert box.sh("""cd shut/in; echo b >>file; ln -s file link; mkdir new; chmod 0 new; mv new ..
+        cat link; ls; stat -c %a . .. file ../new""", "-u", "root") == "a\nb\nfile\nlink\n0\n0\n0\n0\n"
+    assert (home.workspace / "shut").stat().st_mode & 0o777 == 0
+    pid = box.pid_of("sbx-fs")
+    assert os.listdir(f"/proc/{pid}/root/share/0") == [home.workspace.parts[1]]
     status = Path(f"/proc/{pid}/status").read_text()
-    for kind in ("CapEff", "CapPrm"):
-        assert int(re.search(rf"{kind}:\s+(\w+)", status)[1], 16) & ~CAP_DAC_OVERRIDE == 0
-    assert read_status(pid, "NoNewPrivs") == 1
+    assert {int(mask, 16) for mask in re.findall(r"Cap(?:Eff|Prm|Amb):\s+(\w+)", status)} == {0}
+    filters = read_status(pid, "Seccomp_filters") - read_status("self", "Seccomp_filters")
+    assert read_status(pid, "NoNewPrivs") == 1 and filters == 2
 
 
 def test_locks_work_as_on_an_nfs_home(home, own_etc):

@@ -18,7 +18,7 @@ from oci import BUSYBOX, Image, Shelf, ask, write_kit
 from servers import http_server
 
 ROUNDS = int(os.environ.get("SBX_CHAOS_ROUNDS", 1))
-PARTS = ["sbx", "sbx-supervisor", "sbx-vmm", "qemu", "virtiofsd"]
+PARTS = ["sbx", "sbx-supervisor", "sbx-vmm", "qemu", "sbx-fs"]
 WRITE = "for n in {1..30}; do printf %9000d $n >~/f$n; sync ~/f$n ~; echo $n; done"
 KNOCK = r"""while sleep 0.3; do
     printf 'GET /knock HTTP/1.0\r\nHost: one.test\r\n\r\n' >/dev/tcp/one.test/80

@@ -65,7 +65,7 @@ def test_a_guest_that_will_not_shut_down_has_its_power_cut(home):
 
 
 @pytest.mark.vm
-@pytest.mark.parametrize("part", ["qemu", "sbx-vmm", "virtiofsd", "sbx-supervisor"])
+@pytest.mark.parametrize("part", ["qemu", "sbx-vmm", "sbx-fs", "sbx-supervisor"])
 def test_killed_during_writes_it_boots_again_with_its_synced_files(home, part):
     box = home.create("killed", ".")
     processes = box.processes()
@@ -78,6 +78,7 @@ def test_killed_during_writes_it_boots_again_with_its_synced_files(home, part):
         assert writer.wait(PATIENCE) == 125 and "'killed' stopped" in writer.stderr.read()
     until(lambda: not alive(processes), "no process is left")
     assert box.inspect()["status"] == "stopped"
+    assert part != "sbx-fs" or "its file server, sbx-fs, ended" in box.inspect()["stop_reason"]
     check = f"cd; for n in $(seq {synced}); do seq $n 9999 | cmp - f$n; done; echo whole"
     assert box.sh(check) == "whole\n"
 
