@@ -64,8 +64,14 @@ def make_source(home):
     shutil.copy(Path(__file__).with_name("file-work.py"), source)
     if "npm" in PARTS:
         shutil.copytree(PEERS / "node_modules/npm", source / "npm")
-        shutil.copytree(PEERS / "app", source, dirs_exist_ok=True,
-                        ignore=shutil.ignore_patterns("node_modules"))
+        shutil.copy(PEERS / "app/package.json", source)
+        content = "cache/_cacache/content-v2"
+        shutil.copytree(PEERS / "app" / content, source / content)
+        # With an address for each package, npm asks no registry and finds it by its digest.
+        lock = json.loads((PEERS / "app/package-lock.json").read_text())
+        for path, package in lock["packages"].items():
+            package |= {"resolved": f"https://registry.invalid/{path}.tgz"} if path else {}
+        write_files(source, {"package-lock.json": lock})
     return source
 
 
@@ -142,7 +148,7 @@ def measure_million(home):
         (top / str(folder)).mkdir(parents=True)
         for number in range(500):
             os.mknod(f"{top}/{folder}/file-{number}")
-    box = home.create("large", top, "--memory", "8g")
+    box = home.create("large", top, "--memory", "8g", "-t", "default-docker")
     server, most = box.pid_of("sbx-fs"), 0
     with box.begin("echo; find . -type f -size 0 | wc -l") as find:
         while find.poll() is None:
