@@ -34,12 +34,12 @@ export PATH=/ && mkdir -p /image /disk /new /proc /dev
 mount -t devtmpfs none /dev
 for module in /modules/*; do insmod $module; done
 until [ -e /dev/vdb ]; do sleep 0.1; done
-mount -t squashfs /dev/vda /image && mount -o noatime,noinit_itable /dev/vdb /disk
+mount -t squashfs /dev/vda /image && mount -t ext4 -o noatime,noinit_itable /dev/vdb /disk
 mkdir /disk/upper /disk/work
 mount -t overlay -o noatime,lowerdir=/image,upperdir=/disk/upper,workdir=/disk/work,xino=on none /new
 mkdir /new/share /new/own && mount -t virtiofs share /new/share && mount -t proc none /new/proc
 mount --bind /dev /new/dev && mv /new/share/source /new/source
-PATH=/usr/bin /chroot /new sh -c 'git config --system safe.directory "*"; chown -R 1000 /own /source
+PATH=/usr/bin /chroot /new /bin/sh -c 'git config --system safe.directory "*"; chown -R 1000 /own /source
     HOME=/own setpriv --reuid 1000 python3 /source/file-work.py /source 1 /own /share'
 poweroff -f
 """
@@ -174,8 +174,8 @@ def main():
                 measure_million(home)
             if "virtiofsd" in PARTS:
                 own, shared = measure_virtiofsd(home, source, record)
-                for task, (seconds, requests) in shared.items():
-                    report(f"virtiofsd: {task}, {requests:.0f} requests", seconds, own[task][0], "s")
+                for task, (seconds, _) in shared.items():
+                    report(f"virtiofsd: {task}; the guest's disk", seconds, own[task][0], "s")
         finally:
             home.clean()
     return len(missed) > 0

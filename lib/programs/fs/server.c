@@ -18,8 +18,9 @@
 
 enum {
     /* Requests come in runs, and waking up takes longer than serving one. So after a request the
-     * server stays awake for this long. */
-    AWAKE_US = 300,
+     * server stays awake for a while, which grows as long as that pays. */
+    AWAKE_MIN_US = 50,
+    AWAKE_MAX_US = 2000,
     /* While it is awake, it looks at its other descriptors this often. */
     GLANCE_US = 200,
     FORGETS_PER_STEP = 256,
@@ -114,6 +115,13 @@ static void look(struct pollfd *watched, gint64 timeout_us)
         sbx_fs_workers_collect();
 }
 
+static gint64 adapt(gint64 awake_us, gint64 pause_us)
+{
+    if (pause_us > AWAKE_MAX_US)
+        return MAX(awake_us / 2, AWAKE_MIN_US);
+    return pause_us > awake_us ? MIN(awake_us * 2, AWAKE_MAX_US) : awake_us;
+}
+
 gboolean sbx_fs_server_run(int listener, int supervisor, GError **error)
 {
     g_autoptr(SbxChannel) channel = sbx_channel_new(supervisor, SBX_FRAME_MAX);
@@ -121,13 +129,17 @@ gboolean sbx_fs_server_run(int listener, int supervisor, GError **error)
                                       [SUPERVISOR] = {supervisor, POLLIN, 0},
                                       [EVENTS] = {sbx_fs_watches_get_fd(), POLLIN, 0},
                                       [WORKERS] = {ended_jobs, POLLIN, 0}};
+    gint64 awake_us = AWAKE_MIN_US;
     gint64 served_at = 0;
     gint64 looked_at = 0;
     for (;;) {
         gint64 due_at = sbx_fs_server_step();
         gint64 now = g_get_monotonic_time();
-        served_at = due_at == 0 ? now : served_at;
-        gboolean is_awake = now - served_at < AWAKE_US;
+        if (due_at == 0) {
+            awake_us = adapt(awake_us, now - served_at);
+            served_at = now;
+        }
+        gboolean is_awake = now - served_at < awake_us;
         if (is_awake && now - looked_at < GLANCE_US) {
             sched_yield();
             continue;
