@@ -36,10 +36,12 @@ for module in /modules/*; do insmod $module; done
 until [ -e /dev/vdb ]; do sleep 0.1; done
 mount -t squashfs /dev/vda /image && mount -t ext4 -o noatime,noinit_itable /dev/vdb /disk
 mkdir /disk/upper /disk/work
-mount -t overlay -o noatime,lowerdir=/image,upperdir=/disk/upper,workdir=/disk/work,xino=on none /new
+layers=lowerdir=/image,upperdir=/disk/upper,workdir=/disk/work
+mount -t overlay -o noatime,xino=on,$layers none /new
 mkdir /new/share /new/own && mount -t virtiofs share /new/share && mount -t proc none /new/proc
 mount --bind /dev /new/dev && mv /new/share/source /new/source
-PATH=/usr/bin /chroot /new /bin/sh -c 'git config --system safe.directory "*"; chown -R 1000 /own /source
+PATH=/usr/bin /chroot /new /bin/sh -c 'git config --system safe.directory "*"
+    chown -R 1000 /own /source
     HOME=/own setpriv --reuid 1000 python3 /source/file-work.py /source 1 /own /share'
 poweroff -f
 """

@@ -217,7 +217,8 @@ def file_server():
         return v.request(opcode, node, body, *names, thread=9)
 
     def lock(opcode, file, kind, start=0, flags=0):
-        return v.request(opcode, 2, struct.pack("<4Q4I", file, file, start, start, kind, 1, flags, 0))
+        return v.request(opcode, 2,
+                         struct.pack("<4Q4I", file, file, start, start, kind, 1, flags, 0))
 
     ask, pack = v.request, struct.pack
     next_task = init(v.GETXATTR, 1, pack("<2I", 9000, 0), "trusted.sbx.no")
@@ -226,15 +227,18 @@ def file_server():
     opened = ask(v.OPEN, 2, pack("<2I", 2, 0))
     yield parts(
         v.message(v.SET_MEM_TABLE, pack("<2I4Q", 1, 0, 0, v.SIZE, 0, 0), 9) + v.message(1) +
-        v.message(v.SET_VRING_NUM, pack("<2I", 1, 64)) + v.message(v.SET_VRING_BASE, pack("<2I", 1, 0))
+        v.message(v.SET_VRING_NUM, pack("<2I", 1, 64)) + v.message(v.SET_VRING_BASE,
+                                                                   pack("<2I", 1, 0))
         + v.message(v.SET_VRING_ADDR, pack("<2I4Q", 1, 0, 0, 256, 128, 0)),
         (v.descriptor(32, 32, v.INDIRECT) + bytes(16) + v.descriptor(192, len(file), v.NEXT, 1) +
          v.descriptor(v.OUTPUT, 999, v.WRITABLE)).ljust(128, b"\0") +
         pack("<4H", 0, 2, 0, 2).ljust(64, b"\0") + file)
     yield parts("", "", ask(v.INIT, 1, pack("<5I44x", 7, 38, 0, 0, 0)), file, opened,
-                ask(v.WRITE, 2, v.transfer(1, 2, 3, 0x1400) + b"abc"), ask(v.READ, 2, v.transfer(1, 0, 99)),
+                ask(v.WRITE, 2, v.transfer(1, 2, 3, 0x1400) + b"abc"),
+                ask(v.READ, 2, v.transfer(1, 0, 99)),
                 ask(v.SETATTR, 2, pack("<2I2Q44xI16x", 0x79, 0, 1, 5, 0o4400)), opened,
-                ask(v.GETATTR, 2, pack("<2IQ", 1, 0, 1)), ask(v.LSEEK, 2, pack("<2Q2I", 1, 0, 3, 0)),
+                ask(v.GETATTR, 2, pack("<2IQ", 1, 0, 1)),
+                ask(v.LSEEK, 2, pack("<2Q2I", 1, 0, 3, 0)),
                 ask(v.COPY_FILE_RANGE, 2, pack("<7Q", 1, 0, 2, 2, 9, 3, 0)),
                 ask(v.SETXATTR, 2, pack("<2I", 2, 0), "user.a", "b"), ask(v.LISTXATTR, 2, bytes(8)),
                 ask(v.FSYNC, 2, pack("<2Q", 1, 0)), ask(v.UNLINK, 1, b"", "f"), ask(v.STATFS, 2),
@@ -243,10 +247,12 @@ def file_server():
                 lock(v.SETLK, 1, 0, 128), lock(v.GETLK, 2, 1, 128), lock(v.SETLKW, 2, 1, 128),
                 lock(v.SETLK, 1, 1, flags=1), lock(v.SETLKW, 2, 1, flags=1), next_task,
                 ask(v.FLUSH, 2, pack("<3Q", 1, 0, 1)), ask(v.DESTROY, 1))
-    yield parts("", "", folder, ask(v.MKDIR, 2, pack("<2I", 0o755, 0), "g"), ask(v.GETATTR, 3, bytes(16)),
+    yield parts("", "", folder, ask(v.MKDIR, 2, pack("<2I", 0o755, 0), "g"),
+                ask(v.GETATTR, 3, bytes(16)),
                 next_task, ask(v.READDIRPLUS, 2, v.transfer(0, 0, 4096)), ask(v.RMDIR, 2, b"", "g"),
                 ask(v.READDIRPLUS, 1, v.transfer(0, 0, 4096)), ask(v.SYMLINK, 2, b"", "x", "../l"),
-                ask(v.LINK, 2, pack("<Q", 6), "y"), ask(v.MKNOD, 2, pack("<4I", 0o10644, 0, 0, 0), "p"),
+                ask(v.LINK, 2, pack("<Q", 6), "y"),
+                ask(v.MKNOD, 2, pack("<4I", 0o10644, 0, 0, 0), "p"),
                 ask(v.RENAME2, 1, pack("<Q2I", 1, 2, 0), "d", "l"), ask(v.READLINK, 6),
                 ask(v.TMPFILE, 2, pack("<4I", 2, 0o600, 0, 0), "/"),
                 ask(v.BATCH_FORGET, 0, pack("<2I4Q", 2, 0, 2, 1, 3, 1)))
@@ -256,11 +262,13 @@ def file_server():
                 init(v.LOOKUP, 1, b"", ".nameless-0"), init(v.LOOKUP, 1, b"", "f"),
                 init(v.UNLINK, 1, b"", "f"), next_task, init(v.SETATTR, 2, bytes(88)), next_task)
     for version, name in ((2, b"a\0"), (4, b"\0a\0")):
-        index = b"DIRC" + pack(">2I10I20xH", version, 1, *range(7), 1000, 4242, 0, 1) + name + bytes(20)
+        index = b"DIRC" + pack(">2I10I20xH", version, 1, *range(7), 1000, 4242, 0,
+                               1) + name + bytes(20)
         yield parts("", "", folder, ask(v.LOOKUP, 2, b"", ".git"),
                     ask(v.CREATE, 3, pack("<4I", 1, 0o644, 0, 0), "index.lock"),
                     ask(v.WRITE, 4, v.transfer(1, 0, len(index)) + index),
-                    ask(v.RENAME, 3, pack("<Q", 3), "index.lock", "index"), ask(v.OPEN, 4, bytes(8)),
+                    ask(v.RENAME, 3, pack("<Q", 3), "index.lock", "index"),
+                    ask(v.OPEN, 4, bytes(8)),
                     ask(v.READ, 4, v.transfer(2, 0, 4096)), index)
 
 

@@ -113,7 +113,8 @@ class Guest:
     def send(self, data, room=0x2000):
         """Returns the answer's errno value and its body."""
         self.put(INPUT, data)
-        size = self.submit(descriptor(INPUT, len(data), NEXT, 1), descriptor(OUTPUT, room, WRITABLE))
+        size = self.submit(descriptor(INPUT, len(data), NEXT, 1),
+                           descriptor(OUTPUT, room, WRITABLE))
         length, error = struct.unpack_from("<Ii", self.memory, OUTPUT)
         assert size == length <= room
         return -error, self.memory[OUTPUT + 16:OUTPUT + size]

@@ -44,7 +44,7 @@ static gboolean set_size(const SbxFsRequest *request, int fd)
            truncate(sbx_fs_link_to(fd).path, (off_t)request->in.setattr.size) == 0;
 }
 
-static struct timespec choose_time(gboolean is_set, gboolean is_now, guint64 seconds, guint32 ns)
+static struct timespec choose_time(guint32 is_set, guint32 is_now, guint64 seconds, guint32 ns)
 {
     return (struct timespec){(time_t)seconds, !is_set ? UTIME_OMIT : is_now ? UTIME_NOW : ns};
 }

@@ -58,8 +58,11 @@ gsize sbx_fs_call_read(const SbxFsCall *call, void *into, gsize most)
 
 SbxFsCall *sbx_fs_call_keep(const SbxFsCall *call)
 {
-    if (kept == KEPT_MAX)
-        return NULL;
+    return kept < KEPT_MAX ? sbx_fs_call_keep_inits(call) : NULL;
+}
+
+SbxFsCall *sbx_fs_call_keep_inits(const SbxFsCall *call)
+{
     kept++;
     SbxFsCall *copy = g_memdup2(call, sizeof *call);
     copy->chain.buffers = g_memdup2(call->chain.buffers, call->chain.count * sizeof(SbxFsBuffer));

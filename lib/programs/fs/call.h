@@ -28,6 +28,8 @@ gsize sbx_fs_call_read(const SbxFsCall *call, void *into, gsize most);
 
 /* Returns a copy that can be answered later, or NULL if too many calls wait already. */
 SbxFsCall *sbx_fs_call_keep(const SbxFsCall *call);
+/* Init's call ends the others' waits, so it is kept however many there are. */
+SbxFsCall *sbx_fs_call_keep_inits(const SbxFsCall *call);
 /* Frees such a copy without answering it. */
 void sbx_fs_call_drop(SbxFsCall *call);
 

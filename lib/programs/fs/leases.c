@@ -109,7 +109,7 @@ void sbx_fs_lease_absence(SbxFsNode *folder, const char *name, struct fuse_entry
 
 gboolean sbx_fs_take_stale_pages(SbxFsNode *node)
 {
-    gboolean are_stale = node->has_stale_pages;
+    gboolean are_stale = node->has_stale_pages != 0;
     node->has_stale_pages =
         are_stale && !sbx_fs_node_is_watched(node) && g_get_monotonic_time() < node->settles_at;
     return are_stale;

@@ -359,7 +359,7 @@ SbxFsNode *sbx_fs_node_enter(SbxFsNode *folder, const char *name, int fd, struct
     if (!node) {
         node = sbx_fs_node_new_ghost(info->stx_mode);
         take_identity(node, folder, fd, info);
-        if (S_ISDIR(node->mode))
+        if (name && S_ISDIR(node->mode))
             node->git = find_git_place(folder, name, fd);
     } else if (!S_ISDIR(node->mode) && info->stx_nlink == 1) {
         remove_names(node);

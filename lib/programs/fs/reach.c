@@ -15,7 +15,7 @@ enum {
 };
 
 typedef struct SbxFsHold {
-    GList link;
+    GList link; /* It comes first, so a link of the queue is also its hold. */
     int fd;
     int listing;
     gint64 ends_at;
@@ -72,10 +72,10 @@ void sbx_fs_let_go_folders(void)
 
 gint64 sbx_fs_holds_trim(gint64 now)
 {
-    while (holds.head) {
-        SbxFsNode *oldest = holds.head->data;
-        if (holds.length <= HOLDS_MAX && oldest->hold->ends_at > now)
-            return oldest->hold->ends_at;
+    for (SbxFsNode *oldest = NULL; (oldest = g_queue_peek_head(&holds));) {
+        const Hold *hold = (const Hold *)holds.head;
+        if (holds.length <= HOLDS_MAX && hold->ends_at > now)
+            return hold->ends_at;
         sbx_fs_let_go(oldest);
     }
     return G_MAXINT64;

@@ -90,7 +90,7 @@ static int answer_attributes(SbxFsRequest *request)
     struct statx info;
     struct fuse_attr_out out;
     SbxFsNode *node = request->node;
-    gboolean was_cached = node->is_cached;
+    gboolean was_cached = node->is_cached != 0;
     gboolean is_there = sbx_fs_examine(sbx_fs_reach(node, 0), &info);
     sbx_fs_lease_attributes(node, is_there ? &info : NULL, &out);
     node->is_cached = was_cached;

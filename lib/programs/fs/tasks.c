@@ -231,10 +231,9 @@ static void finish(SbxFsTask *task, gboolean outcome)
 
 int sbx_fs_tasks_serve(const SbxFsCall *call, gboolean outcome)
 {
-    SbxFsCall *kept = idle_init ? NULL : sbx_fs_call_keep(call);
-    if (!kept)
+    if (idle_init)
         return EBUSY;
-    idle_init = kept;
+    idle_init = sbx_fs_call_keep_inits(call);
     init_thread = call->thread;
     if (current)
         finish(g_steal_pointer(&current), outcome);

@@ -157,13 +157,16 @@ static gboolean move_entry(int from, int to, const char *name, guint depth)
 static gboolean move_entries(int from, int to, guint depth)
 {
     DIR *entries = fdopendir(from);
-    int failure = !entries ? errno : depth > DEPTH_MAX ? ELOOP : 0;
+    if (!entries) {
+        close(from);
+        return FALSE;
+    }
+    int failure = depth > DEPTH_MAX ? ELOOP : 0;
     for (const struct dirent *entry = NULL; !failure && (entry = readdir(entries));)
         if (!g_str_equal(entry->d_name, ".") && !g_str_equal(entry->d_name, "..") &&
             !move_entry(from, to, entry->d_name, depth))
             failure = errno;
-    if (entries)
-        closedir(entries);
+    closedir(entries);
     errno = failure;
     return !failure;
 }

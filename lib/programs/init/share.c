@@ -14,6 +14,10 @@
 
 #define PLACE "/run/sbx/share"
 
+enum {
+    RETRY_US = 20000
+};
+
 static int root = -1;
 static dev_t device;
 
@@ -39,8 +43,13 @@ int sbx_share_connect(GError **error)
 gboolean sbx_share_catch_up(GError **error)
 {
     char nothing[1];
-    return root < 0 || fgetxattr(root, SBX_SHARE_BARRIER, nothing, sizeof nothing) >= 0 ||
-           sbx_fail_errno(error, "cannot bring the shared folders up to date");
+    while (root >= 0 && fgetxattr(root, SBX_SHARE_BARRIER, nothing, sizeof nothing) < 0) {
+        /* The server lets only so many calls wait, and ends each wait in time. */
+        if (errno != EAGAIN)
+            return sbx_fail_errno(error, "cannot bring the shared folders up to date");
+        usleep(RETRY_US);
+    }
+    return TRUE;
 }
 
 gboolean sbx_share_has_device(dev_t other)

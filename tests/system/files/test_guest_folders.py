@@ -37,7 +37,8 @@ def test_it_is_removed_only_when_empty_and_only_a_folder_takes_its_place(fast):
 
 def test_a_folder_can_be_renamed_to_it_and_it_can_be_moved_aside(fast):
     script = """rm -rf modules; mkdir -p draft/sub; echo tag >draft/sub/file; ln -s sub draft/link
-        python3 -c 'import os; os.rename("draft", "modules")'; cat modules/link/file; test ! -e draft
+        python3 -c 'import os; os.rename("draft", "modules")'
+        cat modules/link/file; test ! -e draft
         stat -c %U modules/sub/file; mv modules aside; mkdir modules; cat aside/sub/file"""
     assert fast.sh(f"{script}; {IS_ON_DISK.format('modules')}") == "tag\nagent\ntag\n"
     assert os.listdir(fast.workspace / "modules") == ["hosts"]
@@ -63,4 +64,5 @@ def test_it_moves_with_its_parent_until_the_next_start(fast):
     fast.sh("echo kept >build/out/file; echo inner >target/inner/file; mv build moved")
     assert fast.sh("cat moved/out/file; mkdir build; ls build") == "kept\n"
     fast.restart()
-    assert fast.sh("cat build/out/file target/inner/file; test ! -e moved/out/file") == "kept\ninner\n"
+    assert fast.attempt("test -e moved/out/file").returncode == 1
+    assert fast.sh("cat build/out/file target/inner/file") == "kept\ninner\n"

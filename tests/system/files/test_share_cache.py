@@ -102,8 +102,9 @@ def check_every_kind_of_change(box, seen, changed):
         path.unlink()
         os.utime(changed, ns=(before.st_atime_ns, before.st_mtime_ns))
         inside.comes_to("os.path.exists('file'), os.listdir()", (False, []))
+    path.touch()
     for text in ("one", "two", "six"):
-        rewrite_unseen(path, text) if path.exists() else path.write_text(text)
+        rewrite_unseen(path, text)
         assert box.sh("cat file", "-w", seen) == text
 
 
@@ -181,8 +182,9 @@ def test_a_flood_of_changes_is_all_seen(box, place, is_watched):
     with running(box, place) as inside:
         assert inside("{read(name) for name in os.listdir()}") == {"old"}
         inside(f"{is_watched} and libc.inotify_add_watch(events, b'.', {DELETE})")
-        for number in range(3000):
-            (place / f"old{number}").unlink() if number % 2 else (place / f"old{number}").chmod(0o400)
+        for number in range(0, 3000, 2):
+            (place / f"old{number}").chmod(0o400)
+            (place / f"old{number + 1}").unlink()
         inside.comes_to("[os.stat(name).st_mode & 0o777 for name in os.listdir() "
                         "if os.path.exists(name)].count(0o400), os.path.exists('old2999')",
                         (1500, False))
@@ -210,7 +212,7 @@ def test_lost_events_lose_no_change(home):
 
 
 def count_watches(pid):
-    return sum(path.read_text().count("inotify wd") for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    return subprocess.getoutput(f"cat /proc/{pid}/fdinfo/*").count("inotify wd")
 
 
 @pytest.mark.vm
@@ -271,7 +273,9 @@ def test_no_commit_is_lost_when_both_sides_commit_at_once(box, place):
     # Each commit also changes its side's own file, and takes along whatever else has changed.
     loop = f"""for n in $(seq 25); do
         echo $n >$0.draft; mv $0.draft $0
-        until git add $0 && {GIT} commit -qam "$0 $n" --allow-empty; do sleep 0.0$((RANDOM % 9)); done
+        until git add $0 && {GIT} commit -qam "$0 $n" --allow-empty; do
+            sleep 0.0$((RANDOM % 9))
+        done
         sleep $1
     done 2>>$2"""
     log = box.home.folder / f"{place.name}.log"
@@ -292,13 +296,13 @@ def test_no_commit_is_lost_when_both_sides_commit_at_once(box, place):
 
 @pytest.mark.parametrize("setting", ["index.version=2", "index.version=4", "sha256"])
 def test_gits_index_stays_valid_on_both_sides(box, place, setting):
-    assert os.getuid() != 1000 or pytest.skip("the host's user has the guest's uid")
     git(place, "init", "-q", *["--object-format=sha256"] * (setting == "sha256"))
     git(place, "config", *(setting.split("=") if "=" in setting else ("index.version", "3")))
     write_files(place, {f"folder/{'long' * number}name": "" for number in range(20)})
     git(place, "add", "-A")
     # This command lists each file whose record in the index is out of date, and mends nothing.
-    assert box.sh("git diff-files --name-only; git fsck --no-dangling 2>/dev/null", "-w", place) == ""
+    assert box.sh("git diff-files --name-only; git fsck --no-dangling 2>/dev/null", "-w",
+                  place) == ""
     box.sh("echo inside >added; git add added", "-w", place)
     assert git(place, "diff-files", "--name-only") == git(place, "fsck", "--no-dangling") == ""
     assert f"uid: {os.getuid()}" in git(place, "ls-files", "--debug", "added")

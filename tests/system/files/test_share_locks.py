@@ -17,13 +17,13 @@ from harness import PATIENCE, until
 from isolation import as_root, needs_real_root
 
 COUNT = """
-import fcntl, os, sys
+import fcntl, os, time
 file = os.open("count", os.O_RDWR)
 for _ in range(150):
     fcntl.{0}(file, fcntl.LOCK_EX)
     os.pwrite(file, b"%6d" % (int(os.pread(file, 6, 0)) + 1), 0)
     fcntl.{0}(file, fcntl.LOCK_UN)
-    __import__("time").sleep(0.002)
+    time.sleep(0.002)
 """
 INSERT = """
 import sqlite3, time
@@ -90,7 +90,8 @@ file = open("lock", "w+")
 fcntl.lockf(file, fcntl.LOCK_EX, 10, 10)
 if os.fork() == 0:
     asked = struct.pack("hhqqi", fcntl.F_WRLCK, 0, 0, 0, 0)
-    print(struct.unpack("hhqqi", fcntl.fcntl(file, fcntl.F_GETLK, asked))[2:] == (10, 10, os.getppid()))
+    found = struct.unpack("hhqqi", fcntl.fcntl(file, fcntl.F_GETLK, asked))
+    print(found[2:] == (10, 10, os.getppid()))
     os._exit(0)
 os.wait()
 print("child gone")
@@ -100,7 +101,8 @@ print("closed another")
 sys.stdin.readline()"""
     with begin(box, place, "print()\n" + source) as guest:
         assert [guest.stdout.readline() for _ in range(2)] == ["True\n", "child gone\n"]
-        assert is_free("lockf", place / "lock", 10, 0) and not is_free("lockf", place / "lock", 1, 19)
+        assert is_free("lockf", place / "lock", 10, 0) and not is_free("lockf", place / "lock", 1,
+                                                                       19)
         print(file=guest.stdin, flush=True)
         assert guest.stdout.readline() and is_free("lockf", place / "lock")
 
@@ -109,7 +111,8 @@ def test_a_signal_ends_the_wait_for_a_lock(box, place):
     with (place / "lock").open("w") as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         script = """flock -w 0.3 lock true; echo $?; timeout -s KILL 0.3 flock lock true; echo $?
-            flock lock echo got it & sleep 0.3; kill -STOP $!; sleep 0.3; kill -CONT $!; echo; wait"""
+            flock lock echo got it & sleep 0.3; kill -STOP $!; sleep 0.3; kill -CONT $!
+            echo; wait"""
         with box.begin(f"echo; {script}", "-w", place) as guest:
             assert [guest.stdout.readline() for _ in range(3)] == ["1\n", "137\n", "\n"]
             held.close()
@@ -132,13 +135,13 @@ def test_both_sides_write_one_sqlite_database(box, place):
 
 
 def test_one_side_at_a_time_has_a_database_in_wal_mode(box, place):
-    source = """import sqlite3, subprocess, sys
+    source = f"""import sqlite3, subprocess, sys
 database = sqlite3.connect("db", isolation_level=None)
 database.executescript("pragma journal_mode=wal; create table t(n, filler)")
-for other in [subprocess.Popen([sys.executable, "-c", sys.argv[1]]) for _ in range(2)]:
+for other in [subprocess.Popen([sys.executable, "-c", {INSERT!r}]) for _ in range(2)]:
     assert other.wait() == 0
 print(*database.execute("select count(distinct n) from t").fetchone())
-sys.stdin.readline()""".replace("sys.argv[1]", repr(INSERT))
+sys.stdin.readline()"""
     with begin(box, place, "print()\n" + source) as guest:
         assert guest.stdout.readline() == "80\n", guest.stderr.read()
         # SQLite does not map the index of the log unless it can share this byte.

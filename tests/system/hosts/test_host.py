@@ -143,7 +143,8 @@ def test_the_file_server_has_no_capability_and_the_guests_root_still_ignores_mod
     box.sh("mkdir -p shut/in; echo a >shut/in/file; chmod 0 shut/in/file shut/in shut")
     assert box.attempt("cat shut/in/file").returncode == 1
     assert box.sh("""cd shut/in; echo b >>file; ln -s file link; mkdir new; chmod 0 new; mv new ..
-        cat link; ls; stat -c %a . .. file ../new""", "-u", "root") == "a\nb\nfile\nlink\n0\n0\n0\n0\n"
+        cat link; ls; stat -c %a . .. file ../new""", "-u",
+                  "root") == "a\nb\nfile\nlink\n0\n0\n0\n0\n"
     assert (home.workspace / "shut").stat().st_mode & 0o777 == 0
     pid = box.pid_of("sbx-fs")
     assert os.listdir(f"/proc/{pid}/root/share/0") == [home.workspace.parts[1]]

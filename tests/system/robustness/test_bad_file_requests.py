@@ -35,7 +35,8 @@ def still_serves(guest):
     return guest.ask(v.READ, node, v.transfer(guest.open(node), 0, 100)) == (0, b"shared")
 
 
-@pytest.mark.parametrize("name", ["..", ".", "", "../outside", "/etc", "top/file", "top/", "a" * 256])
+@pytest.mark.parametrize("name",
+                         ["..", ".", "", "../outside", "/etc", "top/file", "top/", "a" * 256])
 def test_a_name_that_is_no_single_entry_is_refused_by_every_request(guest, name):
     top, file = guest.look_up("top"), guest.look_up("top", "file")
     wanted = errno.ENAMETOOLONG if len(name) > 255 else errno.EINVAL
@@ -145,13 +146,15 @@ def test_lengths_that_lie_get_errors(guest):
 def test_a_bad_chain_is_handed_back_unserved(guest):
     data = v.request(v.MKDIR, ROOT_NODE, struct.pack("<2I", 0o755, 0), "made")
     guest.put(v.INPUT, data)
-    question, answer = descriptor(v.INPUT, len(data), v.NEXT, 1), descriptor(v.OUTPUT, 999, v.WRITABLE)
+    question, answer = descriptor(v.INPUT, len(data), v.NEXT, 1), descriptor(v.OUTPUT, 999,
+                                                                             v.WRITABLE)
     for chain in ([descriptor(v.INPUT, len(data), v.NEXT, 0)],
                   [descriptor(v.INPUT, len(data), v.NEXT, v.RING)],
                   [question, descriptor(v.SIZE - 8, 999, v.WRITABLE)],
                   [question, descriptor(2 ** 64 - 8, 999, v.WRITABLE)],
                   [question, descriptor(v.OUTPUT, 2 ** 32 - 1, v.WRITABLE)],
-                  [descriptor(v.OUTPUT, 999, v.WRITABLE | v.NEXT, 1), descriptor(v.INPUT, len(data))],
+                  [descriptor(v.OUTPUT, 999, v.WRITABLE | v.NEXT, 1),
+                   descriptor(v.INPUT, len(data))],
                   [descriptor(v.DESCRIPTORS, 16, v.INDIRECT)],
                   [descriptor(v.DESCRIPTORS + 16, 15, v.INDIRECT), question, answer],
                   [descriptor(v.SIZE, 32, v.INDIRECT)]):
@@ -173,7 +176,8 @@ def test_a_ring_that_overflows_or_lies_outside_memory_is_not_served(guest):
 
 
 @pytest.mark.parametrize("kind, payload, fds", [
-    (v.SET_VRING_NUM, struct.pack("<2I", 2, 64), 0), (v.SET_VRING_NUM, struct.pack("<2I", 1, 63), 0),
+    (v.SET_VRING_NUM, struct.pack("<2I", 2, 64), 0),
+    (v.SET_VRING_NUM, struct.pack("<2I", 1, 63), 0),
     (v.SET_VRING_NUM, struct.pack("<2I", 1, 2048), 0), (v.SET_VRING_ADDR, bytes(12), 0),
     (v.SET_MEM_TABLE, struct.pack("<2I4Q", 1, 0, 0, v.SIZE + 1, 0, 0), 1),
     (v.SET_MEM_TABLE, struct.pack("<2I4Q", 1, 0, 0, 2, 0, 2 ** 64 - 1), 1),
