@@ -63,6 +63,7 @@ static void set_up(void)
     g_assert_cmpint(symlink("../outside", fuzz_get_path("share/l")), ==, 0);
     g_assert_cmpint(symlink("../outside/secret", fuzz_get_path("share/s")), ==, 0);
     sbx_fs_guest_folders_set((const char *[]){"/d/g", NULL});
+    sbx_fs_node_get(FUSE_ROOT_ID)->is_skeleton = TRUE;
     g_assert_true(sbx_fs_reach_set_root(fuzz_get_path("share")));
     /* In a jail, the shares are on other devices than the root. */
     sbx_fs_note_skeleton(&(struct statx){0});

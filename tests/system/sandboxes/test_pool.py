@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import alive, family, until
+from oci import BUSYBOX, Image
 
 
 def spares(home):
@@ -43,6 +44,15 @@ def test_a_spare_has_nothing_and_serves_one_sandbox(home, web):
     home.sbx("pool", "stop")
     until(lambda: not alive(waiting), "the spares have ended")
     assert home.json("pool", "status")["size"] == 0 and box.sh("echo on") == "on\n"
+
+
+@pytest.mark.vm
+def test_a_spare_shows_the_workspace_as_any_images_user(stocked):
+    image = Image(BUSYBOX, config={"User": "1234:77"}).load(stocked, "localhost/other-user")
+    stocked.sbx("pool", "start")
+    (spare,) = spares(stocked)
+    assert stocked.create("box", ".", "-t", image).inspect()["pid"] == spare
+    assert stocked.sbx("exec", "box", "sh", "-c", "touch made; stat -c %u:%g made") == "1234:77\n"
 
 
 @pytest.mark.vm
