@@ -199,6 +199,10 @@ gboolean sbx_options_parse_mount(SbxOptions *options, const char *text, GError *
     if (read_only || (mode && g_ascii_strcasecmp(mode, ":rw") == 0))
         *mode = '\0';
     char *target = g_strrstr(path, ":/");
+    /* A mistyped mode must not become a writable share with an odd name. */
+    if (target && strchr(strrchr(target, '/'), ':'))
+        return sbx_fail(error, SBX_ERROR_INVALID,
+                        "cannot share '%s': only :ro or :rw may follow the target", text);
     if (target)
         *target++ = '\0';
     else if (strchr(path, ':') && access(path, F_OK) < 0)

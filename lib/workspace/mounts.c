@@ -49,7 +49,7 @@ gboolean sbx_mounts_check(const GPtrArray *mounts, const char *const *private_fo
             const SbxMount *other = mounts->pdata[j];
             if (g_str_equal(other->host, mount->host) && other->read_only != mount->read_only)
                 return sbx_fail(error, SBX_ERROR_INVALID,
-                                "%s is shared both read-only and writable", mount->host);
+                                "cannot share %s both read-only and writable", mount->host);
         }
     }
     return TRUE;

@@ -93,8 +93,9 @@ static void follow_share(SbxScan *scan, guint index)
     follow_own(scan, kind, path, mark);
     const SbxMatch *match = scan->matches->pdata[scan->matches->len - 1];
     if (!scan->error && !g_hash_table_contains(match->paths, path))
-        sbx_error_set(&scan->error, SBX_ERROR_INVALID, "cannot share %s: %s", path,
-                      match->unfollowed ? "it has become a symlink" : "it is gone");
+        sbx_error_set(&scan->error, SBX_ERROR_INVALID, "cannot share %s: %s%s", path,
+                      match->unfollowed ? "it has become a symlink" : "it is gone",
+                      index > 0 ? "; restore it, or take it away with sbx umount" : "");
 }
 
 static void follow_rules(SbxScan *scan, int kind, SbxMarkKind mark)

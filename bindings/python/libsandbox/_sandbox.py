@@ -118,9 +118,10 @@ class Sandbox(Asking):
         blocking(self._handle, "sbx_sandbox_add_mount", *arguments, timeout=timeout, cancel=cancel)
 
     def unmount(
-        self, path: StrPath, *, timeout: float | None = None, cancel: Cancel | None = None
+        self, share: StrPath | Mount, *, timeout: float | None = None, cancel: Cancel | None = None
     ) -> None:
         """Stops sharing the path that has this target, or else this path on the host."""
+        path = (share.target or share.path) if isinstance(share, Mount) else share
         blocking(self._handle, "sbx_sandbox_remove_mount", path, timeout=timeout, cancel=cancel)
 
     def copy_in(

@@ -52,18 +52,23 @@ static gboolean add(SbxRecord *record, const void *data, gboolean *changed, GErr
     return *changed;
 }
 
-/* A target wins, since one path of the host can be shared at several. */
-static gboolean find(const GPtrArray *mounts, const char *path, guint *index)
+/* A target wins. Returns the number of shares that the path may mean. */
+static guint find(const GPtrArray *mounts, const char *path, guint *index)
 {
     g_autofree char *target = g_canonicalize_filename(path, NULL);
     g_autofree char *host = sbx_path_resolve(path);
-    for (*index = mounts->len; (*index)-- > 0;)
-        if (g_str_equal(((SbxMount *)mounts->pdata[*index])->target, target))
-            return TRUE;
-    for (*index = mounts->len; (*index)-- > 0;)
-        if (g_str_equal(((SbxMount *)mounts->pdata[*index])->host, host))
-            return TRUE;
-    return FALSE;
+    guint count = 0;
+    for (guint i = 0; i < mounts->len; i++) {
+        const SbxMount *mount = mounts->pdata[i];
+        gboolean is_target = g_str_equal(mount->target, target);
+        if (!is_target && !g_str_equal(mount->host, host))
+            continue;
+        *index = i;
+        if (is_target)
+            return 1;
+        count++;
+    }
+    return count;
 }
 
 static gboolean take_away(SbxRecord *record, const void *data, gboolean *changed, GError **error)
@@ -73,7 +78,11 @@ static gboolean take_away(SbxRecord *record, const void *data, gboolean *changed
     guint index = 0;
     if (!check_lasting(record->options, error))
         return FALSE;
-    if (!find(mounts, change->path, &index))
+    guint count = find(mounts, change->path, &index);
+    if (count > 1)
+        return sbx_fail(error, SBX_ERROR_INVALID, "%s is shared at %u targets; name one of those",
+                        change->path, count);
+    if (count == 0)
         return sbx_fail(error, SBX_ERROR_NOT_FOUND, "sandbox '%s' does not share %s",
                         record->options->name, change->path);
     if (index == 0)

@@ -42,28 +42,44 @@ static char *dup_path(const SbxFsNode *folder, const char *name)
     return g_string_free(path, FALSE);
 }
 
-SbxFsGuestFolder *sbx_fs_guest_folder_get(const SbxFsNode *folder, guint number)
-{
-    g_autofree char *path = dup_path(folder, all[number].name);
-    return g_str_equal(path, all[number].path) ? &all[number] : NULL;
-}
-
 SbxFsGuestFolder *sbx_fs_guest_folder_find(const SbxFsNode *folder, const char *name)
 {
-    for (guint i = 0; i < count; i++)
-        if (g_str_equal(all[i].name, name) && sbx_fs_guest_folder_get(folder, i))
+    for (guint i = 0; i < count; i++) {
+        g_autofree char *path = g_str_equal(all[i].name, name) ? dup_path(folder, name) : NULL;
+        if (g_strcmp0(path, all[i].path) == 0)
             return &all[i];
+    }
     return NULL;
 }
 
-SbxFsNode *sbx_fs_guest_folder_enter(SbxFsNode *folder, const SbxFsGuestFolder *guest_folder)
+char *sbx_fs_guest_folder_dup_step(const SbxFsNode *folder, guint number)
 {
-    SbxFsNode *node = sbx_fs_name_get_node(folder, guest_folder->name);
-    if (node && node->is_guest_folder)
+    g_autofree char *start = all[number].exists ? dup_path(folder, "") : NULL;
+    if (!start || !g_str_has_prefix(all[number].path, start))
+        return NULL;
+    const char *rest = all[number].path + strlen(start);
+    return g_strndup(rest, MIN(strcspn(rest, "/"), NAME_MAX));
+}
+
+gboolean sbx_fs_leads_to_guest_folder(const SbxFsNode *folder, const char *name)
+{
+    for (guint i = 0; i < count; i++) {
+        g_autofree char *step = sbx_fs_guest_folder_dup_step(folder, i);
+        if (step && (!name || g_str_equal(step, name)))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+SbxFsNode *sbx_fs_guest_folder_enter(SbxFsNode *folder, const char *name)
+{
+    SbxFsNode *node = sbx_fs_name_get_node(folder, name);
+    if (node && (node->is_guest_folder || node->is_stand_in))
         return node;
     node = sbx_fs_node_new_ghost(S_IFDIR | 0755);
-    node->is_guest_folder = TRUE;
-    sbx_fs_name_add(folder, guest_folder->name, node);
+    node->is_guest_folder = sbx_fs_guest_folder_find(folder, name) != NULL;
+    node->is_stand_in = !node->is_guest_folder;
+    sbx_fs_name_add(folder, name, node);
     return node;
 }
 

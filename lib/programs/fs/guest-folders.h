@@ -14,11 +14,15 @@ typedef struct {
 void sbx_fs_guest_folders_set(const char *const *paths);
 
 SbxFsGuestFolder *sbx_fs_guest_folder_find(const SbxFsNode *folder, const char *name);
-/* Returns the one that has this number if it is in the folder, and otherwise NULL. */
-SbxFsGuestFolder *sbx_fs_guest_folder_get(const SbxFsNode *folder, guint number);
 guint sbx_fs_guest_folders_count(void);
+/* Returns the name in `folder` that is the guest folder with this number or leads to it, or NULL.
+ */
+char *sbx_fs_guest_folder_dup_step(const SbxFsNode *folder, guint number);
+/* Whether the name leads to a guest folder. Without a name, whether any in the folder does. */
+gboolean sbx_fs_leads_to_guest_folder(const SbxFsNode *folder, const char *name);
 
-SbxFsNode *sbx_fs_guest_folder_enter(SbxFsNode *folder, const SbxFsGuestFolder *guest_folder);
+/* Returns the node of a placeholder, or else of a stand-in for a folder above one. */
+SbxFsNode *sbx_fs_guest_folder_enter(SbxFsNode *folder, const char *name);
 /* Asks init to mount the placeholder's folder. Returns FALSE if it no longer stands for one. */
 gboolean sbx_fs_guest_folder_mount(const SbxFsNode *placeholder);
 

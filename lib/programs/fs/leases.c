@@ -92,7 +92,7 @@ void sbx_fs_lease_entry(SbxFsNode *node, SbxFsName *name, const struct statx *in
     if (name) {
         const SbxFsNode *folder = name->folder;
         gboolean is_objects = folder->git && folder->watch && S_ISDIR(node->mode) && !node->git;
-        name->is_leased = sbx_fs_may_lease_names(folder) || is_objects;
+        name->is_leased = (sbx_fs_may_lease_names(folder) || is_objects) && !node->is_stand_in;
     }
     *out = (struct fuse_entry_out){.nodeid = node->id,
                                    .entry_valid = name && name->is_leased ? LEASE_S : 0,

@@ -11,12 +11,14 @@ enum {
     ANSWER_MAX = 32 << 10
 };
 
-/* The guest folders come first. After number N, the offset is this less N. */
+/* The names that are or lead to guest folders come first. After number N, the offset is this less
+ * N. */
 #define GUEST_FOLDER_OFFSET (G_MAXINT64 - 1)
 
 typedef struct {
     SbxFsNode *folder;
     gboolean has_attributes;
+    gboolean has_steps;
     gsize room;
     gsize size;
     guint8 bytes[ANSWER_MAX];
@@ -45,6 +47,16 @@ static gboolean add(Listing *listing, const char *name, struct fuse_dirent heade
     return TRUE;
 }
 
+static gboolean is_first_with_step(const SbxFsNode *folder, const char *step, guint number)
+{
+    for (guint i = 0; i < number; i++) {
+        g_autofree char *other = sbx_fs_guest_folder_dup_step(folder, i);
+        if (g_strcmp0(step, other) == 0)
+            return FALSE;
+    }
+    return TRUE;
+}
+
 /* Returns the offset at which the host's entries go on, or -1 if the answer is full. */
 static gint64 add_guest_folders(Listing *listing, guint64 offset)
 {
@@ -53,9 +65,9 @@ static gint64 add_guest_folders(Listing *listing, guint64 offset)
     if (offset != 0 && after >= count)
         return (gint64)MIN(offset, G_MAXINT64);
     for (guint i = offset == 0 ? 0 : (guint)after + 1; i < count; i++) {
-        const SbxFsGuestFolder *found = sbx_fs_guest_folder_get(listing->folder, i);
+        g_autofree char *step = sbx_fs_guest_folder_dup_step(listing->folder, i);
         struct fuse_dirent header = {.ino = i + 1, .off = GUEST_FOLDER_OFFSET - i, .type = DT_DIR};
-        if (found && found->exists && !add(listing, found->name, header))
+        if (step && is_first_with_step(listing->folder, step, i) && !add(listing, step, header))
             return -1;
     }
     return 0;
@@ -75,7 +87,9 @@ static gboolean add_hosts_entries(Listing *listing, int fd, gint64 offset)
                 .off = (guint64)found->d_off,
                 .type = found->d_type};
             at += found->d_reclen;
-            if (!sbx_fs_guest_folder_find(listing->folder, found->d_name) &&
+            gboolean is_listed =
+                listing->has_steps && sbx_fs_leads_to_guest_folder(listing->folder, found->d_name);
+            if (!is_listed && !sbx_fs_guest_folder_find(listing->folder, found->d_name) &&
                 !add(listing, found->d_name, header))
                 return TRUE;
         }
@@ -90,13 +104,14 @@ int sbx_fs_list(SbxFsRequest *request)
     sbx_fs_call_find_output(request->call, MIN(request->in.read.size, ANSWER_MAX), &room);
     listing.folder = request->node;
     listing.has_attributes = request->opcode == FUSE_READDIRPLUS;
+    listing.has_steps = sbx_fs_leads_to_guest_folder(request->node, NULL);
     listing.room = room.size;
     listing.size = 0;
     int fd = sbx_fs_reach_listing(request->node);
-    if (fd < 0)
+    if (fd < 0 && !request->node->is_stand_in)
         return errno;
     gint64 offset = add_guest_folders(&listing, request->in.read.offset);
-    if (offset >= 0 && !add_hosts_entries(&listing, fd, offset))
+    if (fd >= 0 && offset >= 0 && !add_hosts_entries(&listing, fd, offset))
         return errno;
     request->node->is_cached = TRUE;
     /* The guest keeps a listing once an empty answer has ended it. An answer that is too short for

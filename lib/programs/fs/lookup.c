@@ -13,15 +13,20 @@ int sbx_fs_find_entry(SbxFsNode *folder, const char *name, gboolean holds,
         return ENOENT;
     struct statx info;
     sbx_autofd int fd = guest_folder ? -1 : sbx_fs_reach_entry(folder, name, &info);
-    SbxFsNode *node = guest_folder ? sbx_fs_guest_folder_enter(folder, guest_folder)
-                      : fd >= 0    ? sbx_fs_node_enter(folder, name, fd, &info)
-                                   : NULL;
+    if (fd < 0 && !guest_folder) {
+        int failure = errno == ESTALE && folder->is_stand_in ? ENOENT : errno;
+        if (failure != ENOENT || !sbx_fs_leads_to_guest_folder(folder, name))
+            return failure;
+    }
+    SbxFsNode *node = fd < 0 ? sbx_fs_guest_folder_enter(folder, name)
+                             : sbx_fs_node_enter(folder, name, fd, &info);
     if (!node)
         return errno;
     /* The caller's next request then reaches this file, even if the host replaces it meanwhile. */
     if (holds && fd >= 0)
         sbx_fs_hold(node, g_steal_fd(&fd));
-    sbx_fs_lease_entry(node, sbx_fs_name_find(folder, name), guest_folder ? NULL : &info, entry);
+    sbx_fs_lease_entry(node, sbx_fs_name_find(folder, name),
+                       node->is_guest_folder || node->is_stand_in ? NULL : &info, entry);
     return 0;
 }
 

@@ -88,16 +88,6 @@ static void note_removed(SbxFsNode *node)
         sbx_fs_node_retire(node);
 }
 
-static gboolean holds_guest_folder(const SbxFsNode *folder)
-{
-    for (guint i = 0; folder && i < sbx_fs_guest_folders_count(); i++) {
-        const SbxFsGuestFolder *found = sbx_fs_guest_folder_get(folder, i);
-        if (found && found->exists)
-            return TRUE;
-    }
-    return FALSE;
-}
-
 int sbx_fs_remove(SbxFsRequest *request)
 {
     SbxFsGuestFolder *guest_folder = sbx_fs_guest_folder_find(request->node, request->name);
@@ -105,12 +95,13 @@ int sbx_fs_remove(SbxFsRequest *request)
     SbxFsNode *node = prepare_removal(request->node, request->name);
     if (guest_folder && (!is_folder || !guest_folder->exists))
         return guest_folder->exists ? EISDIR : ENOENT;
-    if (is_folder && holds_guest_folder(node))
+    if (is_folder && node && sbx_fs_leads_to_guest_folder(node, NULL))
         return ENOTEMPTY;
+    gboolean is_ours = guest_folder || (node && node->is_stand_in);
     int folder = sbx_fs_reach(request->node, TO_CHANGE);
     /* What the host has in a guest folder's place goes only if it is an empty folder. */
     if (folder < 0 ||
-        (unlinkat(folder, request->name, is_folder ? AT_REMOVEDIR : 0) < 0 && !guest_folder))
+        (unlinkat(folder, request->name, is_folder ? AT_REMOVEDIR : 0) < 0 && !is_ours))
         return errno;
     if (guest_folder)
         guest_folder->exists = FALSE;

@@ -321,7 +321,7 @@ static void take_identity(SbxFsNode *node, const SbxFsNode *folder, int fd, stru
     node->identity = identify(folder, info);
     node->is_mount_root = is_mount_root(info);
     node->is_skeleton = sbx_fs_is_skeleton(info);
-    node->is_retired = FALSE;
+    node->is_retired = node->is_stand_in = FALSE;
     if (node->is_mount_root)
         node->identity.mount = node->id;
     else
@@ -344,7 +344,7 @@ gboolean sbx_fs_node_recognize(SbxFsNode *node, int fd, struct statx *info)
         return TRUE;
     }
     if (!S_ISDIR(node->mode) || !S_ISDIR(info->stx_mode) ||
-        !(node->is_skeleton || (folder && folder->is_skeleton)))
+        !(node->is_skeleton || node->is_stand_in || (folder && folder->is_skeleton)))
         return FALSE;
     take_identity(node, folder, fd, info);
     return TRUE;

@@ -5,6 +5,7 @@
 
 #include "base/fd.h"
 #include "programs/fs/loans.h"
+#include "programs/fs/watches.h"
 
 #define BY_PATH (O_PATH | O_NOFOLLOW | O_CLOEXEC)
 
@@ -151,8 +152,19 @@ static int reach_file(SbxFsNode *node)
     return fd < 0 && errno == ESTALE && node->files ? ((SbxFsFile *)node->files->data)->fd : fd;
 }
 
+/* A stand-in is made on the host once something is to be written in it. */
+static void make_real(const SbxFsNode *folder)
+{
+    const SbxFsName *name = folder->is_stand_in ? folder->names : NULL;
+    int parent = name ? sbx_fs_reach(name->folder, S_IWUSR | S_IXUSR) : -1;
+    if (parent >= 0 && mkdirat(parent, name->text, folder->mode & ACCESSPERMS) == 0)
+        sbx_fs_echo_expect(name->folder->id, g_intern_string(name->text), IN_CREATE);
+}
+
 int sbx_fs_reach(SbxFsNode *node, mode_t need)
 {
+    if (need & S_IWUSR)
+        make_real(node);
     errno = ESTALE;
     int fd = node->is_guest_folder ? -1
              : S_ISDIR(node->mode) ? reach_folder(node)

@@ -87,8 +87,8 @@ static gboolean leave_replaced_folder(GError **error)
         return TRUE;
     if (sbx_commands_count_running() > 0)
         return sbx_fail(error, SBX_ERROR_IN_USE,
-                        "the folder %s has been replaced, and commands in sandbox '%s' still work "
-                        "in the old one; wait for them, or run: sbx stop %s",
+                        "the folder %s has been replaced, and sandbox '%s' cannot restart with the "
+                        "new one while commands run in it; wait for them, or run: sbx stop %s",
                         path, sandbox_name(), sandbox_name());
     g_autofree char *shown = sbx_escape(path);
     g_autofree char *text = g_strdup_printf(

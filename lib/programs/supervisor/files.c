@@ -210,6 +210,12 @@ static gboolean is_replaced(void *path, void *value, void *found)
     return stat(path, &is) == 0 && (is.st_dev != was->st_dev || is.st_ino != was->st_ino);
 }
 
+gboolean sbx_files_is_replaced(const char *path)
+{
+    void *was = g_hash_table_lookup(mounted, path);
+    return was && is_replaced((char *)path, was, &path);
+}
+
 const char *sbx_files_find_replaced(void)
 {
     const char *path = NULL;

@@ -21,6 +21,7 @@ gboolean sbx_files_mount_anew(const char *root, const SbxView *extras, GError **
 
 /* A shared folder whose path now leads to another folder than the one that is mounted, or NULL. */
 const char *sbx_files_find_replaced(void);
+gboolean sbx_files_is_replaced(const char *path);
 
 /* Before a command starts, so that it sees what the host has changed. If no other runs, this also
  * covers what could not be covered under a command's feet. */

@@ -87,10 +87,13 @@ gboolean sbx_share_follow_record(GError **error)
                         "a process sandbox cannot change its shared paths while it runs; first "
                         "run: sbx stop %s",
                         name);
-    if (sbx_files_find_replaced())
-        return sbx_fail(error, SBX_ERROR_IN_USE,
-                        "the folder %s has been replaced; first run: sbx stop %s",
-                        sbx_files_find_replaced(), name);
+    /* The guest's mount of such a folder would stay with the old one. */
+    for (guint i = 0; i < stored->options->mounts->len; i++) {
+        const char *path = ((SbxMount *)stored->options->mounts->pdata[i])->host;
+        if (sbx_files_is_replaced(path))
+            return sbx_fail(error, SBX_ERROR_IN_USE,
+                            "the folder %s has been replaced; first run: sbx stop %s", path, name);
+    }
     g_autofree char *next = name_next_root();
     swap_mounts(stored);
     if (!sbx_files_mount_anew(next, extras, error)) {

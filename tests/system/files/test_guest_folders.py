@@ -60,6 +60,17 @@ def test_it_survives_the_host_replacing_its_own(fast, name, replaced):
     assert fast.sh(f"cd {name}/..; ls | grep -cx {name.split('/')[-1]}") == "1\n"
 
 
+def test_it_stays_when_the_host_removes_its_parent(fast):
+    fast.sh("echo kept >build/out/file; touch build/beside")
+    shutil.rmtree(fast.workspace / "build")
+    assert fast.sh("cat build/out/file; ls build; ls | grep -x build") == "kept\nout\nbuild\n"
+    assert not (fast.workspace / "build").exists()
+    fast.sh("echo new >build/beside; test -e build/out/file")
+    assert os.listdir(fast.workspace / "build") == ["beside"]
+    shutil.rmtree(fast.workspace / "build")
+    assert fast.sh("rm -r build; test ! -e build; mkdir -p build/out; ls build/out") == ""
+
+
 def test_it_moves_with_its_parent_until_the_next_start(fast):
     fast.sh("echo kept >build/out/file; echo inner >target/inner/file; mv build moved")
     assert fast.sh("cat moved/out/file; mkdir build; ls build") == "kept\n"

@@ -27,7 +27,8 @@ def test_a_path_comes_and_goes_while_commands_run(home):
 
         assert "No such file" in run(f"cat {data}/file")
         run("exec 4>>log")
-        home.sbx("mount", "box", "../data", "../single:/etc/single:ro")
+        home.sbx("mount", "box", "../data")
+        home.sbx("mount", "box", "../single:/etc/single:ro")
         assert shares(box) == [str(data), "/etc/single"]
         assert run(f"cat {data}/file /etc/single own ../fast/x") == "datasingleownkept\n"
         assert "Read-only" in run("sudo touch /etc/single")
@@ -36,7 +37,8 @@ def test_a_path_comes_and_goes_while_commands_run(home):
         assert "Read-only" in run(f"echo x >{data}/.git/config")
         assert run(f"exec 3>>{data}/file; echo -n ' more' >&3") == ""
 
-        home.sbx("umount", "box", "../data", "/etc/single")
+        home.sbx("umount", "box", "../data")
+        home.sbx("umount", "box", "/etc/single")
         assert shares(box) == [] and "No such file" in run(f"ls {data} /etc/single")
         assert "Bad file descriptor" in run("echo late >&3")
         assert run("echo whole >&4; cat own log") == "ownwhole\n"
@@ -99,10 +101,33 @@ def test_a_process_sandbox_changes_only_while_it_is_stopped(home, home_client):
     (("mount", "box", "absent"), "No such file"), (("mount", "box", "."), "already shared"),
     (("mount", "box", "..:/usr"), "needs its own /usr"), (("mount", "box", "/proc"), "processes"),
     (("mount", "box", "../home"), "keeps its own files"), (("mount", "nobody", "."), "nobody"),
+    (("mount", "box", ".:/x:readonly"), "only :ro"), (("mount", "box", ".:/x:ro,z"), "only :ro"),
     (("umount", "box", "."), "is the workspace"), (("umount", "box", "/data"), "does not share")])
 def test_a_bad_change_is_refused_and_changes_nothing(home, args, cause):
     box = home.create("box", ".", "--no-start")
     assert cause in home.refusal(*args) and shares(box) == []
+
+
+def test_a_path_with_several_targets_is_removed_by_its_target(home):
+    write_files(home.folder, {"data/file": ""})
+    box = home.create("box", ".", "../data:/one", "../data:/two", "--no-start")
+    assert "at 2 targets" in home.refusal("umount", "box", "../data")
+    home.sbx("umount", "box", "/one")
+    home.sbx("umount", "box", "../data")
+    assert shares(box) == []
+
+
+@pytest.mark.vm
+def test_a_share_that_the_host_has_replaced_can_be_mounted_anew_while_a_job_runs(home):
+    write_files(home.workspace, {"dist/file": "old", "new/file": "new"})
+    box = home.create("box", ".", "dist:/dist")
+    home.sbx("exec", "-d", "box", "sleep", "600")
+    (home.workspace / "dist").rename(home.workspace / "old")
+    (home.workspace / "new").rename(home.workspace / "dist")
+    assert "has been replaced" in home.refusal("mount", "box", "old:/old")
+    home.sbx("umount", "box", "/dist")
+    home.sbx("mount", "box", "dist:/dist")
+    assert box.sh("cat /dist/file; grep -lx sleep /proc/*/comm | wc -l") == "new1\n"
 
 
 def test_a_branch_is_not_given_a_way_to_write_its_repository(home, repo):
