@@ -14,7 +14,8 @@ static const char calls[] =
     "fstatfs readlinkat mkdirat mknodat symlinkat linkat unlinkat renameat renameat2 chmod "
     "fchmodat "
     "truncate ftruncate utimensat fallocate copy_file_range fsync fdatasync flock fcntl dup "
-    "getxattr listxattr setxattr removexattr inotify_add_watch inotify_rm_watch "
+    "faccessat faccessat2 getxattr listxattr setxattr removexattr inotify_add_watch "
+    "inotify_rm_watch "
     /* QEMU and the supervisor */
     "accept4 recvmsg recvfrom sendmsg sendto poll ppoll "
     /* the C library and its threads */

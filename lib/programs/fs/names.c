@@ -41,10 +41,12 @@ static int make(const SbxFsRequest *request, int folder)
         return mkdirat(folder, request->name, sbx_fs_safe_mode(request->in.mkdir.mode));
     if (request->opcode == FUSE_SYMLINK)
         return symlinkat(request->text, folder, request->name);
-    errno = EPERM;
-    if (type != S_IFREG && type != S_IFIFO && type != S_IFSOCK)
-        return -1;
-    return mknodat(folder, request->name, type | sbx_fs_safe_mode(request->in.mknod.mode), 0);
+    if (type == S_IFREG || type == S_IFIFO || type == S_IFSOCK)
+        return mknodat(folder, request->name, type | sbx_fs_safe_mode(request->in.mknod.mode), 0);
+    /* As in the kernel, a folder that cannot be written is the first reason. */
+    if (faccessat(folder, ".", W_OK, 0) == 0)
+        errno = EPERM;
+    return -1;
 }
 
 int sbx_fs_make(SbxFsRequest *request)

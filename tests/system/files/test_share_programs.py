@@ -61,6 +61,13 @@ def project(module_home, docker_image, watcher_packages):
                               "-t", "default-docker")
 
 
+def await_watch(project):
+    """A save is missed on any disk while the program has yet to watch the file's new inode."""
+    inode = int(project.sh("stat -c %i src/main.js"))
+    until(lambda: f" ino:{inode:x} " in project.attempt("cat /proc/*/fdinfo/*").stdout,
+          "the file is watched")
+
+
 def test_nodemon_restarts_after_each_way_of_saving(project):
     script = "exec node /tools/node_modules/nodemon/bin/nodemon.js src/main.js >/tmp/nodemon.log"
     with project.begin(f"echo; {script}") as nodemon:
@@ -68,6 +75,7 @@ def test_nodemon_restarts_after_each_way_of_saving(project):
             for count, save in enumerate((save_in_place, save_by_rename, save_like_vim) * 2, 1):
                 until(lambda: project.sh("cat /tmp/nodemon.log").count("clean exit") >= count,
                       "nodemon waits")
+                await_watch(project)
                 save(project.workspace / "src/main.js", f"console.log('run {count}.')\n")
                 until(lambda: f"run {count}." in project.sh("cat /tmp/nodemon.log"), "it restarts")
         finally:
@@ -84,7 +92,8 @@ def test_vite_serves_the_new_module_after_each_way_of_saving(project):
             until(fetch, "vite listens", 180)
             # Vite serves a module from its memory until its watcher tells of a change.
             for count, save in enumerate((save_in_place, save_by_rename, save_like_vim) * 2):
+                await_watch(project)
                 save(project.workspace / "src/main.js", f"console.log('served {count}.')\n")
-                until(lambda: f"served {count}." in fetch(), "vite has reloaded")
+                until(lambda: f"served {count}." in fetch(), f"vite has save number {count}")
         finally:
             vite.terminate()

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import time
 
 import pytest
 
@@ -74,6 +75,8 @@ assert libc.setns(namespace, 0) == 0
 assert all(libc.umount2(os.fsencode(path), 2) == 0 for path in sys.argv[2:])"""
     paths = [f"{root}{home.workspace}/{name}" for name in ("key", "docs", "file")]
     run_as_root("python3", "-c", unmount, f"/proc/{pid}/ns/mnt", *paths)
+    # A VM's file server holds descriptors from those mounts for a moment.
+    time.sleep(0.2)
     # The running proxy is not told of this edit.
     record = json.loads((box.folder / "sandbox.json").read_text())
     record["network"]["deny"] = ["one.test"]

@@ -140,12 +140,12 @@ def test_the_first_releases_default_of_all_cpus_counts_as_not_chosen(home):
 @pytest.mark.vm
 def test_the_file_server_has_no_capability_and_the_guests_root_still_ignores_modes(home):
     box = home.create("box", ".")
-    box.sh("mkdir -p shut/in; echo a >shut/in/file; chmod 0 shut/in/file shut/in shut")
-    assert box.attempt("cat shut/in/file").returncode == 1
-    assert box.sh("""cd shut/in; echo b >>file; ln -s file link; mkdir new; chmod 0 new; mv new ..
-        cat link; ls; stat -c %a . .. file ../new""", "-u",
-                  "root") == "a\nb\nfile\nlink\n0\n0\n0\n0\n"
-    assert (home.workspace / "shut").stat().st_mode & 0o777 == 0
+    box.sh("mkdir -p shut/in; echo a >shut/in/file; chmod 0 shut/in/file; chmod 555 shut/in shut")
+    assert box.attempt("cat shut/in/file || touch shut/new").returncode == 1
+    script = """cd shut/in; echo b >>file; ln -s file link; mkdir -m 500 new; mv new ..
+        cat link; stat -c %a . .. file ../new"""
+    assert box.sh(script, "-u", "root").split() == ["a", "b", "555", "555", "0", "500"]
+    assert (home.workspace / "shut").stat().st_mode & 0o777 == 0o555
     pid = box.pid_of("sbx-fs")
     assert os.listdir(f"/proc/{pid}/root/share/0") == [home.workspace.parts[1]]
     status = Path(f"/proc/{pid}/status").read_text()
