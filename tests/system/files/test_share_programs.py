@@ -18,8 +18,11 @@ EXCUSED = {"agent": "chown|isgid", "root": "chown|isgid|(owner|group)_no_follow|
 
 
 def run_suite(box, folder, user):
-    box.attempt(f"mkdir {folder}; cd {folder}; TMPDIR=$PWD python3 -m test --tempdir $PWD "
-                f"--junit-xml /tmp/{user}.xml {MODULES}", "-u", user, patience=1000)
+    # The tests of timers use no file, and fail on a busy machine.
+    run = box.attempt(f"mkdir {folder}; cd {folder}; TMPDIR=$PWD python3 -m test --tempdir $PWD "
+                      f"-W -i '*Timerfd*' --junit-xml /tmp/{user}.xml {MODULES}",
+                      "-u", user, patience=1000)
+    print(*re.findall(r"^ERROR: .*?\n\n", run.stdout + run.stderr, re.M | re.S)[:3])
     cases = ElementTree.fromstring(box.sh(f"cat /tmp/{user}.xml")).iter("testcase")
     return {case.get("name"): [each.tag for each in case if not each.tag.startswith("system")]
             for case in cases if case.get("name")}
