@@ -88,7 +88,7 @@ int sbx_fs_write(SbxFsRequest *request)
 
 int sbx_fs_fsync(SbxFsRequest *request)
 {
-    int fd = request->file ? request->file->fd : sbx_fs_reach_listing(request->node);
+    int fd = request->file ? request->file->fd : sbx_fs_reach_listing(request->node, FALSE);
     if (fd < 0)
         return errno == ESTALE && !request->node->names ? sbx_fs_answer(request->call, NULL, 0)
                                                         : errno;

@@ -107,10 +107,12 @@ int sbx_fs_list(SbxFsRequest *request)
     listing.has_steps = sbx_fs_leads_to_guest_folder(request->node, NULL);
     listing.room = room.size;
     listing.size = 0;
-    int fd = sbx_fs_reach_listing(request->node);
+    guint64 asked = request->in.read.offset;
+    gboolean is_at_start = asked == 0 || GUEST_FOLDER_OFFSET - asked < sbx_fs_guest_folders_count();
+    int fd = sbx_fs_reach_listing(request->node, is_at_start);
     if (fd < 0 && !request->node->is_stand_in)
         return errno;
-    gint64 offset = add_guest_folders(&listing, request->in.read.offset);
+    gint64 offset = add_guest_folders(&listing, asked);
     if (fd >= 0 && offset >= 0 && !add_hosts_entries(&listing, fd, offset))
         return errno;
     request->node->is_cached = TRUE;

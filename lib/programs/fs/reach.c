@@ -174,13 +174,15 @@ int sbx_fs_reach(SbxFsNode *node, mode_t need)
     return fd;
 }
 
-int sbx_fs_reach_listing(SbxFsNode *folder)
+int sbx_fs_reach_listing(SbxFsNode *folder, gboolean needs_new)
 {
     int fd = sbx_fs_reach(folder, S_IRUSR);
     if (fd < 0)
         return -1;
     if (!folder->hold && (fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0)
         sbx_fs_hold(folder, fd);
+    if (folder->hold && needs_new)
+        sbx_fd_close(&folder->hold->listing);
     if (folder->hold && folder->hold->listing < 0)
         folder->hold->listing = sbx_fs_reopen(fd, O_RDONLY | O_DIRECTORY);
     return folder->hold ? folder->hold->listing : -1;

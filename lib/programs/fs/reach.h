@@ -11,8 +11,9 @@ gboolean sbx_fs_reach_set_root(const char *path);
 
 /* `need` has the owner's permission bits that the caller will use (loans.h). */
 int sbx_fs_reach(SbxFsNode *node, mode_t need);
-/* Returns a descriptor that a folder can be listed from. */
-int sbx_fs_reach_listing(SbxFsNode *folder);
+/* Returns a descriptor that a folder can be listed from. A listing from the start needs a new one,
+ * since ext4 finds nothing through one that was first read at the end. */
+int sbx_fs_reach_listing(SbxFsNode *folder, gboolean needs_new);
 
 /* Opens a file for reading in one step, which is quicker, if its first name still leads to it. The
  * caller owns this descriptor. */

@@ -95,6 +95,18 @@ def test_the_guest_hears_nothing_of_a_folder_that_has_left_the_share(guest):
     assert b"private-name" not in tasks
 
 
+def test_a_listing_is_whole_after_a_slow_one_has_ended(guest):
+    top = guest.look_up("top")
+    whole = rest = guest.ask(v.READDIR, top, v.transfer(0, 0, 4096))[1]
+    while rest:
+        _, end, size = struct.unpack_from("<2QI", rest)
+        rest = rest[24 + (size + 7) // 8 * 8:]
+    # The server closes the folder meanwhile, so its next descriptor starts at the end.
+    time.sleep(0.3)
+    assert guest.ask(v.READDIR, top, v.transfer(0, end, 4096)) == (0, b"")
+    assert guest.ask(v.READDIR, top, v.transfer(0, 0, 4096))[1] == whole and b"file" in whole
+
+
 def test_stale_and_invented_numbers_get_errors(guest):
     node, other = guest.look_up("top", "file"), guest.look_up("top", "folder", "inner")
     file = guest.open(node)
