@@ -81,7 +81,7 @@
 
 /* ---- From the supervisor to sbx-fs, which also gets "configure" and "refresh". ---- */
 /* The first has path (the view's root), paths (the guest folders), uid, gid, host-uid and host-gid.
- * The second has the paths that were mounted on. */
+ * The second has the paths that were mounted on. All three list their hidden paths in hidden. */
 #define SBX_MSG_CHANGE_VIEW "change-view" /* path */
 
 /* ---- From sbx-vmm to the supervisor. ---- */
@@ -141,6 +141,7 @@
 #define SBX_KEY_FLAGS "flags"
 #define SBX_KEY_GID "gid"
 #define SBX_KEY_HAS_TOP "has-top"
+#define SBX_KEY_HIDDEN "hidden"
 #define SBX_KEY_HOOK "hook"
 #define SBX_KEY_HOST_GID "host-gid"
 #define SBX_KEY_HOST_PORTS "host-ports"

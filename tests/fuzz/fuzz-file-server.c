@@ -181,7 +181,7 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
         else if (length > 0 && !memmem(part, length, SECRET, strlen(SECRET)))
             send_request(part, length);
         if (length > 0)
-            sbx_fs_git_index_translate(part, length, sbx_fs_host_owner, sbx_fs_guest_owner);
+            sbx_fs_git_index_translate(part, length, SBX_FS_FOR_GUEST);
     }
     sbx_fs_forget_guest();
     sbx_fs_vhost_reset();

@@ -1,6 +1,7 @@
 """A real terminal for sbx to run on."""
 
 import fcntl
+import itertools
 import os
 import pty
 import select
@@ -11,6 +12,8 @@ import time
 from contextlib import contextmanager
 
 from harness import PATIENCE, until
+
+TMUX_NUMBERS = itertools.count()
 
 
 class Terminal:
@@ -51,15 +54,21 @@ class Terminal:
 @contextmanager
 def tmux(home, *args):
     """Yields what runs a command of tmux's, in which sbx runs on a terminal of 80 by 24."""
-    def run(*words):
-        command = ["tmux", "-u", "-S", home.folder / "tmux", "-f", "/dev/null", *words]
-        return subprocess.run(command, env=home.env | {"LANG": "C.UTF-8"}, text=True,
+    # A server that is ending would hang up on the next one's first client.
+    socket = home.folder / f"tmux{next(TMUX_NUMBERS)}"
+
+    def run(*words, check=False):
+        command = ["tmux", "-u", "-S", socket, "-f", "/dev/null", *words]
+        return subprocess.run(command, env=home.env | {"LANG": "C.UTF-8"}, text=True, check=check,
                               capture_output=True, cwd=home.workspace).stdout
 
     line = shlex.join(map(str, [*home.program, *args]))
-    run("new", "-d", "-x", "80", "-y", "24", f"{line}; echo status $?; sleep 999")
+    run("new", "-d", "-x", "80", "-y", "24", f"{line}; echo status $?; sleep 999", check=True)
     try:
         yield run
+    except AssertionError as error:
+        error.add_note(f"The screen shows:\n{run('capture-pane', '-p')}")
+        raise
     finally:
         run("kill-server")
         until(lambda: not run("ls"), "tmux has ended")

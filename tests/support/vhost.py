@@ -119,8 +119,8 @@ class Guest:
         assert size == length <= room
         return -error, self.memory[OUTPUT + 16:OUTPUT + size]
 
-    def ask(self, *args, **options):
-        return self.send(request(*args, **options))
+    def ask(self, *args, room=0x2000, **options):
+        return self.send(request(*args, **options), room)
 
     def look_up(self, *names):
         node = ROOT_NODE

@@ -1,6 +1,6 @@
 # Some tests are of a program's own file, which is in no layer.
 borrowed = {
-  'confine': '../../lib/programs/supervisor/launch-check.c',
+  'confine': ['../../lib/programs/fs/confine.c', '../../lib/programs/supervisor/launch-check.c'],
   'human': '../../cli/human.c',
 }
 foreach name : [

@@ -1,12 +1,16 @@
 #include <errno.h>
 #include <sched.h>
 #include <spawn.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "jail/seccomp.h"
+#include "programs/fs/confine.h"
 #include "programs/supervisor/launch-check.h"
 #include "workspace/worktree.h"
 
@@ -43,6 +47,39 @@ static void test_supervisor(void)
     _exit(0);
 }
 
+static void test_file_server(void)
+{
+    if (!g_test_subprocess()) {
+        g_test_trap_subprocess(NULL, 0, G_TEST_SUBPROCESS_DEFAULT);
+        g_test_trap_assert_passed();
+        return;
+    }
+    /* Unconfined, each call hears that its arguments are bad. */
+    static const long calls[][4] = {
+        {SYS_execve},
+        {SYS_socket, -1},
+        {SYS_connect, -1},
+        {SYS_mount},
+        {SYS_fchownat, -1},
+        {SYS_ptrace, -1},
+        {SYS_kill, G_MAXINT},
+        {SYS_ioctl, -1, TIOCSTI},
+        {SYS_clone, CLONE_NEWNS | CLONE_FS},
+        {SYS_mmap, 0, 0, PROT_EXEC},
+        {SYS_mprotect, 1, 0, PROT_EXEC},
+    };
+    for (int is_confined = FALSE; is_confined <= TRUE; is_confined++) {
+        g_assert_true(!is_confined || sbx_fs_confine(NULL));
+        for (gsize i = 0; i < G_N_ELEMENTS(calls); i++) {
+            g_assert_cmpint(syscall(calls[i][0], calls[i][1], calls[i][2], calls[i][3], 0, 0, 0),
+                            ==, -1);
+            g_assert_cmpint(errno == ENOSYS, ==, is_confined);
+        }
+    }
+    g_assert_true(syscall(SYS_mmap, 0, 0, PROT_READ, 0, 0, 0) < 0 && errno != ENOSYS);
+    syscall(SYS_exit_group, 0);
+}
+
 static void test_launcher(void)
 {
     static const char *const harmful[] = {"LD_PRELOAD=/tmp/a.so", "BASH_ENV=/tmp/a", "PATH=/tmp",
@@ -65,6 +102,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/confine/supervisor", test_supervisor);
+    g_test_add_func("/confine/file-server", test_file_server);
     g_test_add_func("/confine/launcher", test_launcher);
     return g_test_run();
 }

@@ -9,6 +9,7 @@
 #include "programs/fs/leases.h"
 #include "programs/fs/reach.h"
 #include "programs/fs/request.h"
+#include "programs/fs/revalidation.h"
 #include "programs/fs/tasks.h"
 #include "programs/fs/watches.h"
 
@@ -116,8 +117,9 @@ static int serve_roots_attribute(SbxFsRequest *request)
     gboolean is_yes = g_str_equal(request->text, SBX_SHARE_NEXT_AFTER_YES);
     if (is_yes || g_str_equal(request->text, SBX_SHARE_NEXT_AFTER_NO))
         return sbx_fs_tasks_serve(request->call, is_yes);
-    return g_str_equal(request->text, SBX_SHARE_BARRIER) ? sbx_fs_answer_when_quiet(request->call)
-                                                         : ENODATA;
+    return g_str_equal(request->text, SBX_SHARE_BARRIER)
+               ? sbx_fs_answer_when_revalidated(request->call)
+               : ENODATA;
 }
 
 int sbx_fs_getxattr(SbxFsRequest *request)

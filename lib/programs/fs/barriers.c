@@ -19,11 +19,8 @@ typedef struct {
 
 static GQueue barriers = G_QUEUE_INIT;
 
-static Barrier *add(SbxFsCall *call, guint64 number)
+static Barrier *add(SbxFsCall *kept, guint64 number)
 {
-    SbxFsCall *kept = call->is_kept ? call : sbx_fs_call_keep(call);
-    if (!kept)
-        return NULL;
     Barrier *barrier = g_new(Barrier, 1);
     *barrier = (Barrier){kept, number, g_get_monotonic_time()};
     g_queue_push_tail(&barriers, barrier);
@@ -33,10 +30,11 @@ static Barrier *add(SbxFsCall *call, guint64 number)
 int sbx_fs_barrier_add(SbxFsCall *call, guint64 number, int error_number, const void *body,
                        gsize size)
 {
-    Barrier *barrier = add(call, number);
+    SbxFsCall *kept = call->is_kept ? call : sbx_fs_call_keep(call);
     /* What the answer reports has been done, so it cannot become a failure. */
-    if (!barrier)
+    if (!kept)
         return error_number ? error_number : sbx_fs_answer(call, body, size);
+    Barrier *barrier = add(kept, number);
     g_assert(size <= sizeof barrier->body);
     barrier->error_number = error_number;
     barrier->size = size;
@@ -45,12 +43,9 @@ int sbx_fs_barrier_add(SbxFsCall *call, guint64 number, int error_number, const 
     return 0;
 }
 
-int sbx_fs_barrier_add_strict(SbxFsCall *call, guint64 number)
+void sbx_fs_barrier_add_strict(SbxFsCall *kept, guint64 number)
 {
-    Barrier *barrier = add(call, number);
-    if (barrier)
-        barrier->is_strict = TRUE;
-    return barrier ? 0 : EAGAIN;
+    add(kept, number)->is_strict = TRUE;
 }
 
 gboolean sbx_fs_barriers_await_replays(void)

@@ -3,12 +3,11 @@
 
 #include "programs/fs/call.h"
 
-/* A barrier waits for the tasks whose numbers are below `number`. Each returns 0 or an errno value.
- */
+/* A barrier waits for the tasks whose numbers are below `number`. Returns 0 or an errno value. */
 int sbx_fs_barrier_add(SbxFsCall *call, guint64 number, int error_number, const void *body,
                        gsize size);
 /* This one also waits for replays, for a while, and fails if the refreshes never end. */
-int sbx_fs_barrier_add_strict(SbxFsCall *call, guint64 number);
+void sbx_fs_barrier_add_strict(SbxFsCall *kept, guint64 number);
 gboolean sbx_fs_barriers_await_replays(void);
 
 /* Takes the numbers of the oldest tasks that are not done. Returns when it is next due. */

@@ -4,9 +4,12 @@
 
 #include "programs/fs/events.h"
 #include "programs/fs/guest-folders.h"
+#include "programs/fs/hidden.h"
 #include "programs/fs/loans.h"
+#include "programs/fs/lost.h"
 #include "programs/fs/reach.h"
 #include "programs/fs/request.h"
+#include "programs/fs/revalidation.h"
 #include "programs/fs/tasks.h"
 #include "programs/fs/watches.h"
 #include "programs/fs/workers.h"
@@ -51,6 +54,7 @@ typedef struct {
 void sbx_fs_forget_guest(void)
 {
     sbx_fs_workers_stop();
+    sbx_fs_revalidation_clear();
     sbx_fs_tasks_clear();
     sbx_fs_files_close_all();
     sbx_fs_let_go_all();
@@ -172,7 +176,11 @@ static int serve(const SbxFsRequest *parsed)
     if (request.node && request.node->is_guest_folder && request.opcode != FUSE_FORGET &&
         sbx_fs_guest_folder_mount(request.node))
         return sbx_fs_answer_when_fresh(request.call, ESTALE, NULL, 0);
-    return operations[request.opcode].serve(&request);
+    const Operation *operation = &operations[request.opcode];
+    if (request.name && request.opcode != FUSE_LOOKUP &&
+        sbx_fs_is_hidden(request.node, request.name))
+        return operation->serve == sbx_fs_remove || request.to_name ? EBUSY : EACCES;
+    return operation->serve(&request);
 }
 
 static int serve_patiently(SbxFsRequest *request)
@@ -183,6 +191,9 @@ static int serve_patiently(SbxFsRequest *request)
     int failure = serve(request);
     /* The host may have moved a folder on the way just now. */
     if (failure == ESTALE && sbx_fs_events_drain())
+        failure = serve(request);
+    if (failure == ESTALE && request->node && !sbx_fs_get_task(request->call->thread) &&
+        sbx_fs_find_lost(request->node))
         failure = serve(request);
     if (failure == EACCES) {
         sbx_fs_loans_begin();

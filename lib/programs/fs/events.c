@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "programs/fs/guest-folders.h"
+#include "programs/fs/lost.h"
 #include "programs/fs/reach.h"
 #include "programs/fs/tasks.h"
 #include "programs/fs/watches.h"
@@ -118,7 +119,8 @@ static gboolean note(const struct inotify_event *event)
         (event->len > 0 && sbx_fs_guest_folder_find(folder, event->name)))
         return FALSE;
     /* The guest must not learn what happens in a folder that has left the share. */
-    if (event->mask & IN_IGNORED || !sbx_fs_node_has_path(folder))
+    if (event->mask & IN_IGNORED ||
+        !(sbx_fs_node_has_path(folder) || sbx_fs_find_lost_if_cheap(folder)))
         end_watch(folder);
     else if (event->len == 0)
         sbx_fs_refresh_node(folder);

@@ -1,6 +1,7 @@
 /* The format is in git's gitformat-index(5). */
 #include "programs/fs/git-index.h"
 
+#include <arpa/inet.h>
 #include <fcntl.h>
 
 #include "base/fd.h"
@@ -90,27 +91,49 @@ static void compute_digest(GChecksumType type, const guint8 *bytes, gsize size, 
     g_checksum_get_digest(checksum, digest, &digest_size);
 }
 
-static gboolean translate_entry(guint8 *place, SbxFsOwner from, SbxFsOwner to)
+/* The guest sees every other id as nobody's. That is taken to be the last such id in an index, as
+ * in a team's folder. If it is not, git reads those files once more. */
+static guint32 translate_id(guint32 id, guint32 host, guint32 guest, guint32 *other, SbxFsSide to)
 {
-    Entry old;
-    memcpy(&old, place, sizeof old);
-    Entry entry = old;
-    /* Git has not looked at this file yet. */
-    if (!entry.inode && !entry.times[0])
-        return FALSE;
-    entry.uid = entry.uid == GUINT32_TO_BE(from.uid) ? GUINT32_TO_BE(to.uid) : entry.uid;
-    entry.gid = entry.gid == GUINT32_TO_BE(from.gid) ? GUINT32_TO_BE(to.gid) : entry.gid;
-    memcpy(place, &entry, sizeof entry);
-    return entry.uid != old.uid || entry.gid != old.gid;
+    if (to == SBX_FS_FOR_HOST)
+        return id == guest ? host : id == SBX_FS_NOBODY ? *other : id;
+    if (id == host)
+        return guest;
+    *other = id;
+    return SBX_FS_NOBODY;
 }
 
-gboolean sbx_fs_git_index_translate(guint8 *bytes, gsize size, SbxFsOwner from, SbxFsOwner to)
+/* Returns whether any entry has ids to change. */
+static gboolean translate_entries(guint8 *bytes, const GArray *offsets, SbxFsSide to,
+                                  gboolean is_dry_run)
+{
+    static SbxFsOwner other = {SBX_FS_NOBODY, SBX_FS_NOBODY};
+    const SbxFsOwner host = sbx_fs_host_owner;
+    const SbxFsOwner guest = sbx_fs_guest_owner;
+    gboolean differs = FALSE;
+    for (guint i = 0; i < offsets->len; i++) {
+        guint8 *place = bytes + g_array_index(offsets, gsize, i);
+        Entry entry;
+        memcpy(&entry, place, sizeof entry);
+        /* Git has not looked at this file yet. */
+        if (!entry.inode && !entry.times[0])
+            continue;
+        entry.uid = htonl(translate_id(ntohl(entry.uid), host.uid, guest.uid, &other.uid, to));
+        entry.gid = htonl(translate_id(ntohl(entry.gid), host.gid, guest.gid, &other.gid, to));
+        differs |= memcmp(place, &entry, sizeof entry) != 0;
+        if (!is_dry_run)
+            memcpy(place, &entry, sizeof entry);
+    }
+    return differs;
+}
+
+gboolean sbx_fs_git_index_translate(guint8 *bytes, gsize size, SbxFsSide to)
 {
     static const GChecksumType types[] = {G_CHECKSUM_SHA1, G_CHECKSUM_SHA256};
     for (gsize i = 0; i < G_N_ELEMENTS(types); i++) {
         gsize digest_size = (gsize)g_checksum_type_get_length(types[i]);
         g_autoptr(GArray) offsets = find_entries(bytes, size, digest_size);
-        if (!offsets)
+        if (!offsets || !translate_entries(bytes, offsets, to, TRUE))
             continue;
         /* With index.skipHash, git leaves the checksum as zeros. */
         guint8 *stored = bytes + size - digest_size;
@@ -120,28 +143,25 @@ gboolean sbx_fs_git_index_translate(guint8 *bytes, gsize size, SbxFsOwner from, 
             compute_digest(types[i], bytes, size - digest_size, digest);
         if (memcmp(stored, digest, digest_size) != 0)
             continue;
-        gboolean has_changed = FALSE;
-        for (guint j = 0; j < offsets->len; j++)
-            has_changed |= translate_entry(bytes + g_array_index(offsets, gsize, j), from, to);
-        if (has_changed && is_summed)
+        translate_entries(bytes, offsets, to, FALSE);
+        if (is_summed)
             compute_digest(types[i], bytes, size - digest_size, stored);
-        return has_changed;
+        return TRUE;
     }
     return FALSE;
 }
 
 gboolean sbx_fs_is_git_index(const SbxFsNode *folder, const char *name)
 {
-    return folder->git == SBX_FS_GIT_TOP && g_str_equal(name, "index") &&
-           memcmp(&sbx_fs_host_owner, &sbx_fs_guest_owner, sizeof(SbxFsOwner)) != 0;
+    return folder->git == SBX_FS_GIT_TOP && g_str_equal(name, "index");
 }
 
-static GBytes *read_translated(int fd, const struct statx *info, SbxFsOwner from, SbxFsOwner to)
+static GBytes *read_translated(int fd, const struct statx *info, SbxFsSide to)
 {
     gsize size = info->stx_size;
     g_autofree guint8 *bytes = size <= INDEX_MAX ? g_malloc(size) : NULL;
     if (!bytes || pread(fd, bytes, size, 0) != (ssize_t)size ||
-        !sbx_fs_git_index_translate(bytes, size, from, to))
+        !sbx_fs_git_index_translate(bytes, size, to))
         return NULL;
     return g_bytes_new_take(g_steal_pointer(&bytes), size);
 }
@@ -167,7 +187,7 @@ GBytes *sbx_fs_git_index_load(const SbxFsFile *file)
     last.inode = info.stx_ino;
     last.stamp = stamp;
     last.file = g_get_real_time() - stamp.ctime / 1000 > (gint64)2 * G_USEC_PER_SEC ? 0 : file->id;
-    bytes = read_translated(file->fd, &info, sbx_fs_host_owner, sbx_fs_guest_owner);
+    bytes = read_translated(file->fd, &info, SBX_FS_FOR_GUEST);
     return bytes;
 }
 
@@ -178,7 +198,7 @@ void sbx_fs_git_index_store(SbxFsNode *node)
     if (!sbx_fs_examine(fd, &info))
         return;
     sbx_fs_echo_expect(node->id, NULL, IN_MODIFY | IN_CLOSE_WRITE);
-    g_autoptr(GBytes) bytes = read_translated(fd, &info, sbx_fs_guest_owner, sbx_fs_host_owner);
+    g_autoptr(GBytes) bytes = read_translated(fd, &info, SBX_FS_FOR_HOST);
     if (!bytes)
         return;
     sbx_fd_write_all(fd, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));

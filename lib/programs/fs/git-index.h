@@ -6,7 +6,11 @@
 
 #include "programs/fs/leases.h"
 
-/* Returns FALSE if the user has the same ids on both sides. */
+typedef enum {
+    SBX_FS_FOR_GUEST,
+    SBX_FS_FOR_HOST,
+} SbxFsSide;
+
 gboolean sbx_fs_is_git_index(const SbxFsNode *folder, const char *name);
 
 /* Returns the guest's form of the index, or NULL if that is the file as it is. The bytes are
@@ -19,4 +23,4 @@ void sbx_fs_git_index_store(SbxFsNode *node);
 
 /* Changes the ids and the checksum in place. Returns FALSE, and changes nothing, unless the bytes
  * are a whole index that has such ids. */
-gboolean sbx_fs_git_index_translate(guint8 *bytes, gsize size, SbxFsOwner from, SbxFsOwner to);
+gboolean sbx_fs_git_index_translate(guint8 *bytes, gsize size, SbxFsSide to);

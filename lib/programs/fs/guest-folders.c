@@ -1,6 +1,5 @@
 #include "programs/fs/guest-folders.h"
 
-#include <linux/fuse.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -32,20 +31,11 @@ guint sbx_fs_guest_folders_count(void)
     return count;
 }
 
-/* A folder that has no path gives one that matches nothing. */
-static char *dup_path(const SbxFsNode *folder, const char *name)
-{
-    GString *path = g_string_new(NULL);
-    if (sbx_fs_node_append_path(folder, path)->id != FUSE_ROOT_ID)
-        g_string_prepend_c(path, '?');
-    g_string_append_printf(path, "/%s", name);
-    return g_string_free(path, FALSE);
-}
-
 SbxFsGuestFolder *sbx_fs_guest_folder_find(const SbxFsNode *folder, const char *name)
 {
     for (guint i = 0; i < count; i++) {
-        g_autofree char *path = g_str_equal(all[i].name, name) ? dup_path(folder, name) : NULL;
+        g_autofree char *path =
+            g_str_equal(all[i].name, name) ? sbx_fs_name_dup_path(folder, name) : NULL;
         if (g_strcmp0(path, all[i].path) == 0)
             return &all[i];
     }
@@ -54,7 +44,7 @@ SbxFsGuestFolder *sbx_fs_guest_folder_find(const SbxFsNode *folder, const char *
 
 char *sbx_fs_guest_folder_dup_step(const SbxFsNode *folder, guint number)
 {
-    g_autofree char *start = all[number].exists ? dup_path(folder, "") : NULL;
+    g_autofree char *start = all[number].exists ? sbx_fs_name_dup_path(folder, "") : NULL;
     if (!start || !g_str_has_prefix(all[number].path, start))
         return NULL;
     const char *rest = all[number].path + strlen(start);
@@ -97,8 +87,8 @@ gboolean sbx_fs_guest_folder_mount(const SbxFsNode *placeholder)
 void sbx_fs_guest_folders_move(const SbxFsNode *from, const char *name, const SbxFsNode *to,
                                const char *to_name)
 {
-    g_autofree char *old = count ? dup_path(from, name) : NULL;
-    g_autofree char *new = count ? dup_path(to, to_name) : NULL;
+    g_autofree char *old = count ? sbx_fs_name_dup_path(from, name) : NULL;
+    g_autofree char *new = count ? sbx_fs_name_dup_path(to, to_name) : NULL;
     for (guint i = 0; i < count; i++)
         if (sbx_path_is_within(all[i].path, old))
             set_path(&all[i], g_strconcat(new, all[i].path + strlen(old), NULL));

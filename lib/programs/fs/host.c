@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/statfs.h>
@@ -16,6 +17,9 @@ enum {
     DEVICES_MAX = 255,
     /* Numbers stay below 2^53, so that JavaScript can tell them apart. */
     DEVICE_SHIFT = 44,
+    /* By then the kernel has written a mapped page out, and the next write changes the time. */
+    WRITEBACK_US = 60 * G_USEC_PER_SEC,
+    LEASE_PATIENCE_MS = 50,
 };
 
 typedef struct {
@@ -36,8 +40,15 @@ SbxFsLink sbx_fs_link_to(int fd)
 
 int sbx_fs_reopen(int fd, int flags)
 {
-    /* Without O_NONBLOCK, a lease of the host's would hold up the server. */
-    return fd < 0 ? -1 : open(sbx_fs_link_to(fd).path, flags | O_CLOEXEC | O_NONBLOCK);
+    /* Without O_NONBLOCK, a lease of the host's would hold up the server. One that another
+     * sandbox's server has taken ends at once. */
+    for (int waited_ms = 0; fd >= 0; waited_ms++) {
+        int opened = open(sbx_fs_link_to(fd).path, flags | O_CLOEXEC | O_NONBLOCK);
+        if (opened >= 0 || errno != EWOULDBLOCK || waited_ms == LEASE_PATIENCE_MS)
+            return opened;
+        poll(NULL, 0, 1);
+    }
+    return -1;
 }
 
 static guint find_device(guint64 number)
@@ -98,6 +109,21 @@ gboolean sbx_fs_raises_events(int folder, const struct statx *info)
     sbx_autofd int readable = sbx_fs_reopen(folder, O_RDONLY | O_DIRECTORY);
     long flags = 0;
     return ioctl(readable, FS_IOC_GETFLAGS, &flags) < 0 || !(flags & FS_CASEFOLD_FL);
+}
+
+gboolean sbx_fs_may_have_writer(int fd, gint64 mtime)
+{
+    /* The kernel grants a read lease only on a file that has no writer. */
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) == 0)
+        return fcntl(fd, F_SETLEASE, F_UNLCK) < 0;
+    /* Only the file's owner may ask. */
+    return errno == EAGAIN || g_get_real_time() - mtime / 1000 < WRITEBACK_US;
+}
+
+gboolean sbx_fs_times_mapped_writes(guint64 device)
+{
+    guint index = find_device(device);
+    return index < device_count && devices[index].type != TMPFS_MAGIC;
 }
 
 guint64 sbx_fs_number_inode(guint64 device, guint64 inode)

@@ -6,7 +6,6 @@
 
 enum {
     LEASE_S = 24 * 60 * 60,
-    NOBODY = 65534,
     BLOCK_SIZE = 4096,
     NS_PER_S = 1000000000,
 };
@@ -53,8 +52,8 @@ static struct fuse_attr describe(const SbxFsNode *node, const struct statx *info
         .ctimensec = info->stx_ctime.tv_nsec,
         .mode = sbx_fs_loans_hide(node, info->stx_mode),
         .nlink = info->stx_nlink,
-        .uid = info->stx_uid == own.uid ? sbx_fs_guest_owner.uid : NOBODY,
-        .gid = info->stx_gid == own.gid ? sbx_fs_guest_owner.gid : NOBODY,
+        .uid = info->stx_uid == own.uid ? sbx_fs_guest_owner.uid : SBX_FS_NOBODY,
+        .gid = info->stx_gid == own.gid ? sbx_fs_guest_owner.gid : SBX_FS_NOBODY,
         .blksize = info->stx_blksize,
     };
 }
@@ -112,5 +111,18 @@ gboolean sbx_fs_take_stale_pages(SbxFsNode *node)
     gboolean are_stale = node->has_stale_pages != 0;
     node->has_stale_pages =
         are_stale && !sbx_fs_node_is_watched(node) && g_get_monotonic_time() < node->settles_at;
+    node->is_unwritten &= !are_stale;
     return are_stale;
+}
+
+/* Further writes to a mapped page change no stamp and raise no event. */
+gboolean sbx_fs_may_keep_pages(SbxFsNode *node, int fd)
+{
+    if (sbx_fs_take_stale_pages(node))
+        return FALSE;
+    gboolean was_unwritten = node->is_unwritten != 0;
+    if (!was_unwritten || !sbx_fs_times_mapped_writes(node->identity.device))
+        node->is_unwritten = !sbx_fs_may_have_writer(fd, node->stamp.mtime);
+    /* Only an event tells of a writer that has come and gone. */
+    return node->is_unwritten && (was_unwritten || sbx_fs_node_is_watched(node));
 }

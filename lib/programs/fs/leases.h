@@ -7,6 +7,10 @@
 
 #include "programs/fs/nodes.h"
 
+enum {
+    SBX_FS_NOBODY = 65534
+};
+
 typedef struct {
     guint32 uid;
     guint32 gid;
@@ -29,3 +33,5 @@ gboolean sbx_fs_may_lease_names(const SbxFsNode *folder);
 
 /* Says whether the guest must drop the file's pages, which it is then taken to do. */
 gboolean sbx_fs_take_stale_pages(SbxFsNode *node);
+/* Says whether the guest may keep them when it opens the file, which we have open as `fd`. */
+gboolean sbx_fs_may_keep_pages(SbxFsNode *node, int fd);

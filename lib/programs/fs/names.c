@@ -6,6 +6,7 @@
 #include "programs/fs/events.h"
 #include "programs/fs/git-index.h"
 #include "programs/fs/guest-folders.h"
+#include "programs/fs/hidden.h"
 #include "programs/fs/leases.h"
 #include "programs/fs/reach.h"
 #include "programs/fs/request.h"
@@ -159,6 +160,8 @@ int sbx_fs_rename(SbxFsRequest *request)
     if (sbx_fs_guest_folder_find(from.folder, from.name) ||
         sbx_fs_guest_folder_find(to.folder, to.name))
         return EXDEV;
+    if (sbx_fs_is_hidden(to.folder, to.name))
+        return EBUSY;
     gboolean exchanges = (flags & RENAME_EXCHANGE) != 0;
     if (sbx_fs_name_get_node(to.folder, to.name) != from.folder)
         prepare_removal(to.folder, to.name);

@@ -226,6 +226,7 @@ gboolean sbx_fs_name_add(SbxFsNode *folder, const char *text, SbxFsNode *node)
         remove_names(node);
     name->next = node->names;
     node->names = name;
+    node->is_sought = FALSE;
     folder->references++;
     g_hash_table_add(names, name);
     return TRUE;
@@ -246,9 +247,13 @@ const SbxFsNode *sbx_fs_node_append_path(const SbxFsNode *node, GString *path)
     return node;
 }
 
-static gboolean is_mount_root(const struct statx *info)
+char *sbx_fs_name_dup_path(const SbxFsNode *folder, const char *text)
 {
-    return (info->stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+    GString *path = g_string_new(NULL);
+    if (sbx_fs_node_append_path(folder, path)->id != FUSE_ROOT_ID)
+        g_string_prepend_c(path, '?');
+    g_string_append_printf(path, "/%s", text);
+    return g_string_free(path, FALSE);
 }
 
 static SbxFsIdentity identify(const SbxFsNode *folder, const struct statx *info)
@@ -267,7 +272,7 @@ gboolean sbx_fs_node_is(const SbxFsNode *node, const struct statx *info)
 SbxFsNode *sbx_fs_node_find(const SbxFsNode *folder, const struct statx *info)
 {
     SbxFsNode wanted = {.identity = identify(folder, info), .mode = info->stx_mode};
-    return is_mount_root(info) ? NULL : g_hash_table_lookup(by_identity, &wanted);
+    return sbx_fs_is_mount_root(info) ? NULL : g_hash_table_lookup(by_identity, &wanted);
 }
 
 SbxFsStamp sbx_fs_get_stamp(const struct statx *info)
@@ -319,7 +324,7 @@ static void take_identity(SbxFsNode *node, const SbxFsNode *folder, int fd, stru
 {
     unlist(node);
     node->identity = identify(folder, info);
-    node->is_mount_root = is_mount_root(info);
+    node->is_mount_root = sbx_fs_is_mount_root(info);
     node->is_skeleton = sbx_fs_is_skeleton(info);
     node->is_retired = node->is_stand_in = FALSE;
     if (node->is_mount_root)
@@ -340,7 +345,7 @@ gboolean sbx_fs_node_recognize(SbxFsNode *node, int fd, struct statx *info)
 {
     const SbxFsNode *folder = node->names ? node->names->folder : NULL;
     if (sbx_fs_node_is(node, info)) {
-        node->is_mount_root = is_mount_root(info);
+        node->is_mount_root = sbx_fs_is_mount_root(info);
         return TRUE;
     }
     if (!S_ISDIR(node->mode) || !S_ISDIR(info->stx_mode) ||

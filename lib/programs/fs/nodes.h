@@ -79,6 +79,8 @@ struct SbxFsNode {
     guint is_leased : 1;   /* The guest believes the stamp without asking. */
     guint is_queued : 1;
     guint has_stale_pages : 1;
+    guint is_unwritten : 1; /* With its present stamp, it was found to have no writer. */
+    guint is_sought : 1;    /* It has lost its name, and one search for it was made. */
 };
 
 void sbx_fs_nodes_open(void);
@@ -124,6 +126,8 @@ gboolean sbx_fs_node_has_path(const SbxFsNode *folder);
  * from, which is the root unless a folder on the way has lost its name. */
 const SbxFsNode *sbx_fs_node_append_path(const SbxFsNode *node, GString *path);
 
+/* A folder that has no path gives one that matches nothing. */
+char *sbx_fs_name_dup_path(const SbxFsNode *folder, const char *text);
 SbxFsName *sbx_fs_name_find(const SbxFsNode *folder, const char *text);
 SbxFsNode *sbx_fs_name_get_node(const SbxFsNode *folder, const char *text);
 /* Returns FALSE if that would put a folder inside itself. */

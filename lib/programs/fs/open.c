@@ -48,7 +48,7 @@ static struct fuse_open_out add_file(SbxFsNode *node, int fd, guint32 flags)
     g_hash_table_add(files, file);
     node->files = g_slist_prepend(node->files, file);
     node->references++;
-    struct fuse_open_out out = {file->id, sbx_fs_take_stale_pages(node) ? 0 : FOPEN_KEEP_CACHE};
+    struct fuse_open_out out = {file->id, sbx_fs_may_keep_pages(node, fd) ? FOPEN_KEEP_CACHE : 0};
     /* Through the guest's pages, an append would be cut in two at a page's end. And a file that
      * cannot be read gains nothing from them. */
     if (access == O_WRONLY || flags & O_APPEND)
@@ -65,7 +65,8 @@ static gboolean is_out_of_date(const SbxFsNode *node, const struct statx *info)
 {
     SbxFsStamp stamp = sbx_fs_get_stamp(info);
     return sbx_fs_is_refreshing(node) || (node->is_leased && (stamp.size != node->stamp.size ||
-                                                              stamp.mtime != node->stamp.mtime));
+                                                              stamp.mtime != node->stamp.mtime ||
+                                                              info->stx_nlink != node->links));
 }
 
 static mode_t find_need(guint32 flags)

@@ -4,6 +4,7 @@
 #include <linux/fuse.h>
 
 #include "base/fd.h"
+#include "programs/fs/hidden.h"
 #include "programs/fs/loans.h"
 #include "programs/fs/watches.h"
 
@@ -99,7 +100,10 @@ static int open_entry(const SbxFsNode *folder, int fd, const char *name, struct 
 {
     sbx_fs_lend(folder, fd, S_IXUSR);
     sbx_autofd int entry = fd < 0 ? -1 : openat(fd, name, BY_PATH);
-    return sbx_fs_examine(entry, info) ? g_steal_fd(&entry) : -1;
+    if (!sbx_fs_examine(entry, info))
+        return -1;
+    errno = EACCES;
+    return sbx_fs_is_mount_root(info) || !sbx_fs_is_hidden(folder, name) ? g_steal_fd(&entry) : -1;
 }
 
 static int follow(int folder, const SbxFsName *name)
@@ -198,7 +202,9 @@ int sbx_fs_reach_readable(const SbxFsNode *node, struct statx *info)
 {
     const int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
     /* Under a name that is not watched, the host may have put a pipe, which an open would wake. */
-    int folder = sbx_fs_node_is_watched(node) ? reach_folder(node->names->folder) : -1;
-    sbx_autofd int fd = folder < 0 ? -1 : openat(folder, node->names->text, flags);
+    const SbxFsName *name = sbx_fs_node_is_watched(node) ? node->names : NULL;
+    int folder =
+        name && !sbx_fs_is_hidden(name->folder, name->text) ? reach_folder(name->folder) : -1;
+    sbx_autofd int fd = folder < 0 ? -1 : openat(folder, name->text, flags);
     return sbx_fs_examine(fd, info) && sbx_fs_node_is(node, info) ? g_steal_fd(&fd) : -1;
 }

@@ -1,6 +1,7 @@
 #include "programs/fs/server.h"
 
 #include <sched.h>
+#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
@@ -11,6 +12,7 @@
 #include "programs/fs/dispatch.h"
 #include "programs/fs/events.h"
 #include "programs/fs/reach.h"
+#include "programs/fs/revalidation.h"
 #include "programs/fs/tasks.h"
 #include "programs/fs/vhost.h"
 #include "programs/fs/watches.h"
@@ -42,6 +44,8 @@ static int ended_jobs = -1;
 gboolean sbx_fs_server_open(GError **error)
 {
     umask(0);
+    /* It comes if the host opens a file just as we ask whether it has a writer. */
+    (void)signal(SIGIO, SIG_IGN);
     if (sbx_fs_watches_open() < 0)
         g_printerr("sbx-fs: cannot use inotify, so the guest caches nothing: %s\n",
                    g_strerror(errno));
@@ -60,11 +64,12 @@ gint64 sbx_fs_server_step(void)
         sbx_fs_ring_announce(forgets);
     sbx_fs_events_recover();
     gint64 now = g_get_monotonic_time();
+    gint64 pass_due_at = sbx_fs_revalidation_advance(now, has_served);
     gint64 holds_due_at = sbx_fs_holds_trim(now);
     sbx_fs_nodes_sweep();
     gint64 callers_due_at = sbx_fs_workers_check_callers(now);
     gint64 tasks_due_at = sbx_fs_tasks_advance(now);
-    return has_served ? 0 : MIN(MIN(holds_due_at, callers_due_at), tasks_due_at);
+    return has_served ? 0 : MIN(MIN(pass_due_at, holds_due_at), MIN(callers_due_at, tasks_due_at));
 }
 
 static gboolean serve_supervisor(SbxChannel *channel)

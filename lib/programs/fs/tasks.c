@@ -254,9 +254,9 @@ int sbx_fs_answer_when_fresh(SbxFsCall *call, int error_number, const void *body
     return sbx_fs_barrier_add(call, next_number, error_number, body, size);
 }
 
-int sbx_fs_answer_when_quiet(SbxFsCall *call)
+void sbx_fs_answer_when_quiet(SbxFsCall *kept)
 {
-    return sbx_fs_barrier_add_strict(call, next_number);
+    sbx_fs_barrier_add_strict(kept, next_number);
 }
 
 /* A folder that has lost its name gets one at the root, which only init can look up. */

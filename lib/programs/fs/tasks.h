@@ -48,13 +48,13 @@ void sbx_fs_finish_move(SbxFsTask *move, SbxFsNode *folder, const char *name);
 
 /* Returns what the thread is doing for us, or NULL if it is not init's. */
 SbxFsTask *sbx_fs_get_task(guint32 thread);
-/* Init asks for its next task. Returns 0 or an errno value, as the next two do. */
+/* Init asks for its next task. Returns 0 or an errno value, as the next one does. */
 int sbx_fs_tasks_serve(const SbxFsCall *call, gboolean outcome);
 
 /* Answers the call once the refreshes that are queued now are done. */
 int sbx_fs_answer_when_fresh(SbxFsCall *call, int error_number, const void *body, gsize size);
 /* This also waits a moment for the replays, which a new command should not see. */
-int sbx_fs_answer_when_quiet(SbxFsCall *call);
+void sbx_fs_answer_when_quiet(SbxFsCall *kept);
 
 /* Call this between requests. It returns when it is next due. */
 gint64 sbx_fs_tasks_advance(gint64 now);

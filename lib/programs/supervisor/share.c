@@ -18,6 +18,26 @@ static gboolean ask(SbxMessage *request, GError **error)
     return sbx_share_ask(supervisor.machine->share, request, wait_for_server(), error);
 }
 
+static void name_hidden(SbxMessage *request, const SbxView *view)
+{
+    g_autoptr(GPtrArray) paths = sbx_strings_new();
+    for (guint i = 0; i < view->entries->len; i++) {
+        const SbxViewEntry *entry = view->entries->pdata[i];
+        if (entry->access == SBX_VIEW_HIDDEN && entry->flags & SBX_ENTRY_GUARDS)
+            sbx_strings_add(paths, entry->path, NULL);
+    }
+    sbx_message_set_texts(request, SBX_KEY_HIDDEN, sbx_strv(paths));
+}
+
+static SbxMessage *describe_view(const char *type, const char *view_root)
+{
+    g_autoptr(SbxView) mounts = sbx_scan_dup_mounts(sbx_files_get_scan());
+    SbxMessage *request = sbx_message_new(type);
+    sbx_message_set_text(request, SBX_KEY_PATH, view_root);
+    name_hidden(request, mounts);
+    return request;
+}
+
 static gboolean tell_of_mounts(const SbxView *mounted, GError **error)
 {
     g_autoptr(GPtrArray) paths = sbx_strings_new();
@@ -28,6 +48,7 @@ static gboolean tell_of_mounts(const SbxView *mounted, GError **error)
     }
     SbxMessage *request = sbx_message_new(SBX_MSG_REFRESH);
     sbx_message_set_texts(request, SBX_KEY_PATHS, sbx_strv(paths));
+    name_hidden(request, mounted);
     return ask(request, error);
 }
 
@@ -48,8 +69,7 @@ gboolean sbx_share_open(const SbxMountPlan *plan, GError **error)
     for (guint i = 0; options->mounts->len > 0 && i < options->guest_dirs->len; i++)
         sbx_strings_add_printf(guest_folders, "%s/%s", sbx_options_get_workspace(options),
                                (char *)options->guest_dirs->pdata[i]);
-    SbxMessage *request = sbx_message_new(SBX_MSG_CONFIGURE);
-    sbx_message_set_text(request, SBX_KEY_PATH, root);
+    SbxMessage *request = describe_view(SBX_MSG_CONFIGURE, root);
     sbx_message_set_texts(request, SBX_KEY_PATHS, sbx_strv(guest_folders));
     sbx_message_set_number(request, SBX_KEY_UID, plan->uid);
     sbx_message_set_number(request, SBX_KEY_GID, plan->gid);
@@ -68,9 +88,7 @@ static void swap_mounts(SbxRecord *other)
 /* The old view keeps all its guards until the server has left it. */
 static gboolean change_view(const char *next, GError **error)
 {
-    SbxMessage *request = sbx_message_new(SBX_MSG_CHANGE_VIEW);
-    sbx_message_set_text(request, SBX_KEY_PATH, next);
-    return ask(request, error) &&
+    return ask(describe_view(SBX_MSG_CHANGE_VIEW, next), error) &&
            sbx_jail_unmount(supervisor.machine->share->jail, root, wait_for_server(), error);
 }
 

@@ -1,6 +1,7 @@
 """Hidden paths stay hidden while the host changes files, and the host's hooks stay read-only."""
 
 import os
+import signal
 import subprocess
 
 import pytest
@@ -51,6 +52,32 @@ def test_a_hidden_file_that_the_host_replaces_or_makes_is_never_read(home, kind)
     start = box.begin if box else lambda script: home.begin_wrap(script, *rules)
     drafts = [f"{hidden[0]}.lock", f"{hidden[2]}.lock"]
     assert read_while(home, start, [*hidden, *drafts, shown], change) == {"control"}
+
+
+@pytest.mark.vm
+@pytest.mark.parametrize("since", ["the start", "it appeared", "a new share"])
+def test_a_vm_cannot_reach_a_replaced_file_before_it_is_covered_again(home, since):
+    hidden, shown = home.workspace / ".env", home.workspace / "shown"
+    write_files(home.workspace, {} if since == "it appeared" else {".env": SECRET})
+    box = home.create("box", ".", "--hide", ".env")
+    hidden.write_text(SECRET)
+    if since == "a new share":
+        write_files(home.user, {"notes": ""})
+        home.sbx("mount", "box", f"{home.user}:ro")
+    supervisor = box.inspect()["pid"]
+    script = """cat .env 2>/dev/null; echo; until [ -e shown ]; do sleep .05; done
+        { cat shown .env; mv .env moved; ln .env linked; cat moved linked; echo >other
+          mv other .env; echo >.env; rm .env; } >draft 2>/dev/null; mv draft seen"""
+    with box.begin(script):
+        os.kill(supervisor, signal.SIGSTOP)
+        try:
+            replace(hidden)
+            replace(shown, "control")
+            until((home.workspace / "seen").exists, "it has tried")
+        finally:
+            os.kill(supervisor, signal.SIGCONT)
+    assert (home.workspace / "seen").read_text() == "control\n"
+    assert hidden.read_text() == SECRET + "\n"
 
 
 def test_a_link_that_becomes_a_credential_is_hidden(home):

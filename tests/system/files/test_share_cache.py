@@ -1,20 +1,20 @@
 """The guest caches a share, and still sees what the host changes."""
 
 import json
+import mmap
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
-import threading
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from harness import PATIENCE, ROOT, git, until, write_files
-from isolation import needs_real_root
+from isolation import as_root, needs_real_root
 
 CHURN = ROOT / "tests/support/churn.py"
 GIT = "git -c user.name=Test -c user.email=test@example.invalid"
@@ -139,6 +139,71 @@ def test_a_change_through_a_link_outside_the_share_is_seen(box, place):
         assert inside("read('file'), os.stat('file').st_size") == ("old", 3)
         (box.home.folder / place.name).write_text("longer")
         assert inside("os.stat('file').st_size, read('file')") == (6, "longer")
+
+
+def test_a_change_through_a_new_link_outside_the_share_is_seen(box, place):
+    write_files(place, {"one": "old", "two": "old"})
+    look = "stat -c '%s %h %a' one"
+    assert box.sh(f"cat one; {look}", "-w", place) == "old3 1 644\n"
+    for name in ("one", "two"):
+        link = box.home.folder / f"{place.name}-{name}"
+        with running(box, place) as inside:
+            assert inside(f"os.stat({name!r}).st_size") == 3
+            os.link(place / name, link)
+            link.write_text("longer")
+            link.chmod(0o600)
+            if name == "one":
+                assert box.sh(f"{look}; cat one", "-w", place) == "6 2 600\nlonger"
+            else:
+                inside.comes_to("read('one') and os.stat('two').st_size", 6)
+
+
+def check_writes_through_a_mapping(box, path):
+    """Only the first of these writes changes the file's time, and none raises an event."""
+    path.write_text("old")
+    read = f"cat {path} {path} {path}"
+    assert box.sh(read) == "old" * 3
+    with running(box, path.parent) as inside, path.open("r+b") as file:
+        with mmap.mmap(file.fileno(), 0) as view:
+            assert view[:] == b"old"
+            for text in ("one", "two", "six"):
+                view[:] = text.encode()
+                assert box.sh(f"date -r {path} +%s%N; {read}") == (
+                    f"{path.stat().st_mtime_ns}\n{text * 3}")
+            view[:] = b"ten"
+            assert inside(f"read({path.name!r})") == "ten"
+            view[:] = b"end"
+    assert box.sh(read) == "end" * 3
+
+
+def test_writes_through_a_mapping_that_stays_open_are_seen(box, place):
+    check_writes_through_a_mapping(box, place / "file")
+    os.link(place / "file", place / "unleased")
+    check_writes_through_a_mapping(box, place / "unleased")
+
+
+@pytest.mark.vm
+def test_writes_through_a_mapping_on_a_tmpfs_are_seen(home, mount):
+    mount("-t", "tmpfs", "none", home.workspace)
+    check_writes_through_a_mapping(home.create("box", "."), home.workspace / "file")
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_working_folder_is_found_in_a_place_that_the_guest_has_not_seen(box, place, is_edited):
+    write_files(place, {"old/deep/file": "before"})
+    moved = place / "far/away/new"
+    with running(box, place / "old/deep") as inside:
+        assert inside("read('file'), watch('.')") == ("before", 1)
+        moved.parent.mkdir(parents=True)
+        (place / "old").rename(moved)
+        if is_edited:
+            (moved / "deep/file").write_text("edited")
+        box.sh("true")
+        assert inside("read('file'), os.mkdir('made')") == (
+            "edited" if is_edited else "before", None)
+        inside.comes_to("libc.getcwd(b := ctypes.create_string_buffer(999), 999) and b.value",
+                        bytes(moved / "deep"))
+    assert (moved / "deep/made").is_dir()
 
 
 def test_the_hosts_changes_raise_the_events_that_they_raise_on_the_host(box, place):
@@ -271,19 +336,19 @@ def test_no_commit_is_lost_when_both_sides_commit_at_once(box, place):
     git(place, "init", "-qb", "main")
     git(place, "commit", "-qm", "first", "--allow-empty")
     # Each commit also changes its side's own file, and takes along whatever else has changed.
+    # Neither side gets more than three commits ahead, so they compete on a machine of any speed.
     loop = f"""for n in $(seq 25); do
+        until (($(cat $1 2>/dev/null) + 3 >= n || SECONDS > {PATIENCE})); do sleep 0.01; done
         echo $n >$0.draft; mv $0.draft $0
         until git add $0 && {GIT} commit -qam "$0 $n" --allow-empty; do
             sleep 0.0$((RANDOM % 9))
         done
-        sleep $1
     done 2>>$2"""
     log = box.home.folder / f"{place.name}.log"
-    host = threading.Thread(target=subprocess.run, args=(["bash", "-c", loop, "host", "0.1", log],),
-                            kwargs={"cwd": place, "env": {"PATH": os.defpath}})
-    host.start()
-    box.home.sbx("exec", "-w", place, box.name, "bash", "-c", loop, "guest", "0", "/tmp/git.log")
-    host.join()
+    with subprocess.Popen(["bash", "-c", loop, "host", "guest", log], cwd=place,
+                          env={"PATH": os.defpath}):
+        box.home.sbx("exec", "-w", place, box.name, "bash", "-c", loop, "guest", "host",
+                     "/tmp/git.log")
     subjects = git(place, "log", "--format=%s").splitlines()
     assert set(subjects) == {"first"} | {f"{side} {n + 1}" for side in ("host", "guest")
                                          for n in range(25)}
@@ -310,3 +375,15 @@ def test_gits_index_stays_valid_on_both_sides(box, place, setting):
     rewrite_unseen(place / "added", "edited\n")
     until(lambda: (place / "added").chmod(0o644) or git(place, "diff-files"), "git sees its ctime")
     assert box.sh("git diff-files --name-only", "-w", place) == "added\n"
+
+
+@needs_real_root("it gives a folder to another group")
+def test_gits_index_stays_valid_in_a_teams_folder(box, place):
+    as_root(os.chown, place, -1, 4343)
+    as_root(os.chmod, place, 0o2775)
+    git(place, "init", "-q")
+    write_files(place, {"first": ""})
+    git(place, "add", "-A")
+    assert box.sh("git diff-files --name-only; echo >second; git add second", "-w", place) == ""
+    assert git(place, "diff-files", "--name-only") == ""
+    assert git(place, "ls-files", "--debug").count("gid: 4343") == 2

@@ -9,7 +9,7 @@ import time
 import pytest
 
 import vhost as v
-from harness import BUILD, snapshot, write_files
+from harness import BUILD, read_status, snapshot, write_files
 from vhost import ROOT_NODE, descriptor
 
 
@@ -207,3 +207,23 @@ def test_a_guest_that_closes_nothing_cannot_use_up_the_descriptors(guest):
         answers.append(guest.ask(v.OPEN, node, bytes(8))[0])
     assert answers[-1] == errno.ENFILE and len(answers) <= 65537
     assert guest.ask(v.READDIRPLUS, guest.look_up("top"), v.transfer(0, 0, 4096))[0] == 0
+
+
+def test_a_guest_that_forgets_nothing_cannot_use_up_the_memory(guest, mount):
+    (guest.top / "many").mkdir()
+    mount("-t", "tmpfs", "-o", "nr_inodes=0", "none", guest.top / "many")
+    for number in range(601000):
+        os.mknod(f"{guest.top}/many/{number}")
+    folder, nodes, offset = guest.look_up("top", "many"), [], 0
+    while True:
+        error, entries = guest.ask(v.READDIRPLUS, folder, v.transfer(0, offset, 32000), room=0x8000)
+        if not entries:
+            break
+        # Each name is short, so each entry has this size.
+        for node, offset in struct.iter_unpack("<Q128xQ16x", entries):
+            nodes.append(node)
+    assert error == errno.ENFILE and 599000 < len(nodes) < 601000
+    assert read_status(guest.server.pid, "VmHWM") < 256 << 10
+    forgotten = b"".join(struct.pack("<2Q", node, 1) for node in nodes[:1000])
+    guest.ask(v.BATCH_FORGET, 0, struct.pack("<2I", 1000, 0) + forgotten)
+    assert still_serves(guest)
