@@ -82,7 +82,7 @@
 /* ---- From the supervisor to sbx-fs, which also gets "configure" and "refresh". ---- */
 /* The first has path (the view's root), paths (the guest folders), uid, gid, host-uid and host-gid.
  * The second has the paths that were mounted on. All three list their hidden paths in hidden. */
-#define SBX_MSG_CHANGE_VIEW "change-view" /* path */
+#define SBX_MSG_CHANGE_VIEW "change-view" /* path; like the first, also files (shared alone) */
 
 /* ---- From sbx-vmm to the supervisor. ---- */
 #define SBX_MSG_PAUSED "paused"
@@ -138,6 +138,7 @@
 #define SBX_KEY_ENDPOINT "endpoint"
 #define SBX_KEY_ENV "env"
 #define SBX_KEY_FDS "fds"
+#define SBX_KEY_FILES "files"
 #define SBX_KEY_FLAGS "flags"
 #define SBX_KEY_GID "gid"
 #define SBX_KEY_HAS_TOP "has-top"

@@ -32,7 +32,7 @@ gboolean sbx_jail_mount(const SbxJail *jail, const char *root, const SbxView *vi
 /* Takes away the view below `root`, which is not the top. */
 gboolean sbx_jail_unmount(const SbxJail *jail, const char *root, SbxWait wait, GError **error);
 
-/* Changes entries of the view's rebuilt folders. */
+/* Changes entries of the view's rebuilt folders, and files that are shared by themselves. */
 gboolean sbx_jail_refresh(const SbxJail *jail, const char *root, const SbxView *entries,
                           SbxWait wait, GError **error);
 

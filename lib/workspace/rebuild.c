@@ -1,12 +1,14 @@
 /* A mount on a hidden path vanishes when the host replaces that path, and cannot be made before the
  * path exists. So each read-only folder that leads to one is rebuilt from its other entries, and is
- * refreshed when the host changes those. */
+ * refreshed when the host changes those. A file that a VM shares by itself is refreshed likewise.
+ */
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/fd.h"
 #include "base/file.h"
 #include "policy/glob.h"
+#include "workspace/mounts.h"
 #include "workspace/scan-private.h"
 
 /* Each name costs a mount at every start. */
@@ -36,6 +38,7 @@ struct SbxRebuilder {
     /* Sets of paths: */
     GHashTable *mounted; /* those that lead to a mount of the first view */
     GHashTable *guarded; /* the same for the latest view */
+    GHashTable *files;   /* those that are shared without their folder */
     GHashTable *touched;
     gboolean overflowed;
 };
@@ -63,6 +66,7 @@ SbxRebuilder *sbx_rebuilder_new(SbxScan *scan)
         .folders = new_table((GDestroyNotify)g_hash_table_unref),
         .mounted = new_table(NULL),
         .guarded = new_table(NULL),
+        .files = new_table(NULL),
         .touched = new_table(NULL),
     };
     g_array_set_clear_func(self->requests, clear_request);
@@ -71,8 +75,8 @@ SbxRebuilder *sbx_rebuilder_new(SbxScan *scan)
 
 void sbx_rebuilder_free(SbxRebuilder *self)
 {
-    GHashTable *tables[] = {self->steps,   self->wanted,  self->folders,
-                            self->mounted, self->guarded, self->touched};
+    GHashTable *tables[] = {self->steps,   self->wanted, self->folders, self->mounted,
+                            self->guarded, self->files,  self->touched};
     for (gsize i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     g_array_unref(self->requests);
@@ -244,8 +248,33 @@ static void add_names(SbxRebuilder *self, const char *folder, const GArray *list
     }
 }
 
+static guchar find_type(const char *path)
+{
+    sbx_autofd int fd = sbx_path_open(path);
+    struct stat info;
+    return fd >= 0 && fstat(fd, &info) == 0 ? IFTODT(info.st_mode) : DT_UNKNOWN;
+}
+
+/* A process sandbox may write in the folder around such a file, and could lead a refresh astray. */
+static void watch_shared_files(SbxRebuilder *self)
+{
+    SbxScan *scan = self->scan;
+    if (!scan->watcher || scan->policy.shows_host)
+        return;
+    for (guint i = 0; !scan->error && i < scan->policy.mounts->len; i++) {
+        const char *path = ((SbxMount *)scan->policy.mounts->pdata[i])->host;
+        const SbxViewEntry *entry = g_hash_table_lookup(scan->view->by_path, path);
+        if (!entry || !(entry->flags & SBX_ENTRY_NEEDS_PLACE) || find_type(path) != DT_REG)
+            continue;
+        g_autofree char *folder = g_path_get_dirname(path);
+        sbx_watcher_add(scan->watcher, folder, &self->list, &scan->error);
+        g_hash_table_add(self->files, g_strdup(path));
+    }
+}
+
 void sbx_rebuilder_plan(SbxRebuilder *self)
 {
+    watch_shared_files(self);
     grant_requests(self);
     g_autoptr(GList) wanted =
         g_list_sort(g_hash_table_get_keys(self->wanted), (GCompareFunc)strcmp);
@@ -315,13 +344,6 @@ static void refresh_folder(SbxRebuilder *self, const char *folder, gboolean exis
         refresh_path(self, path->data, out);
 }
 
-static guchar find_type(const char *path)
-{
-    sbx_autofd int fd = sbx_path_open(path);
-    struct stat info;
-    return fd >= 0 && fstat(fd, &info) == 0 ? IFTODT(info.st_mode) : DT_UNKNOWN;
-}
-
 static void refresh_path(SbxRebuilder *self, const char *path, SbxView *out)
 {
     g_autofree char *folder = g_path_get_dirname(path);
@@ -340,6 +362,17 @@ static void refresh_path(SbxRebuilder *self, const char *path, SbxView *out)
         sbx_view_add(out, &(SbxViewEntry){(char *)path, SBX_VIEW_ABSENT});
 }
 
+/* A rule that has come to cover the file keeps its mount. */
+static void refresh_file(SbxRebuilder *self, const char *path, SbxView *out)
+{
+    const SbxViewEntry *entry = g_hash_table_lookup(self->scan->view->by_path, path);
+    if (entry && entry->access <= SBX_VIEW_READ_ONLY)
+        sbx_view_add(out,
+                     &(SbxViewEntry){(char *)path,
+                                     find_type(path) == DT_REG ? entry->access : SBX_VIEW_ABSENT,
+                                     SBX_ENTRY_NEEDS_PLACE});
+}
+
 SbxView *sbx_scan_refresh(SbxScan *scan)
 {
     SbxRebuilder *self = scan->rebuilder;
@@ -355,6 +388,10 @@ SbxView *sbx_scan_refresh(SbxScan *scan)
     g_autoptr(GList) touched = self->overflowed ? NULL : g_hash_table_get_keys(self->touched);
     for (GList *path = touched; path; path = path->next)
         refresh_path(self, path->data, out);
+    g_autoptr(GList) files = g_hash_table_get_keys(self->files);
+    for (GList *path = files; path; path = path->next)
+        if (self->overflowed || g_hash_table_contains(self->touched, path->data))
+            refresh_file(self, path->data, out);
     g_hash_table_remove_all(self->touched);
     self->overflowed = FALSE;
     return out;

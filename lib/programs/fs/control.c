@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "programs/fs/events.h"
 #include "programs/fs/guest-folders.h"
-#include "programs/fs/hidden.h"
 #include "programs/fs/leases.h"
+#include "programs/fs/marks.h"
 #include "programs/fs/reach.h"
 #include "programs/fs/request.h"
 
@@ -23,9 +23,11 @@ gboolean sbx_fs_control_serve(SbxMessage *message, GError **error)
 {
     g_auto(GStrv) paths = sbx_message_dup_texts(message, SBX_KEY_PATHS);
     g_auto(GStrv) hidden = sbx_message_dup_texts(message, SBX_KEY_HIDDEN);
+    g_auto(GStrv) files = sbx_message_dup_texts(message, SBX_KEY_FILES);
     if (!sbx_message_is(message, SBX_MSG_REFRESH))
-        sbx_fs_hidden_clear();
-    sbx_fs_hidden_add((const char *const *)hidden);
+        sbx_fs_marks_clear();
+    sbx_fs_marks_add(SBX_FS_HIDDEN, (const char *const *)hidden);
+    sbx_fs_marks_add(SBX_FS_SHARED_FILE, (const char *const *)files);
     if (sbx_message_is(message, SBX_MSG_CONFIGURE)) {
         sbx_fs_host_owner =
             (SbxFsOwner){get_id(message, SBX_KEY_HOST_UID), get_id(message, SBX_KEY_HOST_GID)};

@@ -4,9 +4,9 @@
 
 #include "programs/fs/events.h"
 #include "programs/fs/guest-folders.h"
-#include "programs/fs/hidden.h"
 #include "programs/fs/loans.h"
 #include "programs/fs/lost.h"
+#include "programs/fs/marks.h"
 #include "programs/fs/reach.h"
 #include "programs/fs/request.h"
 #include "programs/fs/revalidation.h"
@@ -178,7 +178,7 @@ static int serve(const SbxFsRequest *parsed)
         return sbx_fs_answer_when_fresh(request.call, ESTALE, NULL, 0);
     const Operation *operation = &operations[request.opcode];
     if (request.name && request.opcode != FUSE_LOOKUP &&
-        sbx_fs_is_hidden(request.node, request.name))
+        sbx_fs_has_mark(request.node, request.name, SBX_FS_HIDDEN))
         return operation->serve == sbx_fs_remove || request.to_name ? EBUSY : EACCES;
     return operation->serve(&request);
 }

@@ -35,7 +35,8 @@ static guint64 update_name(SbxFsNode *folder, const char *name, guint32 mask)
     struct statx info;
     sbx_autofd int fd = sbx_fs_reach_entry(folder, name, &info);
     SbxFsNode *old = sbx_fs_name_get_node(folder, name);
-    SbxFsNode *now = fd < 0                              ? NULL
+    SbxFsNode *now = old && old->is_shared_file          ? old
+                     : fd < 0                            ? NULL
                      : old && sbx_fs_node_is(old, &info) ? old
                                                          : sbx_fs_node_find(folder, &info);
     /* A folder that was moved here may be a process's working folder, which a lookup moves too. */

@@ -2,6 +2,7 @@
 #include "base/fd.h"
 #include "programs/fs/guest-folders.h"
 #include "programs/fs/leases.h"
+#include "programs/fs/marks.h"
 #include "programs/fs/reach.h"
 #include "programs/fs/request.h"
 
@@ -22,6 +23,7 @@ int sbx_fs_find_entry(SbxFsNode *folder, const char *name, gboolean holds,
                              : sbx_fs_node_enter(folder, name, fd, &info);
     if (!node)
         return errno;
+    node->is_shared_file = S_ISREG(node->mode) && sbx_fs_has_mark(folder, name, SBX_FS_SHARED_FILE);
     /* The caller's next request then reaches this file, even if the host replaces it meanwhile. */
     if (holds && fd >= 0)
         sbx_fs_hold(node, g_steal_fd(&fd));
@@ -35,7 +37,8 @@ int sbx_fs_lookup(SbxFsRequest *request)
     struct fuse_entry_out entry;
     int failure = sbx_fs_find_entry(request->node, request->name, TRUE, &entry);
     if (failure == ENOENT) {
-        sbx_fs_name_remove(request->node, request->name);
+        if (!sbx_fs_has_mark(request->node, request->name, SBX_FS_SHARED_FILE))
+            sbx_fs_name_remove(request->node, request->name);
         sbx_fs_lease_absence(request->node, request->name, &entry);
     } else if (failure) {
         return failure;

@@ -6,8 +6,8 @@
 #include "programs/fs/events.h"
 #include "programs/fs/git-index.h"
 #include "programs/fs/guest-folders.h"
-#include "programs/fs/hidden.h"
 #include "programs/fs/leases.h"
+#include "programs/fs/marks.h"
 #include "programs/fs/reach.h"
 #include "programs/fs/request.h"
 #include "programs/fs/tasks.h"
@@ -160,7 +160,7 @@ int sbx_fs_rename(SbxFsRequest *request)
     if (sbx_fs_guest_folder_find(from.folder, from.name) ||
         sbx_fs_guest_folder_find(to.folder, to.name))
         return EXDEV;
-    if (sbx_fs_is_hidden(to.folder, to.name))
+    if (sbx_fs_has_mark(to.folder, to.name, SBX_FS_HIDDEN))
         return EBUSY;
     gboolean exchanges = (flags & RENAME_EXCHANGE) != 0;
     if (sbx_fs_name_get_node(to.folder, to.name) != from.folder)

@@ -301,7 +301,7 @@ gboolean sbx_fs_node_is_watched(const SbxFsNode *node)
     /* A file's events go to the folder through which it was changed, which may be any of its own.
      */
     return node->names && node->names->folder->watch > 0 && node->links == 1 &&
-           !node->is_mount_root;
+           !node->is_mount_root && !node->is_shared_file;
 }
 
 static gboolean has_entry(int folder, const char *name)
@@ -348,8 +348,10 @@ gboolean sbx_fs_node_recognize(SbxFsNode *node, int fd, struct statx *info)
         node->is_mount_root = sbx_fs_is_mount_root(info);
         return TRUE;
     }
-    if (!S_ISDIR(node->mode) || !S_ISDIR(info->stx_mode) ||
-        !(node->is_skeleton || node->is_stand_in || (folder && folder->is_skeleton)))
+    gboolean is_kept = S_ISDIR(node->mode) ? node->is_skeleton || node->is_stand_in ||
+                                                 (folder && folder->is_skeleton)
+                                           : node->is_shared_file;
+    if (!is_kept || (node->mode & S_IFMT) != (info->stx_mode & S_IFMT))
         return FALSE;
     take_identity(node, folder, fd, info);
     return TRUE;

@@ -73,10 +73,11 @@ struct SbxFsNode {
     guint is_mount_root : 1;
     guint is_skeleton : 1;
     guint is_guest_folder : 1;
-    guint is_stand_in : 1; /* It leads to a guest folder, and the host does not have it. */
-    guint is_retired : 1;  /* It was removed, so a file with its identity is another file. */
-    guint is_cached : 1;   /* The guest may have its attributes, pages or listing. */
-    guint is_leased : 1;   /* The guest believes the stamp without asking. */
+    guint is_shared_file : 1; /* It stands for whichever file has its name. */
+    guint is_stand_in : 1;    /* It leads to a guest folder, and the host does not have it. */
+    guint is_retired : 1;     /* It was removed, so a file with its identity is another file. */
+    guint is_cached : 1;      /* The guest may have its attributes, pages or listing. */
+    guint is_leased : 1;      /* The guest believes the stamp without asking. */
     guint is_queued : 1;
     guint has_stale_pages : 1;
     guint is_unwritten : 1; /* With its present stamp, it was found to have no writer. */
@@ -105,8 +106,8 @@ SbxFsNode *sbx_fs_node_find(const SbxFsNode *folder, const struct statx *info);
 
 gboolean sbx_fs_node_is(const SbxFsNode *node, const struct statx *info);
 /* This is sbx_fs_node_is(), except that the folders which lead to a share, and the share itself,
- * stay the same nodes in a new view. And a stand-in becomes the folder that is made in its place.
- */
+ * stay the same nodes in a new view. And a stand-in or a shared file becomes what is made in its
+ * place. */
 gboolean sbx_fs_node_recognize(SbxFsNode *node, int fd, struct statx *info);
 
 /* Takes note of the file's present state. */

@@ -4,8 +4,8 @@
 #include <linux/fuse.h>
 
 #include "base/fd.h"
-#include "programs/fs/hidden.h"
 #include "programs/fs/loans.h"
+#include "programs/fs/marks.h"
 #include "programs/fs/watches.h"
 
 #define BY_PATH (O_PATH | O_NOFOLLOW | O_CLOEXEC)
@@ -38,6 +38,14 @@ void sbx_fs_let_go(SbxFsNode *node)
     sbx_fs_node_release(node);
 }
 
+/* It is closed after the request, which may have borrowed it. */
+static void expire(Hold *hold)
+{
+    hold->ends_at = 0;
+    g_queue_unlink(&holds, &hold->link);
+    g_queue_push_head_link(&holds, &hold->link);
+}
+
 void sbx_fs_hold(SbxFsNode *node, int fd)
 {
     if (node->hold) {
@@ -50,6 +58,8 @@ void sbx_fs_hold(SbxFsNode *node, int fd)
     }
     node->hold->ends_at = g_get_monotonic_time() + HOLD_US;
     g_queue_push_tail_link(&holds, &node->hold->link);
+    if (node->is_shared_file)
+        expire(node->hold);
 }
 
 void sbx_fs_let_go_all(void)
@@ -60,15 +70,11 @@ void sbx_fs_let_go_all(void)
 
 void sbx_fs_let_go_folders(void)
 {
-    /* They are closed after the request, which may have borrowed one. */
     for (GList *link = holds.head, *next = NULL; link; link = next) {
         SbxFsNode *node = link->data;
         next = link->next;
-        if (!S_ISDIR(node->mode))
-            continue;
-        node->hold->ends_at = 0;
-        g_queue_unlink(&holds, link);
-        g_queue_push_head_link(&holds, link);
+        if (S_ISDIR(node->mode))
+            expire(node->hold);
     }
 }
 
@@ -103,7 +109,9 @@ static int open_entry(const SbxFsNode *folder, int fd, const char *name, struct 
     if (!sbx_fs_examine(entry, info))
         return -1;
     errno = EACCES;
-    return sbx_fs_is_mount_root(info) || !sbx_fs_is_hidden(folder, name) ? g_steal_fd(&entry) : -1;
+    return sbx_fs_is_mount_root(info) || !sbx_fs_has_mark(folder, name, SBX_FS_HIDDEN)
+               ? g_steal_fd(&entry)
+               : -1;
 }
 
 static int follow(int folder, const SbxFsName *name)
@@ -203,8 +211,9 @@ int sbx_fs_reach_readable(const SbxFsNode *node, struct statx *info)
     const int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
     /* Under a name that is not watched, the host may have put a pipe, which an open would wake. */
     const SbxFsName *name = sbx_fs_node_is_watched(node) ? node->names : NULL;
-    int folder =
-        name && !sbx_fs_is_hidden(name->folder, name->text) ? reach_folder(name->folder) : -1;
+    int folder = name && !sbx_fs_has_mark(name->folder, name->text, SBX_FS_HIDDEN)
+                     ? reach_folder(name->folder)
+                     : -1;
     sbx_autofd int fd = folder < 0 ? -1 : openat(folder, name->text, flags);
     return sbx_fs_examine(fd, info) && sbx_fs_node_is(node, info) ? g_steal_fd(&fd) : -1;
 }

@@ -187,7 +187,7 @@ static gboolean holds(const SbxViewEntry *entry, const SbxViewEntry *next)
 static gboolean is_harmless_failure(const SbxViewEntry *entry)
 {
     /* A name that is missing from a rebuilt folder opens nothing. */
-    if (entry->access > SBX_VIEW_REBUILT || entry->access == SBX_VIEW_ABSENT)
+    if (entry->access > SBX_VIEW_REBUILT)
         return errno != ENOSPC;
     return entry->access != SBX_VIEW_WRITABLE &&
            (errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == EACCES);
@@ -304,7 +304,8 @@ gboolean sbx_mount_refresh(int namespace_fd, const char *root, const SbxView *vi
         return FALSE;
     for (guint i = 0; i < view->entries->len; i++) {
         const SbxViewEntry *entry = view->entries->pdata[i];
-        if (!sbx_rebuilt_replace(&work, entry) && !is_harmless_failure(entry))
+        /* The host may have changed the name again, which brings another refresh. */
+        if (!sbx_rebuilt_replace(&work, entry) && errno == ENOSPC)
             return fail_entry(entry, error);
     }
     return TRUE;

@@ -20,11 +20,23 @@ static gboolean add_folder(const SbxMounter *work, const char *path)
     return sbx_attach_tree(tree, target);
 }
 
+/* The folder around a file that is shared by itself is ours too, but it has been sealed. */
+static int unseal(const SbxMounter *work, const char *folder)
+{
+    g_autofree char *path = g_strconcat(work->root, folder, "/", NULL);
+    sbx_autofd int fd = sbx_path_open(path);
+    sbx_autofd int tree = fd < 0 ? -1 : open_tree(fd, "", OPEN_TREE_CLONE | AT_EMPTY_PATH);
+    struct mount_attr wanted = {.attr_clr = MOUNT_ATTR_RDONLY};
+    return tree >= 0 && mount_setattr(tree, "", AT_EMPTY_PATH, &wanted, sizeof wanted) == 0
+               ? g_steal_fd(&tree)
+               : -1;
+}
+
 static int open_folder_of(const SbxMounter *work, const SbxViewEntry *entry)
 {
     g_autofree char *folder = g_path_get_dirname(entry->path);
     g_autofree char *own = g_strconcat(work->vault, SBX_VAULT_REBUILT, folder, NULL);
-    return sbx_path_open(own);
+    return entry->flags & SBX_ENTRY_NEEDS_PLACE ? unseal(work, folder) : sbx_path_open(own);
 }
 
 /* The kernel mounts no folder on a file, so what has changed its kind since it was listed fails. */
@@ -32,7 +44,9 @@ static gboolean keep(const SbxMounter *work, const SbxViewEntry *entry, const ch
 {
     g_autofree char *folder = g_path_get_dirname(entry->path);
     g_autofree char *target = g_strconcat(work->root, folder, "/", name, NULL);
-    sbx_autofd int tree = sbx_clone_from_host(work, entry->path, SBX_MOUNT_READ_ONLY);
+    sbx_autofd int tree = sbx_clone_from_host(
+        work, entry->path,
+        entry->access == SBX_VIEW_WRITABLE ? SBX_MOUNT_PLAIN : SBX_MOUNT_READ_ONLY);
     return sbx_attach_tree(tree, target);
 }
 

@@ -35,6 +35,14 @@ static SbxMessage *describe_view(const char *type, const char *view_root)
     SbxMessage *request = sbx_message_new(type);
     sbx_message_set_text(request, SBX_KEY_PATH, view_root);
     name_hidden(request, mounts);
+    const GPtrArray *shares = supervisor.record->options->mounts;
+    g_autoptr(GPtrArray) files = sbx_strings_new();
+    for (guint i = 0; i < shares->len; i++) {
+        const char *path = ((SbxMount *)shares->pdata[i])->host;
+        if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+            sbx_strings_add(files, path, NULL);
+    }
+    sbx_message_set_texts(request, SBX_KEY_FILES, sbx_strv(files));
     return request;
 }
 

@@ -206,6 +206,41 @@ def test_a_working_folder_is_found_in_a_place_that_the_guest_has_not_seen(box, p
     assert (moved / "deep/made").is_dir()
 
 
+@pytest.mark.vm
+@pytest.mark.parametrize("share", ["../notes", "../notes:/mnt/notes:ro", "notes:/mnt/notes",
+                                   "notes:/mnt/notes:ro"])
+@pytest.mark.parametrize("is_added_later", [False, True])
+def test_a_file_that_is_shared_by_itself_follows_the_hosts_editor(home, share, is_added_later):
+    path = (home.workspace / share.split(":")[0]).resolve()
+    seen = "/mnt/notes" if ":" in share else str(path)
+    path.write_text("first")
+    box = home.create("box", ".", *[share] * (not is_added_later))
+    if is_added_later:
+        box.sh("cat notes || true")
+        home.sbx("mount", "box", share)
+
+    def save(text):
+        write_files(path.parent, {"draft": text})
+        (path.parent / "draft").rename(path)
+
+    for text in ("other", "a longer one"):
+        save(text)
+        assert box.sh(f"stat -c %s {seen}; cat {seen}") == f"{len(text)}\n{text}"
+    with running(box, home.workspace) as inside:
+        assert inside(f"(kept := open({seen!r})).name") == seen
+        save("live")
+        inside.comes_to(f"read({seen!r})", "live")
+        assert inside("kept.read()") == "a longer one"
+    path.unlink()
+    assert box.attempt(f"cat {seen}").returncode == 1
+    path.symlink_to(home.path / "settings.json")
+    assert box.attempt(f"cat {seen}").returncode == 1
+    save("back")
+    box.attempt(f"mount -o remount,rw {seen}; echo ' and more' >>{seen}", "-u", "root")
+    assert box.sh(f"cat {seen}") == path.read_text()
+    assert path.read_text() == ("back" if share.endswith(":ro") else "back and more\n")
+
+
 def test_the_hosts_changes_raise_the_events_that_they_raise_on_the_host(box, place):
     write_files(place, {"watched/old": "", "unwatched/far": ""})
     folder = place / "watched"
