@@ -23,6 +23,16 @@ void sbx_mounts_add(GPtrArray *mounts, const char *host, const char *target, gbo
     g_ptr_array_add(mounts, mount);
 }
 
+static int compare_targets(const void *first, const void *second)
+{
+    return strcmp((*(SbxMount *const *)first)->target, (*(SbxMount *const *)second)->target);
+}
+
+void sbx_mounts_sort(GPtrArray *mounts)
+{
+    g_ptr_array_sort(mounts, compare_targets);
+}
+
 gboolean sbx_mounts_equal(const GPtrArray *first, const GPtrArray *second, guint most)
 {
     for (guint i = 0; i < first->len && i < second->len && i < most; i++) {

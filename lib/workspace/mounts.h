@@ -12,6 +12,8 @@ typedef struct {
 /* An array of SbxMount pointers. */
 GPtrArray *sbx_mounts_new(void);
 void sbx_mounts_add(GPtrArray *mounts, const char *host, const char *target, gboolean read_only);
+/* Sorts by target, so that each share comes before those inside it. */
+void sbx_mounts_sort(GPtrArray *mounts);
 /* Compares the first `most` of each. */
 gboolean sbx_mounts_equal(const GPtrArray *first, const GPtrArray *second, guint most);
 

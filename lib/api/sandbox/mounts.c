@@ -124,18 +124,13 @@ static gboolean reshare(SbxSandbox *sandbox, gboolean *is_running, SbxCancel *ca
     return answer || !channel;
 }
 
-static int compare_targets(const void *first, const void *second)
-{
-    return strcmp((*(SbxMount *const *)first)->target, (*(SbxMount *const *)second)->target);
-}
-
 /* Mounts each share at or below `target`, since a change there covers or detaches those below. */
 static gboolean bind_within(SbxSandbox *sandbox, const GPtrArray *mounts, const char *target,
                             SbxCancel *cancel, GError **error)
 {
     g_autoptr(GPtrArray) sorted = sbx_mounts_new();
     copy_mounts(sorted, mounts);
-    g_ptr_array_sort(sorted, compare_targets);
+    sbx_mounts_sort(sorted);
     for (guint i = 0; i < sorted->len; i++) {
         const SbxMount *mount = sorted->pdata[i];
         const char *const argv[] = {"bind", mount->host, mount->target, NULL};

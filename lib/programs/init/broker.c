@@ -62,11 +62,9 @@ static gboolean drop_capabilities(void)
 
 static pid_t find_process(pid_t thread)
 {
-    char text[512] = "";
-    (void)snprintf(text, sizeof text, "/proc/%d/status", thread);
-    sbx_autofd int fd = open(text, O_RDONLY | O_CLOEXEC);
-    memset(text, 0, sizeof text);
-    const char *line = read(fd, text, sizeof text - 1) > 0 ? strstr(text, "\nTgid:") : NULL;
+    char text[512];
+    sbx_thread_read_file(thread, "status", text, sizeof text);
+    const char *line = strstr(text, "\nTgid:");
     return line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : thread;
 }
 

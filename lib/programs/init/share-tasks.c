@@ -74,11 +74,9 @@ static void drop_all(void)
 /* After a signal, a thread that waits for the server goes from the state S to the state D. */
 static gboolean is_interrupted(guint64 thread)
 {
-    char text[128] = "";
-    (void)snprintf(text, sizeof text, "/proc/%lu/stat", thread);
-    sbx_autofd int fd = open(text, O_RDONLY | O_CLOEXEC);
-    memset(text, 0, sizeof text);
-    const char *end = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
+    char text[128];
+    sbx_thread_read_file((pid_t)thread, "stat", text, sizeof text);
+    const char *end = strrchr(text, ')');
     return end && strncmp(end, ") D", 3) == 0;
 }
 

@@ -1,11 +1,15 @@
 #include "programs/init/trap.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "base/fd.h"
 
 enum {
     STACK_SIZE = 256 << 10
@@ -25,6 +29,14 @@ int sbx_thread_start(void *(*work)(void *), void *data)
     int failure = pthread_create(&thread, &attributes, work, data);
     pthread_attr_destroy(&attributes);
     return failure;
+}
+
+void sbx_thread_read_file(pid_t thread, const char *name, char *text, gsize size)
+{
+    (void)snprintf(text, size, "/proc/%d/%s", thread, name);
+    sbx_autofd int fd = open(text, O_RDONLY | O_CLOEXEC);
+    ssize_t length = read(fd, text, size - 1);
+    text[MAX(length, 0)] = '\0';
 }
 
 void sbx_trap_answer(guint64 id, int error_number)

@@ -19,5 +19,7 @@ void sbx_trap_pass(guint64 id);
 /* Whether the caller still waits, so that its pid is still its own. */
 gboolean sbx_trap_is_waiting(guint64 id);
 
+/* Fills `text` with the start of a thread's file in /proc, or leaves it empty. */
+void sbx_thread_read_file(pid_t thread, const char *name, char *text, gsize size);
 /* Starts a detached thread. Returns 0 or an errno value. */
 int sbx_thread_start(void *(*work)(void *), void *data);

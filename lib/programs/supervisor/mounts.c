@@ -87,11 +87,6 @@ static void add_guest_dir(const SbxOptions *options, guint number)
     sbx_mounts_add(mounts, source, target, FALSE);
 }
 
-static int compare_targets(const void *first, const void *second)
-{
-    return strcmp((*(SbxMount *const *)first)->target, (*(SbxMount *const *)second)->target);
-}
-
 const SbxMountPlan *sbx_mounts_plan(GError **error)
 {
     const SbxOptions *options = supervisor.record->options;
@@ -126,7 +121,7 @@ const SbxMountPlan *sbx_mounts_plan(GError **error)
     for (guint i = 0; i < options->mounts->len; i++)
         sbx_mounts_add(mounts, ((SbxMount *)options->mounts->pdata[i])->host,
                        ((SbxMount *)options->mounts->pdata[i])->target, FALSE);
-    g_ptr_array_sort(mounts, compare_targets);
+    sbx_mounts_sort(mounts);
     for (guint i = 0; i < mounts->len; i++)
         sbx_strings_add(planned.pairs, ((SbxMount *)mounts->pdata[i])->host,
                         ((SbxMount *)mounts->pdata[i])->target, NULL);
