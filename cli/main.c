@@ -5,13 +5,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "completion.h"
-#include "manual.h"
-#include "options.h"
-#include "output.h"
-#include "signals.h"
-#include "suggest.h"
-#include "terminal.h"
+#include "args/completion.h"
+#include "args/manual.h"
+#include "args/options.h"
+#include "args/suggest.h"
+#include "output/output.h"
+#include "terminal/signals.h"
+#include "terminal/terminal.h"
 
 static const Command *find_or_suggest(const char *name)
 {

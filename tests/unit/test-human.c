@@ -1,4 +1,4 @@
-#include "../../cli/human.h"
+#include "output/human.h"
 
 static void check(char *printed, const char *expected)
 {

@@ -84,7 +84,8 @@ def test_the_map_has_each_folder():
     page = (ROOT / "docs/internals/source-map.md").read_text()
     mapped = {Path(name) for name in re.findall(r"^\| `([\w/.-]+)/` \| \S", page, re.M)}
     tops = ("lib", "cli", "include", "bindings", "tools", "examples", "debian", "docs")
-    wanted = {path.parent.relative_to(ROOT) for path in LIB.rglob("*.c")}
+    wanted = {path.parent.relative_to(ROOT) for top in (LIB, ROOT / "cli")
+              for path in top.rglob("*.c")}
     wanted |= {path.relative_to(ROOT) for path in (ROOT / "tests").iterdir()
                if path.is_dir() and path.name != "__pycache__"}
     assert wanted | set(map(Path, tops)) <= mapped
