@@ -144,6 +144,25 @@ def measure_delay(home):
     report("the slowest of 100; 100 ms", delays[-1], 0.1, "s", 1)
 
 
+def measure_catching_up(home):
+    """Before each command, the server checks the files that the guest has cached."""
+    def time_exec():
+        times = []
+        for _ in range(21):
+            began = time.perf_counter()
+            home.sbx("exec", "box", "true")
+            times.append(time.perf_counter() - began)
+        return sorted(times)[10]
+
+    home.sbx("stop", "box")
+    none = time_exec()
+    for count in (FILES, 10 * FILES):
+        write_files(home.workspace, {f"cached/{number // 1000}/{number // 10}/{number}": ""
+                                     for number in range(count)})
+        home.sbx("exec", "box", "find", "cached", "-type", "f", "-size", "+1")
+        report(f"exec with {count} files cached; with none", time_exec(), none, "s")
+
+
 def measure_million(home):
     top = home.folder / "million"
     for folder in range(2000):
@@ -172,6 +191,7 @@ def main():
                 report(f"{task}, {requests:.0f} requests; the guest's disk", seconds, own[task][0],
                        "s", TARGETS.get(task))
             measure_delay(home)
+            measure_catching_up(home)
             if "million" in PARTS:
                 measure_million(home)
             if "virtiofsd" in PARTS:

@@ -45,10 +45,18 @@ static void begin_pass(void)
     worked_us = 0;
 }
 
+/* The next folder is likely beside this one, so their parent is held as well. */
+static int reach_with_parent(SbxFsNode *folder)
+{
+    if (!folder->hold && folder->names)
+        sbx_fs_reach(folder->names->folder, 0);
+    return sbx_fs_reach(folder, 0);
+}
+
 static void check(SbxFsNode *node)
 {
     const SbxFsName *name = node && node->is_leased && S_ISREG(node->mode) ? node->names : NULL;
-    int folder = name ? sbx_fs_reach(name->folder, 0) : -1;
+    int folder = name ? reach_with_parent(name->folder) : -1;
     struct statx info;
     /* An event tells of a name that has gone. */
     if (folder < 0 || statx(folder, name->text, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, &info) < 0)

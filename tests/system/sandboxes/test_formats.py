@@ -90,9 +90,9 @@ def unpack(archive):
     subprocess.run(["tar", "-xf", archive, "--no-same-owner", "-C", PLACE], check=True)
 
 
-def lend_todays_image(home, name):
+def lend_todays_image(home, name, *flags):
     """An image and a kernel are too large to keep, so the stored disk goes on top of today's."""
-    home.sbx("create", "--name", "today", "shell", *KIT, "--no-start")
+    home.sbx("create", "--name", "today", "shell", *flags, "--no-start")
     today, old = (home.path / f"sandboxes/{each}/sandbox.json" for each in ("today", name))
     keys = {key: json.loads(today.read_text())[key] for key in ("image", "kernel", "disks")}
     old.write_text(json.dumps(json.loads(old.read_text()) | keys))
@@ -131,13 +131,28 @@ def test_a_releases_home_opens_whole(place, web, archive):
     assert git(home.workspace, "log", "--format=%s", "side").split() == ["later", "1"]
 
     # Without the stored consent this would be refused.
-    lend_todays_image(home, "heavy")
+    lend_todays_image(home, "heavy", *KIT)
     assert heavy.sh("cat /note /data/note; curl -s two.test") == "new\nvolume\nhello from two.test"
     assert home.json("ports", "heavy")[0]["sandbox_port"] == 80
     home.sbx("snapshot", "restore", "heavy", "before")
     assert heavy.sh("cat /note") == "old\n"
     for name in ("light", "heavy", "wrap"):
         home.sbx("audit", "verify", name)
+
+
+@pytest.mark.vm
+def test_a_vm_of_the_first_release_keeps_its_shares_and_its_guest_folder(place):
+    """It was made with `. ../docs:/docs:ro ../single:ro --guest-dir deps`, under virtiofsd."""
+    unpack(RELEASES / "shares/0.1.0.tar.xz")
+    lend_todays_image(place, "shared")
+    box = Box(place, "shared")
+    assert box.sh("cat file made deps/kept /docs/page ../single").split() == [
+        "host", "made", "guest", "page", "single"]
+    write_files(place.workspace, {"file": "edited"})
+    box.sh("cp file deps/new; cp file new")
+    assert (place.workspace / "new").read_text() == "edited"
+    assert os.listdir(place.workspace / "deps") == []
+    assert "Read-only" in box.attempt("touch /docs/new").stderr
 
 
 @pytest.mark.parametrize("pattern, commands", [
@@ -160,7 +175,7 @@ def test_a_releases_home_opens_whole(place, web, archive):
 def test_a_newer_format_is_named_and_left_alone(place, pattern, commands):
     unpack(RELEASES / f"{VERSION}.tar.xz")
     (path,) = PLACE.glob(pattern)
-    lend_todays_image(place, "heavy")
+    lend_todays_image(place, "heavy", *KIT)
     newer, count = re.subn(rb'("version" ?: ?)\d+', rb"\g<1>9", path.read_bytes(), count=1)
     assert count == 1
     path.write_bytes(newer)
