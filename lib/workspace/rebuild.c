@@ -373,6 +373,17 @@ static void refresh_file(SbxRebuilder *self, const char *path, SbxView *out)
                                      SBX_ENTRY_NEEDS_PLACE});
 }
 
+SbxView *sbx_scan_refresh_files(SbxScan *scan)
+{
+    SbxRebuilder *self = scan->rebuilder;
+    SbxView *out = sbx_view_new();
+    g_autoptr(GList) files = g_hash_table_get_keys(self->files);
+    for (GList *path = files; path; path = path->next)
+        if (g_hash_table_remove(self->touched, path->data) || self->overflowed)
+            refresh_file(self, path->data, out);
+    return out;
+}
+
 SbxView *sbx_scan_refresh(SbxScan *scan)
 {
     SbxRebuilder *self = scan->rebuilder;
@@ -388,10 +399,6 @@ SbxView *sbx_scan_refresh(SbxScan *scan)
     g_autoptr(GList) touched = self->overflowed ? NULL : g_hash_table_get_keys(self->touched);
     for (GList *path = touched; path; path = path->next)
         refresh_path(self, path->data, out);
-    g_autoptr(GList) files = g_hash_table_get_keys(self->files);
-    for (GList *path = files; path; path = path->next)
-        if (self->overflowed || g_hash_table_contains(self->touched, path->data))
-            refresh_file(self, path->data, out);
     g_hash_table_remove_all(self->touched);
     self->overflowed = FALSE;
     return out;

@@ -94,6 +94,8 @@ gboolean sbx_scan_is_stale(const SbxScan *scan);
 
 /* Directly after an update: returns the entries that make those folders current again. */
 SbxView *sbx_scan_refresh(SbxScan *scan);
+/* The same for the files that a VM shares by themselves. Call it after each update. */
+SbxView *sbx_scan_refresh_files(SbxScan *scan);
 
 /* Adds the caller's variables that say where credentials and git's settings are. */
 void sbx_scan_export_places(GPtrArray *environment);

@@ -35,10 +35,8 @@ static guint64 update_name(SbxFsNode *folder, const char *name, guint32 mask)
     struct statx info;
     sbx_autofd int fd = sbx_fs_reach_entry(folder, name, &info);
     SbxFsNode *old = sbx_fs_name_get_node(folder, name);
-    SbxFsNode *now = old && old->is_shared_file          ? old
-                     : fd < 0                            ? NULL
-                     : old && sbx_fs_node_is(old, &info) ? old
-                                                         : sbx_fs_node_find(folder, &info);
+    gboolean stays = old && (old->is_shared_file || (fd >= 0 && sbx_fs_node_is(old, &info)));
+    SbxFsNode *now = stays ? old : fd >= 0 ? sbx_fs_node_find(folder, &info) : NULL;
     /* A folder that was moved here may be a process's working folder, which a lookup moves too. */
     if (sbx_fs_name_may_be_cached(folder, name) || (now && S_ISDIR(now->mode)))
         sbx_fs_refresh_name(folder, name);

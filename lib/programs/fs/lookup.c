@@ -23,7 +23,6 @@ int sbx_fs_find_entry(SbxFsNode *folder, const char *name, gboolean holds,
                              : sbx_fs_node_enter(folder, name, fd, &info);
     if (!node)
         return errno;
-    node->is_shared_file = S_ISREG(node->mode) && sbx_fs_has_mark(folder, name, SBX_FS_SHARED_FILE);
     /* The caller's next request then reaches this file, even if the host replaces it meanwhile. */
     if (holds && fd >= 0)
         sbx_fs_hold(node, g_steal_fd(&fd));

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "programs/fs/marks.h"
 #include "programs/fs/watches.h"
 
 enum {
@@ -329,7 +330,7 @@ static void take_identity(SbxFsNode *node, const SbxFsNode *folder, int fd, stru
     node->is_retired = node->is_stand_in = FALSE;
     if (node->is_mount_root)
         node->identity.mount = node->id;
-    else
+    else if (!node->is_shared_file)
         g_hash_table_add(by_identity, node);
     sbx_fs_watch_remove(&node->watch);
     /* Below a folder that is not watched, a folder could leave the share unseen. */
@@ -360,11 +361,15 @@ gboolean sbx_fs_node_recognize(SbxFsNode *node, int fd, struct statx *info)
 SbxFsNode *sbx_fs_node_enter(SbxFsNode *folder, const char *name, int fd, struct statx *info)
 {
     SbxFsNode *node = name ? sbx_fs_name_get_node(folder, name) : NULL;
-    if (node && sbx_fs_node_recognize(node, fd, info))
+    /* Such a node stays with its name, so it must never get a second one. */
+    gboolean is_shared_file =
+        name && S_ISREG(info->stx_mode) && sbx_fs_has_mark(folder, name, SBX_FS_SHARED_FILE);
+    if (node && (node->is_shared_file || !is_shared_file) && sbx_fs_node_recognize(node, fd, info))
         return node;
-    node = name ? sbx_fs_node_find(folder, info) : NULL;
+    node = name && !is_shared_file ? sbx_fs_node_find(folder, info) : NULL;
     if (!node) {
         node = sbx_fs_node_new_ghost(info->stx_mode);
+        node->is_shared_file = is_shared_file != 0;
         take_identity(node, folder, fd, info);
         if (name && S_ISDIR(node->mode))
             node->git = find_git_place(folder, name, fd);

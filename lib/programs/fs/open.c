@@ -88,6 +88,9 @@ static int open_existing(SbxFsNode *node, guint32 flags, gboolean is_retry, stru
     errno = ESTALE;
     if (!is_retry && is_out_of_date(node, info))
         return -1;
+    /* The retry through a mount or a link in /proc looks nothing up. */
+    if (node->is_leased && is_out_of_date(node, info))
+        sbx_fs_refresh_node(node);
     if (fd < 0)
         fd = sbx_fs_reopen(path, (int)(flags & (O_ACCMODE | O_TRUNC)));
     if (fd >= 0 && flags & O_TRUNC) {

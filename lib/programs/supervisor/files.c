@@ -132,10 +132,10 @@ static void on_change(SbxChangeKind kind, const char *given, const SbxRule *rule
 
 static void on_refresh_due(void *unused);
 
-static gboolean refresh(GError **error)
+/* Takes `taken`. */
+static gboolean refresh(SbxView *taken, GError **error)
 {
-    sbx_timer_clear(&refresh_timer);
-    g_autoptr(SbxView) entries = sbx_scan_refresh(scan);
+    g_autoptr(SbxView) entries = taken;
     return entries->entries->len == 0 ||
            (sbx_jail_refresh(jail, root, entries, wait_for_pass(), error) &&
             (!tell_mounted || tell_mounted(entries, error)));
@@ -153,11 +153,14 @@ static void update(Update how)
     if (guards && guards->entries->len > 0 && jail &&
         sbx_jail_mount(jail, root, guards, FALSE, wait_for_pass(), &error) && tell_mounted)
         tell_mounted(guards, &error);
-    gboolean is_stale = !error && jail && sbx_scan_is_stale(scan);
-    if (is_stale && how.refreshes_now)
-        refresh(&error);
-    else if (is_stale && !refresh_timer)
+    gboolean is_stale =
+        !error && jail && refresh(sbx_scan_refresh_files(scan), &error) && sbx_scan_is_stale(scan);
+    if (is_stale && how.refreshes_now) {
+        sbx_timer_clear(&refresh_timer);
+        refresh(sbx_scan_refresh(scan), &error);
+    } else if (is_stale && !refresh_timer) {
         refresh_timer = g_timeout_add_once(REFRESH_MS, on_refresh_due, NULL);
+    }
     if (!error) {
         sbx_scan_report(scan, on_change, NULL);
         return;

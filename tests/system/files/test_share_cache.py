@@ -158,6 +158,16 @@ def test_a_change_through_a_new_link_outside_the_share_is_seen(box, place):
                 inside.comes_to("read('one') and os.stat('two').st_size", 6)
 
 
+def test_an_open_that_looks_no_name_up_hides_no_change(box, place):
+    write_files(place, {"file": "old"})
+    with running(box, place) as inside:
+        assert inside("os.fstat(kept := os.open('file', os.O_PATH)).st_size") == 3
+        os.link(place / "file", box.home.folder / place.name)
+        (box.home.folder / place.name).write_text("longer")
+        inside("os.open(f'/proc/self/fd/{kept}', os.O_RDONLY)")
+        assert box.sh("stat -c %s file", "-w", place) == "6\n"
+
+
 def check_writes_through_a_mapping(box, path):
     """Only the first of these writes changes the file's time, and none raises an event."""
     path.write_text("old")
@@ -226,11 +236,14 @@ def test_a_file_that_is_shared_by_itself_follows_the_hosts_editor(home, share, i
     for text in ("other", "a longer one"):
         save(text)
         assert box.sh(f"stat -c %s {seen}; cat {seen}") == f"{len(text)}\n{text}"
+    path.rename(path.with_name("backup"))
+    path.write_text("made anew")
+    assert box.sh(f"cat backup >/dev/null || true; cat {seen}") == "made anew"
     with running(box, home.workspace) as inside:
         assert inside(f"(kept := open({seen!r})).name") == seen
         save("live")
         inside.comes_to(f"read({seen!r})", "live")
-        assert inside("kept.read()") == "a longer one"
+        assert inside("kept.read()") == "made anew"
     path.unlink()
     assert box.attempt(f"cat {seen}").returncode == 1
     path.symlink_to(home.path / "settings.json")
