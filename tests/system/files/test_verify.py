@@ -72,7 +72,10 @@ def test_a_broken_rule_is_reported(home, isolation):
 libc = ctypes.CDLL(None)
 namespace = os.open(sys.argv[1], os.O_RDONLY)
 assert libc.setns(namespace, 0) == 0
-assert all(libc.umount2(os.fsencode(path), 2) == 0 for path in sys.argv[2:])"""
+assert all(libc.umount2(os.fsencode(path), 2) == 0 for path in sys.argv[2:])
+# A VM's file server refuses a hidden name that has no mount at all.
+key = os.fsencode(sys.argv[2])
+assert libc.mount(key, key, None, 4096, None) == 0"""
     paths = [f"{root}{home.workspace}/{name}" for name in ("key", "docs", "file")]
     run_as_root("python3", "-c", unmount, f"/proc/{pid}/ns/mnt", *paths)
     # A VM's file server holds descriptors from those mounts for a moment.
