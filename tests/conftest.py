@@ -3,6 +3,7 @@
 import shutil
 import signal
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,15 @@ globals().update({f"step_{name}": make_step(name) for name in STEPS})
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the tests marked vm or slow")
     parser.addoption("--all", action="store_true", help="as --full, with the other agents too")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    """Tests need the main thread for signals, and execnet gives them another while that is busy."""
+    while node.gateway.remote_status().numexecuting:
+        time.sleep(0.01)
+    # The count drops just before the thread is marked as free.
+    time.sleep(0.2)
 
 
 def is_in_full_tier(item):
