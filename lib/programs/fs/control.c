@@ -1,12 +1,12 @@
 #include "programs/fs/control.h"
 
 #include "base/error.h"
-#include "programs/fs/events.h"
-#include "programs/fs/guest-folders.h"
-#include "programs/fs/leases.h"
-#include "programs/fs/marks.h"
-#include "programs/fs/reach.h"
-#include "programs/fs/request.h"
+#include "programs/fs/cache/events.h"
+#include "programs/fs/cache/leases.h"
+#include "programs/fs/requests/request.h"
+#include "programs/fs/tree/guest-folders.h"
+#include "programs/fs/tree/marks.h"
+#include "programs/fs/tree/reach.h"
 
 static guint32 get_id(SbxMessage *message, const char *key)
 {

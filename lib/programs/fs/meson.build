@@ -1,10 +1,14 @@
 # The fuzz target links these too.
 file_server_sources = files(
-  'attributes.c', 'barriers.c', 'call.c', 'content.c', 'control.c', 'dispatch.c', 'events.c',
-  'git-index.c', 'guest-folders.c', 'host.c', 'leases.c', 'listing.c', 'loans.c', 'locks.c',
-  'lookup.c', 'lost.c', 'marks.c', 'memory.c', 'names.c', 'nodes.c', 'open.c', 'reach.c',
-  'replay.c', 'revalidation.c', 'ring.c', 'server.c', 'tasks.c', 'vhost.c', 'watches.c',
-  'workers.c',
+  'control.c', 'server.c',
+  'cache/barriers.c', 'cache/events.c', 'cache/leases.c', 'cache/revalidation.c', 'cache/tasks.c',
+  'cache/watches.c',
+  'requests/attributes.c', 'requests/content.c', 'requests/dispatch.c', 'requests/listing.c',
+  'requests/locks.c', 'requests/lookup.c', 'requests/names.c', 'requests/open.c',
+  'requests/replay.c', 'requests/workers.c',
+  'tree/git-index.c', 'tree/guest-folders.c', 'tree/host.c', 'tree/loans.c', 'tree/lost.c',
+  'tree/marks.c', 'tree/nodes.c', 'tree/reach.c',
+  'virtio/call.c', 'virtio/memory.c', 'virtio/ring.c', 'virtio/vhost.c',
 )
 program = {
   'uses': ['base', 'ipc'],

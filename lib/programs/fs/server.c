@@ -8,15 +8,15 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "ipc/channel.h"
+#include "programs/fs/cache/events.h"
+#include "programs/fs/cache/revalidation.h"
+#include "programs/fs/cache/tasks.h"
+#include "programs/fs/cache/watches.h"
 #include "programs/fs/control.h"
-#include "programs/fs/dispatch.h"
-#include "programs/fs/events.h"
-#include "programs/fs/reach.h"
-#include "programs/fs/revalidation.h"
-#include "programs/fs/tasks.h"
-#include "programs/fs/vhost.h"
-#include "programs/fs/watches.h"
-#include "programs/fs/workers.h"
+#include "programs/fs/requests/dispatch.h"
+#include "programs/fs/requests/workers.h"
+#include "programs/fs/tree/reach.h"
+#include "programs/fs/virtio/vhost.h"
 
 enum {
     /* Requests come in runs, and waking up takes longer than serving one. So after a request the
