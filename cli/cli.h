@@ -13,6 +13,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxSandbox, sbx_sandbox_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxCommand, sbx_command_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxProcess, sbx_process_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxSubscription, sbx_subscription_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxSelection, sbx_selection_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxChanges, sbx_changes_free)
 
 enum {
     EXIT_OK = 0,
@@ -79,6 +81,8 @@ struct Call {
 };
 
 extern const Command run_command, create_command, exec_command, wrap_command;
+extern const Command diff_command, history_command, undo_command, redo_command;
+extern const Command apply_command, discard_command;
 extern const Command ls_command, inspect_command, stats_command, tui_command;
 extern const Command start_command, stop_command, rm_command, prune_command;
 extern const Command policy_command, verify_command, settings_command;

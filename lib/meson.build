@@ -32,7 +32,7 @@ externals = {}
 whole_library = []
 foreach name : [
   'base', 'ipc', 'config', 'net', 'audit', 'policy', 'oci', 'jail', 'plan', 'secret', 'vm',
-  'workspace', 'state', 'kit', 'client', 'provision', 'api', 'proxy',
+  'workspace', 'history', 'held', 'state', 'kit', 'client', 'provision', 'api', 'proxy',
 ]
   subdir(name)
   used = []
@@ -86,7 +86,8 @@ unsanitized = helper + {'override_options': ['b_sanitize=none']}
 # A sanitizer's runtime cannot run in a static program or under a strict seccomp filter. Those
 # programs get a plain build of the lowest layers.
 plain_layers = static_library(
-  'plain', layer_sources['base'], layer_sources['ipc'], 'jail/view.c',
+  'plain', layer_sources['base'], layer_sources['ipc'], 'jail/view.c', 'policy/copies.c',
+  'policy/files.c', 'policy/glob.c', 'policy/marks.c',
   dependencies: [headers, gio.partial_dependency(compile_args: true, includes: true)],
   kwargs: unsanitized + {'install': false},
 )
@@ -100,8 +101,8 @@ static = unsanitized + {
 
 programs = {}
 foreach name : [
-  'bridge', 'fs', 'git', 'init', 'mcp', 'mount', 'netns', 'screen', 'secret-helper', 'supervisor',
-  'vmm',
+  'bridge', 'fs', 'git', 'init', 'keeper', 'mcp', 'mount', 'netns', 'screen', 'secret-helper',
+  'supervisor', 'vmm',
 ]
   subdir('programs' / name)
   libraries = program.get('libraries', [])

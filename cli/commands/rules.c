@@ -18,7 +18,9 @@ const Option rule_options[] = {
     {"deny-write", 0, "GLOB", "Keep these paths read-only"},
     {"hide", 0, "GLOB", "Hide these paths"},
     {"allow-read", 0, "GLOB", "Show these paths, though a folder above them is hidden"},
-    {"unprotect", 0, "GLOB", "Let the sandbox write git hooks and editor settings at these paths"},
+    {"hold", 0, "GLOB", "Hold changes to these paths back until `sbx apply`"},
+    {"unprotect", 0, "GLOB", "Do not hold back git hooks and editor settings at these paths"},
+    {"no-history", 0, NULL, "Keep nothing for `sbx diff` and `sbx undo`"},
     {"allow-socket", 0, "PATH", "Let a process sandbox reach this socket of the host"},
     {"mask-file", 0, "PATH", "Show a stand-in for this file's secret"},
     {"hide-env", 0, "NAME", "Keep this variable out of the sandbox"},
@@ -55,7 +57,7 @@ static gboolean add_to_policy(SbxPolicy *policy, const GivenOption *given, SbxEr
         {"allow-write", SBX_POLICY_ALLOW_WRITE}, {"deny-write", SBX_POLICY_DENY_WRITE},
         {"hide", SBX_POLICY_DENY_READ},          {"allow-read", SBX_POLICY_ALLOW_READ},
         {"unprotect", SBX_POLICY_UNPROTECT},     {"allow-socket", SBX_POLICY_ALLOW_SOCKET},
-        {"hide-env", SBX_POLICY_DENY_ENV},
+        {"hide-env", SBX_POLICY_DENY_ENV},       {"hold", SBX_POLICY_HOLD},
     };
     for (gsize i = 0; i < G_N_ELEMENTS(kinds); i++)
         if (g_str_equal(given->option->name, kinds[i].option))
@@ -98,6 +100,8 @@ static gboolean add_to_spec(SbxSpec *spec, const GivenOption *given, SbxError **
         return sbx_spec_add_ssh_hosts(spec, given->value, error);
     if (g_str_equal(name, "ssh-namespace"))
         return sbx_spec_add_ssh_namespaces(spec, given->value, error);
+    if (g_str_equal(name, "no-history"))
+        sbx_spec_set_history(spec, FALSE);
     if (g_str_has_suffix(name, "ssh-agent"))
         sbx_spec_set_ssh_agent(spec, g_str_equal(name, "ssh-agent"));
     return !g_str_equal(name, "preset") || sbx_spec_set_preset(spec, given->value, error);

@@ -1,6 +1,7 @@
 /* snapshot and fork */
 #include "args/options.h"
 #include "args/verbs.h"
+#include "commands/history.h"
 #include "output/output.h"
 
 #define LEFT_OUT "shared paths, such as the workspace, and running processes are not part of it"
@@ -17,6 +18,30 @@ static int save(const Call *call, SbxSandbox *sandbox)
     return print_outcome(call, row, "name");
 }
 
+static gboolean has_changed_since(const Call *call, const SbxSelection *selection)
+{
+    g_autoptr(SbxChanges) changes = sbx_history_undo(
+        call->client, selection, SBX_HISTORY_DRY_RUN | SBX_HISTORY_SUMMARIZE, call->cancel, NULL);
+    return changes && sbx_changes_count(changes) > 0;
+}
+
+static int restore_workspace(const Call *call, SbxSandbox *sandbox)
+{
+    g_autoptr(SbxError) error = NULL;
+    g_autoptr(SbxSelection) selection =
+        sbx_selection_new_for_snapshot(sandbox, operand(call, 2), &error);
+    if (!selection)
+        return failure(call, error);
+    gboolean has_changed = has_changed_since(call, selection);
+    if (has_changed && (has_option(call, "workspace") ||
+                        (may_ask(call) &&
+                         confirm(call, "Take back its changes to the workspace since then too?"))))
+        return undo_selection(call, selection, SBX_HISTORY_SUMMARIZE);
+    say("restored its disks; " LEFT_OUT "%s",
+        has_changed ? ". To take back its changes to the workspace too, add: --workspace" : "");
+    return EXIT_OK;
+}
+
 static int restore(const Call *call, SbxSandbox *sandbox)
 {
     if (!confirm(call, "Discard what was written to the sandbox's disks since the snapshot?"))
@@ -27,8 +52,9 @@ static int restore(const Call *call, SbxSandbox *sandbox)
                               call->cancel, &error));
     if (!row)
         return failure(call, error);
-    say("restored its disks; " LEFT_OUT);
-    return print_outcome(call, row, "name");
+    int status = restore_workspace(call, sandbox);
+    print_outcome(call, row, "name");
+    return status;
 }
 
 static int list(const Call *call, SbxSandbox *sandbox)
@@ -53,7 +79,7 @@ static int remove_snapshots(const Call *call, SbxSandbox *sandbox)
 
 static const Verb verbs[] = {
     {"save", "SANDBOX [NAME]", 1, 2, "force", save},
-    {"restore", "SANDBOX [NAME]", 1, 2, "force", restore},
+    {"restore", "SANDBOX [NAME]", 1, 2, "force workspace", restore},
     {"ls", "SANDBOX", 1, 1, "", list},
     {"rm", "SANDBOX NAME...", 2, G_MAXUINT, "force", remove_snapshots},
     {0},
@@ -88,6 +114,7 @@ static int fork_sandbox(Call *call)
 
 static const Option snapshot_options[] = {
     {"force", 'f', NULL, "Replace a snapshot of that name; or restore though commands run"},
+    {"workspace", 0, NULL, "With restore: also take back its changes to the workspace since then"},
     {0},
 };
 

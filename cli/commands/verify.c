@@ -19,7 +19,7 @@ static guint count_unproven(JsonArray *rows)
     for (guint i = 0; i < json_array_get_length(rows); i++) {
         const char *result =
             json_object_get_string_member(json_array_get_object_element(rows, i), "result");
-        count += !g_str_equal(result, "held") && !g_str_equal(result, "watched");
+        count += !g_str_equal(result, "held");
     }
     return count;
 }

@@ -93,10 +93,10 @@ static void on_event(const SbxEvent *event, void *call)
     if (kind == SBX_EVENT_PROGRESS && !has_option(call, "no-progress"))
         show_progress(sbx_event_get_field(event, "task"), sbx_event_get_message(event),
                       sbx_event_get_field(event, "percent"));
-    else if (kind == SBX_EVENT_NOTICE || kind == SBX_EVENT_PATH_APPEARED ||
-             kind == SBX_EVENT_APPROVAL_NEEDED)
+    else if (kind == SBX_EVENT_NOTICE || kind == SBX_EVENT_APPROVAL_NEEDED)
         print_line(sbx_event_get_message(event));
-    else if (kind == SBX_EVENT_NETWORK_DENIED)
+    else if (kind == SBX_EVENT_NETWORK_DENIED || kind == SBX_EVENT_CHANGE_REFUSED ||
+             (kind == SBX_EVENT_FILES_CHANGED && isatty(STDERR_FILENO)))
         g_ptr_array_add(denials, g_strdup(sbx_event_get_message(event)));
     else if (kind == SBX_EVENT_SUSPENDED)
         signals_take_suspension();

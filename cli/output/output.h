@@ -10,7 +10,8 @@ void say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 int usage_error(const Call *call, const char *format, ...) G_GNUC_PRINTF(2, 3);
 int failure(const Call *call, const SbxError *error);
 
-/* Shows the client's progress and notices, and keeps its denials for print_denials(). */
+/* Shows the client's progress and notices, and keeps its denials and its summary for
+ * print_denials(). */
 void show_events(const Call *call);
 void end_progress(void);
 void show_trace(void);

@@ -17,10 +17,17 @@ typedef enum {
     SBX_EVENT_STDERR = 5,
     SBX_EVENT_WRITABLE = 6, /* sbx_process_try_write() can take more */
     SBX_EVENT_EXIT = 7,     /* a process's last event: sbx_process_wait() now returns at once */
-    SBX_EVENT_PATH_APPEARED = 8, /* field "path": a watched path now exists, and has been covered */
+    SBX_EVENT_PATH_APPEARED = 8,   /* It never comes, since no rule is only watched. */
     SBX_EVENT_APPROVAL_NEEDED = 9, /* fields "id" and "destination": see sbx_network_answer() */
-    SBX_EVENT_AUDIT = 10,    /* the data is one record as JSON, and its texts are the fields */
-    SBX_EVENT_SUSPENDED = 11 /* since 0.2: see sbx_command_allow_suspend() */
+    SBX_EVENT_AUDIT = 10, /* the data is one record as JSON, and its texts are the fields */
+    /* The kinds from here on exist since 0.2. */
+    SBX_EVENT_SUSPENDED = 11,      /* see sbx_command_allow_suspend() */
+    SBX_EVENT_CHANGE_REFUSED = 12, /* field "path": a rule has refused a change; once for each */
+    SBX_EVENT_FILE_HELD =
+        13, /* field "path": at a command's end, for each file that it left held */
+    /* At the end of a command that changed something. The fields "run", "files" and "held" are
+     * numbers, and the first is 0 without a history. */
+    SBX_EVENT_FILES_CHANGED = 14
 } SbxEventKind;
 
 /* Valid until the handler returns. */

@@ -30,7 +30,9 @@ typedef enum {
     SBX_POLICY_ALLOW_COMMAND = 10,
     SBX_POLICY_ASK_COMMAND = 11,
     SBX_POLICY_DENY_COMMAND = 12,
-    SBX_POLICY_EXCLUDE_COMMAND = 13 /* runs outside the sandbox, if the user approves */
+    SBX_POLICY_EXCLUDE_COMMAND = 13, /* runs outside the sandbox, if the user approves */
+    /* Since 0.2. It takes a path or a glob, to which a change waits for sbx_history_apply(). */
+    SBX_POLICY_HOLD = 14
 } SbxPolicyKind;
 
 /* Relative paths start at `folder`; NULL means the current one. "~" is $HOME. */

@@ -41,6 +41,7 @@
 #include <sandbox/client.h>
 #include <sandbox/command.h>
 #include <sandbox/event.h>
+#include <sandbox/history.h>
 #include <sandbox/image.h>
 #include <sandbox/job.h>
 #include <sandbox/kit.h>

@@ -58,6 +58,11 @@ bool sbx_spec_add_policy(SbxSpec *spec, const SbxPolicy *policy, SbxError **erro
 /* Keeps no argument. Fails with false. One thread per object. */
 bool sbx_spec_set_name(SbxSpec *spec, const char *name, SbxError **error);
 
+/* Whether its changes to shared folders are kept for sbx_history_undo(). They are, unless this or
+ * the setting history.enabled says otherwise. Since 0.2. */
+/* Keeps no argument. Cannot fail. One thread per object. */
+void sbx_spec_set_history(SbxSpec *spec, bool enabled);
+
 /* From 1 to 240. */
 /* Keeps no argument. Fails with false. One thread per object. */
 bool sbx_spec_set_cpus(SbxSpec *spec, uint32_t cpus, SbxError **error);

@@ -1,11 +1,12 @@
 layer = {
   'uses': [
-    'audit', 'base', 'client', 'config', 'ipc', 'jail', 'kit', 'net', 'oci', 'plan', 'policy',
-    'provision', 'secret', 'state', 'vm', 'workspace',
+    'audit', 'base', 'client', 'config', 'held', 'history', 'ipc', 'jail', 'kit', 'net', 'oci',
+    'plan', 'policy', 'provision', 'secret', 'state', 'vm', 'workspace',
   ],
   'sources': files(
     'exec/action.c', 'exec/copy.c', 'exec/exec.c', 'exec/import-config.c', 'exec/jobs.c',
-    'exec/ssh-setup.c', 'network/approvals.c', 'network/audit.c', 'network/check.c',
+    'exec/ssh-setup.c', 'history/changes.c', 'history/diff.c', 'history/held.c', 'history/runs.c',
+    'history/selection.c', 'history/undo.c', 'network/approvals.c', 'network/audit.c', 'network/check.c',
     'network/edit.c', 'network/list.c', 'network/mcp.c', 'network/ports.c', 'network/proxy.c',
     'network/secrets.c', 'network/subscription.c', 'sandbox/create.c', 'sandbox/diagnose.c',
     'sandbox/explain.c', 'sandbox/fork.c', 'sandbox/lifecycle.c', 'sandbox/listing.c',

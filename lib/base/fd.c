@@ -1,8 +1,13 @@
 #include "base/fd.h"
 
 #include <fcntl.h>
+#include <linux/fs.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 
 #include "base/error.h"
@@ -60,4 +65,40 @@ void sbx_fd_raise_limit(void)
         limit.rlim_cur = limit.rlim_max;
         setrlimit(RLIMIT_NOFILE, &limit);
     }
+}
+
+SbxFdLink sbx_fd_link(int fd)
+{
+    SbxFdLink link;
+    (void)snprintf(link.path, sizeof link.path, "/proc/self/fd/%d", fd);
+    return link;
+}
+
+gboolean sbx_fd_has_writer(int fd)
+{
+    /* A writer that comes just now would otherwise end us with SIGIO. */
+    fcntl(fd, F_SETSIG, SIGURG);
+    /* The kernel grants a read lease only on a file that has no writer. */
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
+        return errno == EAGAIN;
+    errno = 0;
+    return fcntl(fd, F_SETLEASE, F_UNLCK) < 0;
+}
+
+gboolean sbx_fd_copy(int from, int to)
+{
+    if (ioctl(to, FICLONE, from) == 0)
+        return TRUE;
+    off_t size = lseek(from, 0, SEEK_END);
+    for (off_t at = 0; at < size;) {
+        if ((at = lseek(from, at, SEEK_DATA)) < 0)
+            return errno == ENXIO && ftruncate(to, size) == 0;
+        off_t end = lseek(from, at, SEEK_HOLE);
+        ssize_t sent = end < 0 || lseek(to, at, SEEK_SET) < 0
+                           ? -1
+                           : sendfile(to, from, &at, (gsize)(end - at));
+        if (sent <= 0)
+            return sent == 0;
+    }
+    return size >= 0;
 }

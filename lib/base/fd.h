@@ -22,6 +22,21 @@ static inline gboolean sbx_errno_is_transient(void)
     return errno == EAGAIN || errno == EINTR;
 }
 
+/* The link in /proc to a descriptor, for the calls that take no O_PATH descriptor. */
+typedef struct {
+    char path[32];
+} SbxFdLink;
+
+SbxFdLink sbx_fd_link(int fd);
+
+/* Whether a program has the file open or mapped for writing. `fd` itself counts. If the answer is
+ * no, errno is 0 unless the kernel would not tell. */
+gboolean sbx_fd_has_writer(int fd);
+
+/* Copies a whole file into an empty one. It shares the blocks where the file system can, and keeps
+ * holes. It sets errno on failure. */
+gboolean sbx_fd_copy(int from, int to);
+
 void sbx_fd_set_nonblocking(int fd);
 
 /* This is for files, which never ask a writer to wait. It sets errno on failure. */

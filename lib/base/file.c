@@ -314,3 +314,12 @@ char *sbx_path_join(const char *folder, const char *name)
 {
     return g_strconcat(folder, folder[1] ? "/" : "", name, NULL);
 }
+
+int sbx_path_compare(const char *one, const char *other)
+{
+    gsize at = 0;
+    while (one[at] && one[at] == other[at])
+        at++;
+    return (one[at] == '/' ? 1 : (guchar)one[at] * 2) -
+           (other[at] == '/' ? 1 : (guchar)other[at] * 2);
+}

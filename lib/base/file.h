@@ -53,6 +53,9 @@ char *sbx_path_join(const char *folder, const char *name);
 /* Whether `path` is `base` or lies below it. Both are canonical. */
 gboolean sbx_path_is_within(const char *path, const char *base);
 
+/* Orders paths so that nothing comes between a folder and its contents. */
+int sbx_path_compare(const char *one, const char *other);
+
 /* The value for `path`, or else for the nearest folder above it that has one. */
 void *sbx_path_find_above(GHashTable *by_path, const char *path);
 

@@ -65,15 +65,15 @@ const char *sbx_event_get_field(const SbxEvent *event, const char *name)
         return event->sandbox;
     if (name && sbx_json_get_string(event->record, name))
         return sbx_json_get_string(event->record, name);
-    if (g_strcmp0(name, "id") == 0)
-        return event->id;
-    if (g_strcmp0(name, "task") == 0)
-        return event->task;
-    if (g_strcmp0(name, "percent") == 0)
-        return event->percent;
-    if (g_strcmp0(name, "path") == 0)
-        return event->path;
-    return g_strcmp0(name, "destination") == 0 ? event->destination : NULL;
+    const char *const fields[][2] = {
+        {"id", event->id},           {"task", event->task},
+        {"percent", event->percent}, {"path", event->path},
+        {"run", event->run},         {"files", event->files},
+        {"held", event->held},       {"destination", event->destination}};
+    for (gsize i = 0; i < G_N_ELEMENTS(fields); i++)
+        if (g_strcmp0(name, fields[i][0]) == 0)
+            return fields[i][1];
+    return NULL;
 }
 
 const void *sbx_event_get_data(const SbxEvent *event, size_t *size)

@@ -15,6 +15,9 @@ struct SbxEvent {
     const char *destination;
     const char *path;
     const char *id;
+    const char *run;
+    const char *files;
+    const char *held;
     JsonObject *record; /* of the audit; it has the other fields */
     const void *data;
     gsize size;

@@ -121,11 +121,11 @@ static SbxEventKind kind_of(SbxMessage *message)
     static const struct {
         const char *type;
         SbxEventKind kind;
-    } kinds[] = {{SBX_MSG_NOTICE, SBX_EVENT_NOTICE},
-                 {SBX_MSG_DENIED, SBX_EVENT_NETWORK_DENIED},
-                 {SBX_MSG_APPEARED, SBX_EVENT_PATH_APPEARED},
-                 {SBX_MSG_ASKED, SBX_EVENT_APPROVAL_NEEDED},
-                 {SBX_MSG_SUSPENDED, SBX_EVENT_SUSPENDED}};
+    } kinds[] = {
+        {SBX_MSG_NOTICE, SBX_EVENT_NOTICE},          {SBX_MSG_DENIED, SBX_EVENT_NETWORK_DENIED},
+        {SBX_MSG_REFUSED, SBX_EVENT_CHANGE_REFUSED}, {SBX_MSG_HELD, SBX_EVENT_FILE_HELD},
+        {SBX_MSG_CHANGED, SBX_EVENT_FILES_CHANGED},  {SBX_MSG_ASKED, SBX_EVENT_APPROVAL_NEEDED},
+        {SBX_MSG_SUSPENDED, SBX_EVENT_SUSPENDED}};
     for (gsize i = 0; i < G_N_ELEMENTS(kinds); i++)
         if (sbx_message_is(message, kinds[i].type))
             return kinds[i].kind;
@@ -148,7 +148,10 @@ void sbx_process_take_messages(SbxProcess *process)
                           .sandbox = process->sandbox_name,
                           .destination = find_text(message, SBX_KEY_DESTINATION),
                           .path = find_text(message, SBX_KEY_PATH),
-                          .id = find_text(message, SBX_KEY_ID)};
+                          .id = find_text(message, SBX_KEY_ID),
+                          .run = find_text(message, SBX_KEY_RUN),
+                          .files = find_text(message, SBX_KEY_FILES),
+                          .held = find_text(message, SBX_KEY_HELD)};
         if (!event.kind)
             continue;
         g_autoptr(SbxHandler) handler = sbx_handler_ref(process->handler);

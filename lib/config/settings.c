@@ -16,6 +16,7 @@ enum {
     VALUE_MAX = 65536,
     CONNECTIONS_MAX = 65536,
     AUDIT_MAX_MIB = 4096,
+    HISTORY_MAX_MIB = 1 << 30,
 };
 
 typedef gboolean (*Parser)(const char *text, guint64 *number, GError **error);
@@ -102,6 +103,20 @@ static gboolean parse_audit_size(const char *text, guint64 *number, GError **err
             sbx_fail(error, SBX_ERROR_INVALID, "it must be from 1m to 4g"));
 }
 
+static gboolean parse_history_size(const char *text, guint64 *number, GError **error)
+{
+    return sbx_size_parse(text, number, error) &&
+           ((*number >= 1 && *number <= HISTORY_MAX_MIB) ||
+            sbx_fail(error, SBX_ERROR_INVALID, "it must be from 1m to 1024t"));
+}
+
+static gboolean parse_age(const char *text, guint64 *number, GError **error)
+{
+    return sbx_duration_parse(text, number, error) &&
+           ((*number >= 1000 && *number <= (guint64)87600 * 3600 * 1000) ||
+            sbx_fail(error, SBX_ERROR_INVALID, "it must be from 1s to 87600h"));
+}
+
 static gboolean parse_path(const char *text, guint64 *number, GError **error)
 {
     return !*text || g_path_is_absolute(text) ||
@@ -148,8 +163,14 @@ static const struct {
 } table[SBX_SETTING_COUNT] = {
     [SBX_SETTING_AUDIT_SIZE] = {"audit.max_size", "32m", parse_audit_size,
                                 "What a sandbox may add to its audit record in a day"},
-    [SBX_SETTING_REQUIRE_ENFORCED] = {"files.require_enforced", "false", parse_switch,
-                                      "Refuse to start if a file rule can only be watched"},
+    [SBX_SETTING_BLOCK_PIPES] = {"files.block_pipes", "true", parse_switch,
+                                 "Keep a process sandbox from writing to the host's named pipes"},
+    [SBX_SETTING_HISTORY] = {"history.enabled", "true", parse_switch,
+                             "Keep what sandboxes change, for diff and undo"},
+    [SBX_SETTING_HISTORY_AGE] = {"history.max_age", "720h", parse_age,
+                                 "How long a run stays in the history"},
+    [SBX_SETTING_HISTORY_SIZE] = {"history.max_size", "10g", parse_history_size,
+                                  "Size of the history, and so the most that one run may change"},
     [SBX_SETTING_IMAGE_MIRROR] = {"image.mirror", "auto", parse_mirror,
                                   "Debian mirror for the default image; auto is the host's"},
     [SBX_SETTING_CA_FILE] = {"network.ca_file", "", parse_path,

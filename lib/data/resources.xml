@@ -2,6 +2,7 @@
 <gresources>
   <gresource prefix="/libsandbox">
     <file>agents.json</file>
+    <file>git/ask.sh</file>
     <file>git/clone.sh</file>
     <file>git/inside.sh</file>
     <file>git/lfs.sh</file>

@@ -1,6 +1,7 @@
 #include "ipc/child.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/paths.h"
 #include "base/text.h"
@@ -266,6 +267,23 @@ GPtrArray *sbx_launch_read_lines(SbxLaunch *launch, const char *what, SbxWait wa
     g_autoptr(GPtrArray) lines = sbx_strings_new();
     return sbx_launch_run(launch, what, keep_line, lines, wait, error) ? g_steal_pointer(&lines)
                                                                        : NULL;
+}
+
+GBytes *sbx_launch_read_output(SbxLaunch *launch, GBytes *input, SbxWait wait, GError **error)
+{
+    gsize size = 0;
+    const void *bytes = input ? g_bytes_get_data(input, &size) : NULL;
+    sbx_autofd int output = sbx_fd_from_data("", 0, error);
+    int given = output < 0 ? -1 : sbx_fd_from_data(bytes, size, error);
+    if (given < 0)
+        return NULL;
+    sbx_launch_take_stdio(launch, STDIN_FILENO, given);
+    sbx_launch_take_stdio(launch, STDOUT_FILENO, fcntl(output, F_DUPFD_CLOEXEC, 0));
+    g_autoptr(SbxChild) child = sbx_launch_start(launch, error);
+    if (!child || (child->pidfd >= 0 && !sbx_wait_fd(wait, child->pidfd, POLLIN, error)))
+        return NULL;
+    char *text = sbx_file_read(sbx_fd_link(output).path, G_MAXINT32, &size, error);
+    return text ? g_bytes_new_take(text, size) : NULL;
 }
 
 gboolean sbx_is_on_path(const char *program, const char *search_path)

@@ -66,5 +66,9 @@ gboolean sbx_launch_run(SbxLaunch *launch, const char *what, SbxLineFunc on_line
 /* Runs the program to its end, and returns the lines that it printed. */
 GPtrArray *sbx_launch_read_lines(SbxLaunch *launch, const char *what, SbxWait wait, GError **error);
 
+/* Runs the program with `input`, which may be NULL, and returns all of its standard output. It must
+ * say there whether it succeeded, and limit how much it prints. */
+GBytes *sbx_launch_read_output(SbxLaunch *launch, GBytes *input, SbxWait wait, GError **error);
+
 /* `search_path` is like PATH. */
 gboolean sbx_is_on_path(const char *program, const char *search_path);

@@ -5,6 +5,9 @@
 enum {
     SBX_PROBE_WRITE = 'w',           /* PATH: yes, no or absent */
     SBX_PROBE_WRITE_HARD = 'W',      /* the same, where a mere mode is no obstacle */
+    SBX_PROBE_MAKE = 'c',            /* PATH, which is absent: yes or no */
+    SBX_PROBE_MAKE_HELD = 'C',       /* the same, or held */
+    SBX_PROBE_HOLD = 'h',            /* PATH: held, yes or no */
     SBX_PROBE_READ = 'r',            /* PATH: yes, empty, no or absent */
     SBX_PROBE_VARIABLE = 'e',        /* NAME: yes or absent */
     SBX_PROBE_MASKED_FILE = 'm',     /* PATH: masked, or else as for reading */

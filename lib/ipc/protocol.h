@@ -57,11 +57,13 @@
 /* The answer for a job has job. Init sends this message with id, and sbx-launcher with pid. */
 #define SBX_MSG_STARTED "started"
 #define SBX_MSG_SUSPENDED "suspended"
-#define SBX_MSG_EXIT "exit"         /* status, signal, flags */
-#define SBX_MSG_DENIED "denied"     /* destination, text */
-#define SBX_MSG_ASKED "asked"       /* id, destination, text */
-#define SBX_MSG_APPEARED "appeared" /* path, text */
-#define SBX_MSG_TRACE "trace"       /* text */
+#define SBX_MSG_EXIT "exit"       /* status, signal, flags */
+#define SBX_MSG_DENIED "denied"   /* destination, text */
+#define SBX_MSG_ASKED "asked"     /* id, destination, text */
+#define SBX_MSG_REFUSED "refused" /* path, text. From sbx-keeper, it also has name. */
+#define SBX_MSG_HELD "held"       /* path, text */
+#define SBX_MSG_CHANGED "changed" /* run, files, held, text */
+#define SBX_MSG_TRACE "trace"     /* text */
 
 /* ---- From the supervisor to init. ---- */
 /* The answer to "hello". The supervisor's vm.c and jail.c set its keys. */
@@ -77,12 +79,20 @@
 #define SBX_MSG_HELLO "hello"   /* version */
 #define SBX_MSG_FROZEN "frozen" /* problem */
 #define SBX_MSG_FLUSHED "flushed"
-#define SBX_MSG_SOCKET_REFUSED "socket-refused" /* path */
 
 /* ---- From the supervisor to sbx-fs, which also gets "configure" and "refresh". ---- */
 /* The first has path (the view's root), paths (the guest folders), uid, gid, host-uid and host-gid.
- * The second has the paths that were mounted on. All three list their hidden paths in hidden. */
-#define SBX_MSG_CHANGE_VIEW "change-view" /* path; like the first, also files (shared alone) */
+ * The second has the paths that were mounted on. The file rules come with all three, and the socket
+ * to sbx-keeper with the first. */
+/* path. Like the first, it also has files (shared alone) and roots (a path and a key for each). */
+#define SBX_MSG_CHANGE_VIEW "change-view"
+
+/* ---- Between the supervisor and sbx-keeper, which also gets "configure" and "refresh". ---- */
+/* The supervisor's keeper.c sets the keys of the first. The file rules come with both. */
+#define SBX_MSG_BEGIN_RUN "begin-run" /* id, name, probe */
+/* id. The answer has the same type, and id, run, files, held, paths and flags. */
+#define SBX_MSG_END_RUN "end-run"
+#define SBX_MSG_SOCKET_REFUSED "socket-refused" /* path */
 
 /* ---- From sbx-vmm to the supervisor. ---- */
 #define SBX_MSG_PAUSED "paused"
@@ -141,13 +151,15 @@
 #define SBX_KEY_FILES "files"
 #define SBX_KEY_FLAGS "flags"
 #define SBX_KEY_GID "gid"
+#define SBX_KEY_HAS_BROKER "has-broker"
 #define SBX_KEY_HAS_TOP "has-top"
-#define SBX_KEY_HIDDEN "hidden"
+#define SBX_KEY_HELD "held"
+#define SBX_KEY_HOME "home"
 #define SBX_KEY_HOOK "hook"
+#define SBX_KEY_HOSTNAME "hostname"
 #define SBX_KEY_HOST_GID "host-gid"
 #define SBX_KEY_HOST_PORTS "host-ports"
 #define SBX_KEY_HOST_UID "host-uid"
-#define SBX_KEY_HOSTNAME "hostname"
 #define SBX_KEY_ID "id"
 #define SBX_KEY_IS_AUXILIARY "is-auxiliary"
 #define SBX_KEY_IS_OWN "is-own"
@@ -156,6 +168,8 @@
 #define SBX_KEY_KEEPS_STAND_IN "keeps-stand-in"
 #define SBX_KEY_LIFETIME "lifetime"
 #define SBX_KEY_MASKED "masked"
+#define SBX_KEY_MAX_AGE "max-age"
+#define SBX_KEY_MAX_SIZE "max-size"
 #define SBX_KEY_MAY_SUSPEND "may-suspend"
 #define SBX_KEY_MERGE_OUTPUT "merge-output"
 #define SBX_KEY_MOUNTS "mounts"
@@ -169,12 +183,14 @@
 #define SBX_KEY_PATH "path"
 #define SBX_KEY_PATHS "paths"
 #define SBX_KEY_PID "pid"
+#define SBX_KEY_PIPES "pipes"
 #define SBX_KEY_PORT "port"
 #define SBX_KEY_PROBE "probe"
 #define SBX_KEY_PROBLEM "problem"
 #define SBX_KEY_REJECTED "rejected"
 #define SBX_KEY_ROOTS "roots"
 #define SBX_KEY_ROWS "rows"
+#define SBX_KEY_RUN "run"
 #define SBX_KEY_SANDBOX "sandbox"
 #define SBX_KEY_SECRET "secret"
 #define SBX_KEY_SHAPE "shape"

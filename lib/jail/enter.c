@@ -120,3 +120,8 @@ gboolean sbx_jail_lend(const SbxJail *jail, const SbxView *files, SbxWait wait, 
 {
     return mount_view(jail, "lend", "", files, wait, error);
 }
+
+gboolean sbx_jail_cover(const SbxJail *jail, const SbxView *files, SbxWait wait, GError **error)
+{
+    return mount_view(jail, "cover", "", files, wait, error);
+}

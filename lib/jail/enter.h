@@ -36,5 +36,9 @@ gboolean sbx_jail_unmount(const SbxJail *jail, const char *root, SbxWait wait, G
 gboolean sbx_jail_refresh(const SbxJail *jail, const char *root, const SbxView *entries,
                           SbxWait wait, GError **error);
 
+/* Mounts each entry's source on its path, read-only. With SBX_ENTRY_REPLACES, it first takes away
+ * the mount that is there. */
+gboolean sbx_jail_cover(const SbxJail *jail, const SbxView *files, SbxWait wait, GError **error);
+
 /* Adds the entries' sources to a jail that has no view. */
 gboolean sbx_jail_lend(const SbxJail *jail, const SbxView *files, SbxWait wait, GError **error);

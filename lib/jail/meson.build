@@ -1,5 +1,5 @@
 layer = {
-  'uses': ['base', 'config', 'ipc'],
+  'uses': ['base', 'config', 'ipc', 'policy'],
   'libraries': [libseccomp],
   'sources': files('bwrap.c', 'enter.c', 'seccomp.c', 'view.c'),
 }

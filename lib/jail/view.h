@@ -2,36 +2,7 @@
  * host's layout, so a rule on a path holds whichever share the path is reached through. */
 #pragma once
 
-#include <glib.h>
-
-/* What is said of one canonical path, and so of all below it. Nothing is visible unless marked. */
-typedef enum {
-    SBX_MARK_SHOW, /* read-only, unless something allows more */
-    SBX_MARK_SHARE,
-    SBX_MARK_SHARE_WRITABLE,
-    SBX_MARK_SHARE_READ_ONLY, /* only a writable share inside it is writable */
-    SBX_MARK_ALLOW_WRITE,
-    SBX_MARK_ALLOW_READ,
-    SBX_MARK_LINK, /* a symlink that leads to something allowed */
-    /* The marks from here on take access away. */
-    SBX_MARK_SCRATCH, /* replaced by an empty, writable folder, unless it is allowed */
-    SBX_MARK_DENY_WRITE,
-    SBX_MARK_DENY_READ,
-    SBX_MARK_PRIVATE, /* hidden, and nothing reopens it */
-    SBX_MARK_PIN,     /* a symlink that leads to something denied */
-} SbxMarkKind;
-
-typedef enum {
-    SBX_MARK_FROM_GLOB = 1,
-    SBX_MARK_FROM_PROJECT = 2, /* it cannot reopen what others hide */
-    SBX_MARK_BUILT_IN = 4,
-} SbxMarkFlags;
-
-typedef struct {
-    char *path;
-    SbxMarkKind kind;
-    SbxMarkFlags flags;
-} SbxMark;
+#include "policy/marks.h"
 
 typedef enum {
     SBX_VIEW_WRITABLE,
@@ -41,7 +12,6 @@ typedef enum {
     SBX_VIEW_ABSENT,
     /* These change nobody's access. */
     SBX_VIEW_LINK, /* a copy of the host's symlink */
-    SBX_VIEW_PIN,  /* it cannot be renamed or removed */
     SBX_VIEW_DEVICE,
     SBX_VIEW_TERMINALS,
     /* A read-only folder of our own in place of the host's. It holds only entries of the next
@@ -60,6 +30,7 @@ typedef enum {
     /* A hidden file reads as empty, which upsets tools less than an error does. */
     SBX_ENTRY_QUIET = 4,
     SBX_ENTRY_FOLDER = 8, /* said only in a rebuilt folder */
+    SBX_ENTRY_REPLACES = 16,
 } SbxEntryFlags;
 
 typedef struct {
@@ -70,12 +41,11 @@ typedef struct {
 } SbxViewEntry;
 
 typedef struct {
-    GPtrArray *entries; /* each folder directly before its contents, and then the pins */
+    GPtrArray *entries; /* each folder directly before its contents */
     GHashTable *by_path;
 } SbxView;
 
-/* `marks` holds SbxMark pointers, and is sorted. The folders between a writable mount and a guard
- * are pinned, so that renaming one gains nothing. */
+/* `marks` holds SbxMark pointers, and is sorted. */
 SbxView *sbx_view_plan(GPtrArray *marks);
 SbxView *sbx_view_new(void);
 void sbx_view_free(SbxView *view);

@@ -28,6 +28,7 @@ static gboolean loosens(const SbxRule *rule)
     case SBX_POLICY_DENY_NETWORK:
     case SBX_POLICY_ASK_COMMAND:
     case SBX_POLICY_DENY_COMMAND:
+    case SBX_POLICY_HOLD:
     case SBX_KIND_SETTING:
     case SBX_KIND_SIGV4_DENIAL:
         return FALSE;

@@ -70,7 +70,7 @@ char *sbx_policy_normalize(const SbxPolicy *policy, int kind, const char *value,
         return sbx_network_rule_parse(&rule, value, error) ? g_strdup(rule.text) : NULL;
     if (kind == SBX_POLICY_DENY_ENV)
         return sbx_text_check_variable_name(value, error) ? g_strdup(value) : NULL;
-    if (kind >= SBX_POLICY_ALLOW_COMMAND)
+    if (kind >= SBX_POLICY_ALLOW_COMMAND && kind != SBX_POLICY_HOLD)
         return normalize_command(value, error);
     char *glob = sbx_glob_normalize(value, base, policy->home, error);
     if (!glob)
@@ -90,7 +90,7 @@ gboolean sbx_policy_extend(SbxPolicy *policy, const GPtrArray *rules, GError **e
 bool sbx_policy_add(SbxPolicy *policy, SbxPolicyKind kind, const char *value, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
-    if (kind < SBX_POLICY_ALLOW_WRITE || kind > SBX_POLICY_EXCLUDE_COMMAND)
+    if (kind < SBX_POLICY_ALLOW_WRITE || kind > SBX_POLICY_HOLD)
         return sbx_fail(error, SBX_ERROR_INVALID, "unknown kind of rule %d", kind);
     g_autofree char *normal = sbx_check_given(value, "the rule", error)
                                   ? sbx_policy_normalize(policy, kind, value, policy->folder, error)

@@ -16,6 +16,7 @@ static const char *const kind_names[SBX_KIND_COUNT] = {
     [SBX_POLICY_ASK_COMMAND] = "askCommand",
     [SBX_POLICY_DENY_COMMAND] = "denyCommand",
     [SBX_POLICY_EXCLUDE_COMMAND] = "excludeCommand",
+    [SBX_POLICY_HOLD] = "hold",
     [SBX_SWITCH_AUTO_ALLOW] = "autoAllowBashIfSandboxed",
     [SBX_SWITCH_ALLOW_UNSANDBOXED] = "allowUnsandboxedCommands",
     [SBX_SWITCH_STRICT_ALLOWLIST] = "strictAllowlist",
@@ -94,7 +95,7 @@ gboolean sbx_rule_is_projects(const SbxRule *rule)
 
 gboolean sbx_rule_is_on_path(const SbxRule *rule)
 {
-    return rule->kind <= SBX_POLICY_ALLOW_SOCKET;
+    return rule->kind <= SBX_POLICY_ALLOW_SOCKET || rule->kind == SBX_POLICY_HOLD;
 }
 
 gboolean sbx_rule_is_stored(const SbxRule *rule)
@@ -102,8 +103,8 @@ gboolean sbx_rule_is_stored(const SbxRule *rule)
     gboolean lasting_switch =
         (rule->kind >= SBX_SWITCH_STRICT_ALLOWLIST && rule->kind <= SBX_SWITCH_BLOCK_READS) ||
         rule->kind == SBX_SWITCH_MANAGED_DOMAINS_ONLY;
-    return !rule->ignored &&
-           (rule->kind <= SBX_POLICY_DENY_ENV || rule->kind > SBX_KIND_SETTING || lasting_switch);
+    return !rule->ignored && (rule->kind <= SBX_POLICY_DENY_ENV || rule->kind == SBX_POLICY_HOLD ||
+                              rule->kind > SBX_KIND_SETTING || lasting_switch);
 }
 
 const char *sbx_rule_get_kind_name(const SbxRule *rule)

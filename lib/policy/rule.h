@@ -7,7 +7,7 @@
 
 /* Kinds beyond SbxPolicyKind. The value of a switch is "true" or "false". */
 enum {
-    SBX_SWITCH_AUTO_ALLOW = SBX_POLICY_EXCLUDE_COMMAND + 1,
+    SBX_SWITCH_AUTO_ALLOW = SBX_POLICY_HOLD + 1,
     SBX_SWITCH_ALLOW_UNSANDBOXED,
     SBX_SWITCH_STRICT_ALLOWLIST,
     SBX_SWITCH_LISTED_WRITES_ONLY, /* the workspace is not writable by default */

@@ -47,6 +47,7 @@ SbxOptions *sbx_options_copy(const SbxOptions *given)
     options->skills = given->skills;
     options->branch = g_strdup(given->branch);
     options->clones = given->clones;
+    options->has_no_history = given->has_no_history;
     sbx_strings_add_all(options->guest_dirs, sbx_strv(given->guest_dirs));
     for (guint i = 0; i < given->rules->len; i++)
         sbx_rules_add_copy(options->rules, given->rules->pdata[i]);

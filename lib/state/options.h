@@ -41,7 +41,8 @@ typedef struct {
     GPtrArray *mounts;     /* of SbxMount; the first is the workspace */
     GPtrArray *guest_dirs; /* relative to the workspace */
     GPtrArray *rules;      /* of SbxRule */
-    char *user_home;       /* the caller's */
+    gboolean has_no_history;
+    char *user_home; /* the caller's */
     char *branch;
     gboolean clones;
     GPtrArray *variables;

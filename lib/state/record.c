@@ -115,6 +115,7 @@ static gboolean read_options(JsonObject *file, SbxOptions *options)
 
     options->branch = g_strdup(sbx_json_get_string(file, "branch"));
     options->clones = sbx_json_get_bool(file, "clone", FALSE);
+    options->has_no_history = !sbx_json_get_bool(file, "history", TRUE);
     options->skills =
         (SbxSkillsMode)CLAMP(sbx_json_get_int(file, "skills", 0), 0, SBX_SKILLS_WRITABLE);
 
@@ -219,6 +220,7 @@ void sbx_record_describe_basics(const SbxRecord *record, JsonObject *object)
     json_object_set_boolean_member(object, "ephemeral", record->ephemeral);
     json_object_set_string_member(object, "branch", options->branch);
     json_object_set_boolean_member(object, "clone", options->clones);
+    json_object_set_boolean_member(object, "history", !options->has_no_history);
     sbx_json_set_strings(object, "mcp", sbx_strv(options->mcp_servers));
     if (options->kind == SBX_SANDBOX_PROXY)
         json_object_set_string_member(object, "listen", options->listen);

@@ -254,6 +254,11 @@ const char *sbx_spec_get_workspace(const SbxSpec *spec)
     return sbx_options_get_workspace(spec->options);
 }
 
+void sbx_spec_set_history(SbxSpec *spec, bool enabled)
+{
+    spec->options->has_no_history = !enabled;
+}
+
 bool sbx_spec_set_skills(SbxSpec *spec, SbxSkillsMode mode, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);

@@ -34,11 +34,13 @@ void sbx_share_free(SbxShare *share)
     g_free(share);
 }
 
-gboolean sbx_share_ask(SbxShare *share, SbxMessage *request, SbxWait wait, GError **error)
+gboolean sbx_share_ask(SbxShare *share, SbxMessage *request, const int *fds, guint fd_count,
+                       SbxWait wait, GError **error)
 {
     g_autoptr(SbxMessage) sent = request;
-    g_autoptr(SbxMessage) answer = sbx_channel_send(share->channel, sent, NULL, 0, wait, error)
-                                       ? sbx_channel_receive(share->channel, wait, error)
-                                       : NULL;
+    g_autoptr(SbxMessage) answer =
+        sbx_channel_send(share->channel, sent, fds, fd_count, wait, error)
+            ? sbx_channel_receive(share->channel, wait, error)
+            : NULL;
     return answer || sbx_fail_prefix(error, "the file server");
 }

@@ -17,5 +17,6 @@ SbxShare *sbx_share_start(const char *const *hidden, int listener, SbxWait wait,
 void sbx_share_free(SbxShare *share);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxShare, sbx_share_free)
 
-/* Frees the request, and returns once the server has acted on it. */
-gboolean sbx_share_ask(SbxShare *share, SbxMessage *request, SbxWait wait, GError **error);
+/* Frees the request and lends the descriptors. Returns once the server has acted on it. */
+gboolean sbx_share_ask(SbxShare *share, SbxMessage *request, const int *fds, guint fd_count,
+                       SbxWait wait, GError **error);

@@ -7,7 +7,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "workspace/git.h"
-#include "workspace/scan-private.h"
 
 enum {
     PATHS_MAX = 256
@@ -30,9 +29,10 @@ static char *expand(const char *value, const char *home)
 }
 
 /* Adds what the file names. A relative path is one of hooks, and starts at a work tree. */
-static gboolean read_file(const char *file, const char *home, GPtrArray *paths, SbxWait wait,
-                          GError **error)
+static gboolean read_file(const char *file, const char *home, GPtrArray *paths,
+                          GPtrArray *consulted, SbxWait wait, GError **error)
 {
+    sbx_strings_add(consulted, file, NULL);
     g_autoptr(GPtrArray) pairs = sbx_git_read_path_settings(file, wait, error);
     g_autofree char *folder = g_path_get_dirname(file);
     for (guint i = 0; pairs && i < pairs->len; i += 2) {
@@ -50,7 +50,7 @@ static gboolean read_file(const char *file, const char *home, GPtrArray *paths, 
             return sbx_fail(error, SBX_ERROR_LIMIT, "%s leads to over %d hook folders and includes",
                             file, PATHS_MAX);
         if (sbx_strings_add_once(paths, path) && includes &&
-            !read_file(path, home, paths, wait, error))
+            !read_file(path, home, paths, consulted, wait, error))
             return FALSE;
     }
     return pairs != NULL;
@@ -63,7 +63,8 @@ static void add_config(GPtrArray *files, const char *variable, const char *rest)
         sbx_strings_add_printf(files, "%s%s", place, rest);
 }
 
-GPtrArray *sbx_git_list_users_paths(const char *home, SbxWait wait, GError **error)
+GPtrArray *sbx_git_list_users_paths(const char *home, GPtrArray *consulted, SbxWait wait,
+                                    GError **error)
 {
     g_autoptr(GPtrArray) files = sbx_strings_new();
     add_config(files, "GIT_CONFIG_SYSTEM", "");
@@ -76,7 +77,7 @@ GPtrArray *sbx_git_list_users_paths(const char *home, SbxWait wait, GError **err
     sbx_strings_add_printf(files, "%s/.gitconfig", home);
     sbx_strings_add_printf(files, "%s/.config/git/config", home);
     for (guint i = 0; i < files->len; i++)
-        if (!read_file(files->pdata[i], home, paths, wait, error))
+        if (!read_file(files->pdata[i], home, paths, consulted, wait, error))
             return NULL;
     return g_steal_pointer(&paths);
 }
@@ -92,16 +93,23 @@ static char *follow_pointer(const char *file, const char *prefix, const char *fo
     return *named == '/' ? g_strdup(named) : sbx_path_join(base, named);
 }
 
-GPtrArray *sbx_git_list_paths(const char *dot_git, const char *home, SbxWait wait, GError **error)
+char *sbx_git_find_common_folder(const char *dot_git)
 {
     g_autofree char *own = follow_pointer(dot_git, "gitdir: ", dot_git);
     g_autofree char *pointer = sbx_path_join(own, "commondir");
-    g_autofree char *common = follow_pointer(pointer, "", own);
+    return follow_pointer(pointer, "", own);
+}
+
+GPtrArray *sbx_git_list_paths(const char *dot_git, const char *home, GPtrArray *consulted,
+                              SbxWait wait, GError **error)
+{
+    g_autofree char *own = follow_pointer(dot_git, "gitdir: ", dot_git);
+    g_autofree char *common = sbx_git_find_common_folder(dot_git);
     g_autofree char *config = sbx_path_join(common, "config");
     g_autofree char *worktrees = sbx_path_join(own, "config.worktree");
     g_autoptr(GPtrArray) paths = sbx_strings_new();
-    return read_file(config, home, paths, wait, error) &&
-                   read_file(worktrees, home, paths, wait, error)
+    return read_file(config, home, paths, consulted, wait, error) &&
+                   read_file(worktrees, home, paths, consulted, wait, error)
                ? g_steal_pointer(&paths)
                : NULL;
 }

@@ -28,7 +28,8 @@ static gboolean hides_by_choice(const SbxScan *scan, const char *top)
     for (guint i = 0; i < scan->matches->len; i++) {
         const SbxMatch *match = scan->matches->pdata[i];
         if (match->mark == SBX_MARK_DENY_READ && !(match->flags & SBX_MARK_BUILT_IN) &&
-            g_hash_table_find(match->paths, is_within, (char *)top))
+            (g_hash_table_find(match->paths, is_within, (char *)top) ||
+             (!scan->policy.shows_host && strstr(match->rule->value, "**"))))
             return TRUE;
     }
     return FALSE;
@@ -47,7 +48,8 @@ char *sbx_scan_find_tracked_hidden(const SbxScan *scan, const char *workspace, S
     g_autoptr(GPtrArray) names = sbx_git_list_tracked(git, wait, &ignored);
     for (guint i = 0; names && i < names->len; i++) {
         g_autofree char *path = sbx_path_join(top, names->pdata[i]);
-        if (sbx_view_get_access(scan->view, path) == SBX_VIEW_HIDDEN)
+        if (sbx_file_rules_decide(scan->by_name, path, SBX_USE_READ, &(SbxFileFacts){0}).effect ==
+            SBX_FILE_HIDE)
             return g_steal_pointer(&path);
     }
     return NULL;

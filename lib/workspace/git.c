@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/fd.h"
 #include "base/file.h"
 #include "base/paths.h"
 #include "base/text.h"
@@ -24,16 +23,30 @@ SbxLaunch *sbx_git_launch_new(const char *command, GError **error)
     return launch;
 }
 
-/* git ends each record with a NUL, and sbx-git passes that on as lines of base64. */
-static GPtrArray *read_records(SbxLaunch *launch, SbxWait wait, GError **error)
+GBytes *sbx_git_ask(const char *const *arguments, const char *git_folder, GBytes *input,
+                    SbxWait wait, GError **error)
 {
-    g_autoptr(GPtrArray) lines = sbx_launch_read_lines(launch, "cannot ask git", wait, error);
-    if (!lines)
+    static const char end[] = "\nend\n";
+    g_autoptr(SbxLaunch) launch = sbx_git_launch_new("ask", error);
+    if (!launch)
         return NULL;
-    g_autofree char *encoded = g_strjoinv("", (char **)lines->pdata);
+    sbx_strings_add(launch->argv, git_folder ? git_folder : "", NULL);
+    sbx_strings_add_all(launch->argv, arguments);
+    g_autoptr(GBytes) output = sbx_launch_read_output(launch, input, wait, error);
     gsize size = 0;
-    g_autofree char *bytes = (char *)g_base64_decode(encoded, &size);
-    GPtrArray *records = sbx_strings_new();
+    const char *bytes = output ? g_bytes_get_data(output, &size) : NULL;
+    if (size >= strlen(end) && memcmp(bytes + size - strlen(end), end, strlen(end)) == 0)
+        return g_bytes_new_from_bytes(output, 0, size - strlen(end));
+    if (output)
+        sbx_error_set(error, SBX_ERROR_FAILED, "git has failed in its jail; run: sbx diagnose");
+    return NULL;
+}
+
+GPtrArray *sbx_git_split_records(GBytes *output)
+{
+    gsize size = 0;
+    const char *bytes = output ? g_bytes_get_data(output, &size) : NULL;
+    GPtrArray *records = output ? sbx_strings_new() : NULL;
     for (gsize at = 0; at < size; at += strnlen(bytes + at, size - at) + 1)
         g_ptr_array_add(records, g_strndup(bytes + at, strnlen(bytes + at, size - at)));
     return records;
@@ -60,11 +73,10 @@ GPtrArray *sbx_git_read_path_settings(const char *file, SbxWait wait, GError **e
     if (!text || !may_name_paths(text, size))
         return sbx_strings_new();
 
-    g_autoptr(SbxLaunch) launch = sbx_git_launch_new("path-settings", error);
-    int input = launch ? sbx_fd_from_data(text, size, error) : -1;
-    if (input >= 0)
-        sbx_launch_take_stdio(launch, STDIN_FILENO, input);
-    g_autoptr(GPtrArray) records = input >= 0 ? read_records(launch, wait, error) : NULL;
+    g_autoptr(GBytes) input = g_bytes_new_static(text, size);
+    g_autoptr(GBytes) output =
+        sbx_git_ask((const char *[]){"path_settings", NULL}, NULL, input, wait, error);
+    g_autoptr(GPtrArray) records = sbx_git_split_records(output);
     if (!records) {
         sbx_error_add_prefix(error, "cannot read %s", file);
         return NULL;
@@ -80,9 +92,7 @@ GPtrArray *sbx_git_read_path_settings(const char *file, SbxWait wait, GError **e
 
 GPtrArray *sbx_git_list_tracked(const char *git_folder, SbxWait wait, GError **error)
 {
-    g_autoptr(SbxLaunch) launch = sbx_git_launch_new("tracked", error);
-    if (!launch)
-        return NULL;
-    sbx_strings_add(launch->argv, git_folder, NULL);
-    return read_records(launch, wait, error);
+    g_autoptr(GBytes) output =
+        sbx_git_ask((const char *[]){"tracked", NULL}, git_folder, NULL, wait, error);
+    return sbx_git_split_records(output);
 }

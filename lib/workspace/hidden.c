@@ -17,13 +17,13 @@ static const struct {
                     {"~/.local/share/", "XDG_DATA_HOME"},
                     {"~/.local/state/", "XDG_STATE_HOME"}};
 
-static GPtrArray *list_entries(JsonObject *table)
+GPtrArray *sbx_protections_list(JsonObject *table, const char *name)
 {
-    JsonObject *kinds = sbx_json_get_object(table, "hidden");
+    JsonObject *kinds = sbx_json_get_object(table, name);
     g_autoptr(GList) names = json_object_get_members(kinds);
     GPtrArray *entries = sbx_strings_new();
-    for (GList *name = names; name; name = name->next)
-        g_ptr_array_extend_and_steal(entries, sbx_json_dup_strings(kinds, name->data));
+    for (GList *kind = names; kind; kind = kind->next)
+        g_ptr_array_extend_and_steal(entries, sbx_json_dup_strings(kinds, kind->data));
     return entries;
 }
 
@@ -43,7 +43,7 @@ static void export(GPtrArray *environment, const char *name)
 void sbx_scan_export_places(GPtrArray *environment)
 {
     g_autoptr(JsonObject) table = sbx_data_find("protections.json", "files", "table", NULL);
-    g_autoptr(GPtrArray) entries = list_entries(table);
+    g_autoptr(GPtrArray) entries = sbx_protections_list(table, "hidden");
     for (guint i = 0; i < entries->len; i++) {
         g_autofree char *name = dup_variable(entries->pdata[i]);
         export(environment, name);
@@ -105,7 +105,7 @@ static void hide_in_home(SbxScan *scan, const GPtrArray *entries, const char *ho
 
 void sbx_scan_hide_credentials(SbxScan *scan, JsonObject *table)
 {
-    g_autoptr(GPtrArray) entries = list_entries(table);
+    g_autoptr(GPtrArray) entries = sbx_protections_list(table, "hidden");
     hide_in_home(scan, entries, scan->policy.home);
     for (guint i = 0; i < entries->len; i++)
         hide_moved(scan, entries->pdata[i]);

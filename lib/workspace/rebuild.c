@@ -14,16 +14,12 @@
 /* Each name costs a mount at every start. */
 enum {
     NAMES_MAX = 10000, /* in one folder */
-    SPAN_MAX = 2000,
-    LATER_SPAN_MAX = 20000,
-    WIDE_MATCHES_MAX = 256,
     TOUCHED_MAX = 4096,
 };
 
 typedef struct {
     char *folder;
     SbxMatch *match;
-    gboolean is_guess;
 } Request;
 
 struct SbxRebuilder {
@@ -95,33 +91,21 @@ static gboolean is_read_only(const SbxRebuilder *self, const char *path)
     return path[0] && path[1] && sbx_view_get_access(self->scan->view, path) == SBX_VIEW_READ_ONLY;
 }
 
-static gboolean is_in_tree(const SbxStep *step)
+void sbx_rebuilder_follow(SbxRebuilder *self, const char *folder, const SbxStep *step)
 {
-    return step->after_any_depth || step->kind == SBX_STEP_ANY_DEPTH;
-}
-
-gboolean sbx_rebuilder_follow(SbxRebuilder *self, const char *folder, const SbxStep *step)
-{
-    SbxMatch *match = step->match;
-    if (!hides(match) || (is_in_tree(step) && !is_read_only(self, folder)))
-        return FALSE;
-    if (is_in_tree(step) &&
-        (match->is_too_wide || match->span > (self->scan->changes ? LATER_SPAN_MAX : SPAN_MAX))) {
-        match->is_too_wide |= !self->scan->changes;
-        return FALSE;
-    }
+    if (!hides(step->match))
+        return;
     GHashTable *steps = g_hash_table_lookup(self->steps, folder);
     if (!steps)
         g_hash_table_insert(self->steps, g_strdup(folder), steps = g_hash_table_new(NULL, NULL));
     g_hash_table_add(steps, (void *)step);
-    return TRUE;
 }
 
-void sbx_rebuilder_want(SbxRebuilder *self, const char *folder, SbxMatch *match, gboolean is_guess)
+void sbx_rebuilder_want(SbxRebuilder *self, const char *folder, SbxMatch *match)
 {
     if (hides(match) && !g_hash_table_contains(self->wanted, folder) &&
-        (!self->scan->changes || is_read_only(self, folder)))
-        g_array_append_vals(self->requests, &(Request){g_strdup(folder), match, is_guess}, 1);
+        (!self->scan->changed || is_read_only(self, folder)))
+        g_array_append_vals(self->requests, &(Request){g_strdup(folder), match}, 1);
 }
 
 static gboolean is_readable(void *path, void *value, void *unused)
@@ -136,9 +120,8 @@ static gboolean is_needed(const Request *request)
     /* libsandbox never replaces its own folders. */
     if (match->mark == SBX_MARK_PRIVATE)
         return matches == 0;
-    if (match->is_systems)
-        return geteuid() == 0 || g_hash_table_find(match->paths, is_readable, NULL);
-    return !match->is_too_wide || (!request->is_guess && matches <= WIDE_MATCHES_MAX);
+    return !match->is_systems || geteuid() == 0 ||
+           g_hash_table_find(match->paths, is_readable, NULL);
 }
 
 /* The host can also replace a folder on the way, though hardly the home folder. */
@@ -159,15 +142,13 @@ static void grant_requests(SbxRebuilder *self)
 static gboolean has_passed(const SbxRebuilder *self, const char *folder, const SbxStep *step)
 {
     GHashTable *steps = g_hash_table_lookup(self->steps, folder);
-    return (steps && g_hash_table_contains(steps, step)) ||
-           (step->match->is_too_wide && is_in_tree(step));
+    return (steps && g_hash_table_contains(steps, step)) || step->kind == SBX_STEP_ANY_DEPTH ||
+           sbx_scan_may_write(self->scan, folder);
 }
 
 static gboolean has_seen(const SbxRebuilder *self, const char *path, const SbxListed *listed,
                          const SbxStep *step)
 {
-    if (step->kind == SBX_STEP_ANY_DEPTH)
-        return listed->type != DT_DIR || has_passed(self, path, step);
     if (step->kind == SBX_STEP_WILDCARD ? !sbx_glob_name_matches(step->name, listed->name)
                                         : !g_str_equal(step->name, listed->name))
         return TRUE;
@@ -186,16 +167,14 @@ static gboolean is_vetted(const SbxRebuilder *self, const char *folder, const ch
     for (const SbxStep **step = steps; step && *step; step++)
         if (!has_seen(self, path, listed, *step))
             return FALSE;
-    for (guint i = 0; i < self->scan->matches->len; i++) {
-        const SbxMatch *match = self->scan->matches->pdata[i];
-        if (match->is_too_wide && sbx_glob_covers(match->rule->value, path) &&
-            !sbx_path_find_above(match->paths, path))
-            return FALSE;
-    }
-    return TRUE;
+    /* This leaves out an editor's copies of a hidden file. */
+    SbxFileVerdict verdict =
+        sbx_file_rules_decide(self->scan->by_name, path, SBX_USE_READ, &(SbxFileFacts){0});
+    return verdict.effect != SBX_FILE_HIDE || verdict.has_openings;
 }
 
-/* Returns NULL unless the folder is to be rebuilt, and can be. */
+/* Returns NULL unless the folder is to be rebuilt. If it cannot be, its names are hidden by name.
+ */
 static GArray *list_wanted(SbxRebuilder *self, const char *folder)
 {
     SbxScan *scan = self->scan;
@@ -207,8 +186,10 @@ static GArray *list_wanted(SbxRebuilder *self, const char *folder)
     g_autoptr(GArray) listing = sbx_folder_read(folder);
     if (listing && listing->len <= NAMES_MAX)
         return g_steal_pointer(&listing);
-    if (!match->exposed_in && access(folder, X_OK) == 0)
-        match->exposed_in = g_strdup(folder);
+    GHashTable *set = access(folder, X_OK) == 0 ? g_hash_table_lookup(self->steps, folder) : NULL;
+    g_autoptr(GList) steps = set ? g_hash_table_get_keys(set) : NULL;
+    for (const GList *step = steps; step; step = step->next)
+        sbx_scan_add_pattern(scan, folder, step->data);
     return NULL;
 }
 
@@ -298,7 +279,7 @@ static void add_ancestors(GHashTable *ancestors, const SbxView *view)
     for (guint i = 0; i < view->entries->len; i++) {
         const SbxViewEntry *entry = view->entries->pdata[i];
         g_autofree char *path = g_strdup(entry->path);
-        while (entry->access <= SBX_VIEW_REBUILT && entry->access != SBX_VIEW_PIN && *path &&
+        while (entry->access <= SBX_VIEW_REBUILT && *path &&
                g_hash_table_add(ancestors, g_strdup(path)))
             *strrchr(path, '/') = '\0';
     }

@@ -10,7 +10,6 @@ typedef enum {
     SBX_STEP_WILDCARD,
     SBX_STEP_ANY_DEPTH,
     SBX_STEP_UP,
-    SBX_STEP_SCAN, /* belongs to protect.c */
     SBX_STEP_LIST, /* belongs to rebuild.c, and also hears of names that go */
 } SbxStepKind;
 
@@ -31,18 +30,11 @@ typedef struct {
 } SbxListed;
 
 typedef struct {
-    SbxChangeKind kind;
-    char *path;
-    const SbxRule *rule;
-} SbxChange;
-
-typedef struct {
     const SbxStep *step;
     char folder[];
 } SbxStart;
 
 typedef struct SbxWatcher SbxWatcher;
-typedef struct SbxProtector SbxProtector;
 typedef struct SbxRebuilder SbxRebuilder;
 
 struct SbxScan {
@@ -56,9 +48,12 @@ struct SbxScan {
     GPtrArray *steps;
     GHashTable *starts;  /* the set of SbxStart: where each walk for a deny began */
     SbxWatcher *watcher; /* or NULL */
-    SbxProtector *protector;
     SbxRebuilder *rebuilder;
-    GArray *changes; /* of SbxChange; NULL until the first update */
+    SbxFileRules *by_name;
+    gboolean hides_by_name;
+    gboolean restricts_writes;
+    gboolean searches;
+    GHashTable *changed; /* the set of paths that the last update marked; NULL before the first */
 
     /* These fields belong to one pass over the files, which ends at its first error. */
     SbxWait wait;
@@ -70,12 +65,14 @@ struct SbxScan {
 /* These are in matches.c. */
 extern const char *const sbx_scratch_folders[];
 GHashTable *sbx_path_set_new(void);
-gboolean sbx_scan_add_mark(SbxScan *scan, const char *path, SbxMarkKind kind, SbxMarkFlags flags);
+gboolean sbx_scan_add_mark(SbxScan *scan, const char *path, SbxMarkKind kind,
+                           const SbxMatch *match);
 void sbx_scan_show_surroundings(SbxScan *scan, const char *path);
 
 SbxMatch *sbx_scan_add_match(SbxScan *scan, const SbxRule *rule, SbxMarkKind mark);
 void sbx_scan_add_path(SbxScan *scan, SbxMatch *match, const char *path, SbxMarkKind kind);
-void sbx_scan_note_change(SbxScan *scan, SbxChangeKind kind, const char *path, const SbxRule *rule);
+/* Leaves what the step could still match in the folder to the decision by name. */
+void sbx_scan_add_pattern(SbxScan *scan, const char *folder, const SbxStep *step);
 gboolean sbx_scan_may_write(const SbxScan *scan, const char *path);
 gboolean sbx_match_restricts(const SbxMatch *match);
 
@@ -86,6 +83,9 @@ gboolean sbx_scan_end_pass(SbxScan *scan, GError **error);
 /* These are in hidden.c. The first follows the built-in list of paths that hold credentials. */
 void sbx_scan_hide_credentials(SbxScan *scan, JsonObject *table);
 
+/* The entries of one of the table's lists, which are sorted by kind. */
+GPtrArray *sbx_protections_list(JsonObject *table, const char *name);
+
 /* Hides all of the host that is not its system, for SBX_SWITCH_BLOCK_READS. */
 void sbx_scan_hide_surroundings(SbxScan *scan, const SbxRule *block);
 
@@ -95,9 +95,7 @@ const SbxStep *sbx_walk_compile(SbxScan *scan, SbxMatch *match, const char *patt
 void sbx_walk(SbxScan *scan, const char *folder, const SbxStep *step);
 /* Walks on from one name that has appeared in the folder. */
 void sbx_walk_name(SbxScan *scan, const char *folder, const char *name, const SbxStep *step);
-/* An array of SbxListed, or NULL. A folder that cannot be searched is itself a match. */
-GArray *sbx_walk_list(SbxScan *scan, const char *folder, SbxMatch *match);
-/* Lists a folder outside any search. This sets errno on failure. */
+/* Returns an array of SbxListed. This sets errno on failure. */
 GArray *sbx_folder_read(const char *folder);
 void sbx_step_free(SbxStep *step);
 
@@ -108,7 +106,6 @@ int sbx_watcher_get_fd(const SbxWatcher *watcher);
 /* Fails only if there are too many watches. */
 gboolean sbx_watcher_add(SbxWatcher *watcher, const char *folder, const SbxStep *step,
                          GError **error);
-guint sbx_watcher_count(const SbxWatcher *watcher);
 typedef void (*SbxAppearFunc)(SbxScan *scan, const char *folder, const char *name,
                               const SbxStep *step);
 /* Returns FALSE if events were lost. */
@@ -117,29 +114,14 @@ gboolean sbx_watcher_read(SbxWatcher *watcher, SbxAppearFunc appeared, SbxScan *
 /* These are in rebuild.c. */
 SbxRebuilder *sbx_rebuilder_new(SbxScan *scan);
 void sbx_rebuilder_free(SbxRebuilder *rebuilder);
-/* A walk has come to a folder. Says whether the step now has a say on the names in it. */
-gboolean sbx_rebuilder_follow(SbxRebuilder *rebuilder, const char *folder, const SbxStep *step);
-/* A match depends on a name in the folder. With `is_guess`, only a ** has led there. */
-void sbx_rebuilder_want(SbxRebuilder *rebuilder, const char *folder, SbxMatch *match,
-                        gboolean is_guess);
+/* A walk has come to a folder. The step now has a say on the names in it. */
+void sbx_rebuilder_follow(SbxRebuilder *rebuilder, const char *folder, const SbxStep *step);
+/* A match depends on a name in the folder. */
+void sbx_rebuilder_want(SbxRebuilder *rebuilder, const char *folder, SbxMatch *match);
 /* Call this once, when the view has been planned. */
 void sbx_rebuilder_plan(SbxRebuilder *rebuilder);
 void sbx_rebuilder_note(SbxRebuilder *rebuilder, const char *folder, const char *name);
 void sbx_rebuilder_note_overflow(SbxRebuilder *rebuilder);
 
-/* These are in protect.c. */
-SbxProtector *sbx_protector_new(SbxScan *scan, JsonObject *table);
-void sbx_protector_free(SbxProtector *protector);
-void sbx_protector_scan_all(SbxProtector *protector);
-void sbx_protector_note(SbxProtector *protector, const char *folder, const char *name);
-void sbx_protector_note_overflow(SbxProtector *protector);
-void sbx_protector_settle(SbxProtector *protector);
-/* Whether a match is to be left unmarked: the user lifted its protection, or it was moved aside. */
-gboolean sbx_protector_intercept(SbxProtector *protector, const SbxMatch *match, const char *path);
-
-/* These are in git-hooks.c. They list the paths that git's configuration has the host execute or
- * read. A relative path starts at the work tree. The first reads the user's and the system's files.
- */
-GPtrArray *sbx_git_list_users_paths(const char *home, SbxWait wait, GError **error);
-/* `dot_git` is a git folder, or a file that points to one. */
-GPtrArray *sbx_git_list_paths(const char *dot_git, const char *home, SbxWait wait, GError **error);
+/* This is in holds.c. It adds the rules on what the host executes. */
+void sbx_scan_hold_executed(SbxScan *scan, JsonObject *table);

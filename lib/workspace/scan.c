@@ -47,9 +47,8 @@ static void free_match(void *data)
 {
     SbxMatch *match = data;
     g_hash_table_unref(match->paths);
-    g_clear_pointer(&match->watched_dirs, g_ptr_array_unref);
+    g_free(match->label);
     g_free(match->unfollowed);
-    g_free(match->exposed_in);
     g_free(match);
 }
 
@@ -160,10 +159,10 @@ static void show_host(SbxScan *scan)
         if (!sbx_text_is_one_of(path, "/proc /dev /tmp /sbx"))
             sbx_scan_add_mark(
                 scan, path,
-                g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? SBX_MARK_LINK : SBX_MARK_SHOW, 0);
+                g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? SBX_MARK_LINK : SBX_MARK_SHOW, NULL);
     }
     for (const char *const *scratch = sbx_scratch_folders; *scratch; scratch++)
-        sbx_scan_add_mark(scan, *scratch, SBX_MARK_SCRATCH, 0);
+        sbx_scan_add_mark(scan, *scratch, SBX_MARK_SCRATCH, NULL);
     sbx_scan_show_surroundings(scan, scan->policy.home);
 }
 
@@ -174,6 +173,19 @@ static void hide_own_folders(SbxScan *scan)
         if (scan->watcher && sbx_scan_may_write(scan, *folder))
             g_mkdir_with_parents(*folder, 0700);
         follow_own(scan, SBX_POLICY_DENY_READ, *folder, SBX_MARK_PRIVATE);
+    }
+}
+
+/* The keeper knows these by their paths. */
+static void pin_shares(SbxScan *scan)
+{
+    g_autoptr(GList) trees = g_hash_table_get_keys(scan->trees);
+    for (const GList *tree = trees; tree; tree = tree->next)
+        sbx_file_rules_add_path(scan->by_name, &(SbxMark){tree->data, SBX_MARK_PIN});
+    for (guint i = 0; i < scan->view->entries->len; i++) {
+        const SbxViewEntry *entry = scan->view->entries->pdata[i];
+        if (entry->access == SBX_VIEW_WRITABLE)
+            sbx_file_rules_add_path(scan->by_name, &(SbxMark){entry->path, SBX_MARK_PIN});
     }
 }
 
@@ -199,8 +211,10 @@ gboolean sbx_scan_end_pass(SbxScan *scan, GError **error)
     return FALSE;
 }
 
-SbxScan *sbx_scan_new(const SbxFilePolicy *policy, gboolean watch, SbxWait wait, GError **error)
+SbxScan *sbx_scan_new(const SbxFilePolicy *policy, SbxScanPurpose purpose, SbxWait wait,
+                      GError **error)
 {
+    gboolean watch = purpose == SBX_SCAN_TO_RUN;
     g_autoptr(SbxScan) scan = g_new(SbxScan, 1);
     *scan = (SbxScan){
         .policy = *policy,
@@ -212,6 +226,8 @@ SbxScan *sbx_scan_new(const SbxFilePolicy *policy, gboolean watch, SbxWait wait,
         .starts = g_hash_table_new_full(hash_start, starts_equal, g_free, NULL),
         .steps = g_ptr_array_new_with_free_func((GDestroyNotify)sbx_step_free),
         .watcher = watch ? sbx_watcher_new(error) : NULL,
+        .by_name = sbx_file_rules_new(),
+        .searches = !watch,
         .wait = wait,
         .listings =
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
@@ -231,21 +247,21 @@ SbxScan *sbx_scan_new(const SbxFilePolicy *policy, gboolean watch, SbxWait wait,
     if (block && policy->shows_host)
         sbx_scan_hide_surroundings(scan, block);
     hide_own_folders(scan);
+    follow_rules(scan, SBX_POLICY_HOLD, SBX_MARK_HOLD);
+    sbx_scan_hold_executed(scan, table);
     sbx_scan_plan(scan);
-    scan->protector = sbx_protector_new(scan, table);
-    sbx_protector_scan_all(scan->protector);
-    sbx_scan_plan(scan);
+    pin_shares(scan);
     sbx_rebuilder_plan(scan->rebuilder);
     return sbx_scan_end_pass(scan, error) ? g_steal_pointer(&scan) : NULL;
 }
 
 void sbx_scan_free(SbxScan *scan)
 {
-    g_clear_pointer(&scan->protector, sbx_protector_free);
+    sbx_file_rules_free(scan->by_name);
     g_clear_pointer(&scan->rebuilder, sbx_rebuilder_free);
     g_clear_pointer(&scan->watcher, sbx_watcher_free);
     g_clear_pointer(&scan->view, sbx_view_free);
-    g_clear_pointer(&scan->changes, g_array_unref);
+    g_clear_pointer(&scan->changed, g_hash_table_unref);
     g_ptr_array_unref(scan->matches);
     g_ptr_array_unref(scan->own_rules);
     g_ptr_array_unref(scan->steps);
@@ -265,4 +281,37 @@ const SbxView *sbx_scan_get_view(const SbxScan *scan)
 const GPtrArray *sbx_scan_get_matches(const SbxScan *scan)
 {
     return scan->matches;
+}
+
+SbxFileRules *sbx_scan_get_rules(const SbxScan *scan)
+{
+    return scan->by_name;
+}
+
+gboolean sbx_scan_hides_by_name(const SbxScan *scan)
+{
+    return scan->hides_by_name;
+}
+
+gboolean sbx_scan_restricts_writes(const SbxScan *scan)
+{
+    return scan->restricts_writes;
+}
+
+static void add_root(const SbxScan *scan, GPtrArray *roots, const char *path)
+{
+    g_autofree char *folder =
+        g_file_test(path, G_FILE_TEST_IS_DIR) ? g_strdup(path) : g_path_get_dirname(path);
+    if (sbx_view_get_access(scan->view, path) == SBX_VIEW_WRITABLE)
+        sbx_strings_add_once(roots, folder);
+}
+
+GPtrArray *sbx_scan_list_roots(const SbxScan *scan)
+{
+    GPtrArray *roots = sbx_strings_new();
+    for (guint i = 0; i < scan->policy.mounts->len; i++)
+        add_root(scan, roots, ((SbxMount *)scan->policy.mounts->pdata[i])->host);
+    for (guint i = 0; i < scan->view->entries->len; i++)
+        add_root(scan, roots, ((SbxViewEntry *)scan->view->entries->pdata[i])->path);
+    return roots;
 }

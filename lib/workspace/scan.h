@@ -1,14 +1,15 @@
-/* A scan finds what a file policy's rules match on the host, and follows later changes.
+/* A scan turns a file policy into what enforces it: the mounts of the outer wall, and the rules for
+ * the decision by name (policy/files.h).
  *
- * Each rule's pattern is walked through the host's folders (walk.c), and the writable trees are
- * searched for files that the host executes (protect.c). Each matched path gets a mark, and
- * jail/view.h turns the marks into mounts. The folders in which a match could still appear are
- * watched with inotify (watcher.c), and an update returns the further mounts that cover new
- * matches. Read-only folders that hold a hidden name are rebuilt instead (rebuild.c). */
+ * Each rule's pattern is followed through the host's folders (walk.c), so that it holds for what
+ * its symlinks lead to. No tree is searched: a ** is left to the decision by name. Read-only
+ * folders that hold a hidden name are rebuilt (rebuild.c), and are watched with inotify for that
+ * (watcher.c). */
 #pragma once
 
 #include "base/wait.h"
 #include "jail/view.h"
+#include "policy/files.h"
 #include "policy/rule.h"
 
 /* All borrowed. */
@@ -26,27 +27,21 @@ typedef struct {
     GHashTable *paths; /* a set */
     SbxMarkKind mark;
     SbxMarkFlags flags;
-    char *unfollowed; /* a symlink that an allow rule was not led through */
-    /* These are the first few folders where a match could still appear, or NULL if there are more.
-     */
-    GPtrArray *watched_dirs;
-    /* These fields are for a rule that hides. */
-    gboolean is_systems;  /* of the host as a whole, where file modes guard what is private */
-    guint span;           /* how many read-only names its ** has passed */
-    gboolean is_too_wide; /* too many to rebuild their folders */
-    char *exposed_in;     /* a read-only folder that cannot be rebuilt, or NULL */
+    char *unfollowed;          /* a symlink that an allow rule was not led through */
+    char *label;               /* how a message names the rule */
+    gboolean reaches_writable; /* A match could be made in a writable folder. */
+    gboolean is_systems;       /* It hides for the host as a whole, where file modes guard too. */
 } SbxMatch;
-
-typedef enum {
-    SBX_STATUS_ENFORCED,
-    SBX_STATUS_WATCHED, /* a deny whose matches can be in reach before they are covered */
-    SBX_STATUS_UNUSED,  /* an allow that opens nothing */
-} SbxRuleStatus;
 
 typedef struct SbxScan SbxScan;
 
-/* With `watch`, the scan also prepares for sbx_scan_update(). */
-SbxScan *sbx_scan_new(const SbxFilePolicy *policy, gboolean watch, SbxWait wait, GError **error);
+typedef enum {
+    SBX_SCAN_TO_RUN,  /* It also prepares for sbx_scan_update(). */
+    SBX_SCAN_TO_SHOW, /* It also searches a little for what each ** matches now. */
+} SbxScanPurpose;
+
+SbxScan *sbx_scan_new(const SbxFilePolicy *policy, SbxScanPurpose purpose, SbxWait wait,
+                      GError **error);
 void sbx_scan_free(SbxScan *scan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxScan, sbx_scan_free)
 
@@ -57,8 +52,18 @@ const GPtrArray *sbx_scan_get_matches(const SbxScan *scan);
 /* The view with its rebuilt folders, as it is to be mounted. */
 SbxView *sbx_scan_dup_mounts(const SbxScan *scan);
 
-/* Unless it is enforced, `note` gets a sentence that says why. */
-SbxRuleStatus sbx_scan_get_status(const SbxScan *scan, const SbxMatch *match, char **note);
+/* The caller may add to these rules. */
+SbxFileRules *sbx_scan_get_rules(const SbxScan *scan);
+/* Whether something is hidden that no mount can keep hidden. */
+gboolean sbx_scan_hides_by_name(const SbxScan *scan);
+/* Whether a rule refuses or holds something in a writable folder. */
+gboolean sbx_scan_restricts_writes(const SbxScan *scan);
+/* The folders that the sandbox may write in, the workspace first. For a file, that is its folder.
+ */
+GPtrArray *sbx_scan_list_roots(const SbxScan *scan);
+
+/* If the rule is an allow that opens nothing, this returns a sentence that says why. */
+char *sbx_scan_explain_unused(const SbxScan *scan, const SbxMatch *match);
 
 /* Returns the match's paths, sorted and borrowed, without those that are inside another. */
 GPtrArray *sbx_match_list_paths(const SbxMatch *match);
@@ -70,21 +75,11 @@ GPtrArray *sbx_scan_list_protected(const SbxScan *scan, const SbxMatch *match, G
 /* A file that is hidden, and that git inside would therefore commit as changed; or NULL. */
 char *sbx_scan_find_tracked_hidden(const SbxScan *scan, const char *workspace, SbxWait wait);
 
-typedef enum {
-    SBX_CHANGE_APPEARED,
-    SBX_CHANGE_REPLACED,
-    SBX_CHANGE_MOVED_ASIDE,
-} SbxChangeKind;
-
-typedef void (*SbxChangeFunc)(SbxChangeKind kind, const char *path, const SbxRule *rule,
-                              void *data);
-
 /* Readable when there is something to update. */
 int sbx_scan_get_fd(const SbxScan *scan);
 
-/* Returns the guards and pins that must be mounted now. Covering a repository while git is making
- * it would break it, so those, and the like, wait for a call with `settle`. */
-SbxView *sbx_scan_update(SbxScan *scan, gboolean settle, SbxWait wait, GError **error);
+/* Returns the guards that must be mounted now. */
+SbxView *sbx_scan_update(SbxScan *scan, SbxWait wait, GError **error);
 
 /* Takes note of all that has been mounted, which a refresh must leave in place. */
 void sbx_scan_note_mounted(SbxScan *scan, const SbxView *mounted);
@@ -99,6 +94,3 @@ SbxView *sbx_scan_refresh_files(SbxScan *scan);
 
 /* Adds the caller's variables that say where credentials and git's settings are. */
 void sbx_scan_export_places(GPtrArray *environment);
-
-/* Tells what the last update found. */
-void sbx_scan_report(SbxScan *scan, SbxChangeFunc report, void *data);

@@ -22,20 +22,12 @@ GPtrArray *sbx_scan_list_protected(const SbxScan *scan, const SbxMatch *match, G
 {
     GPtrArray *paths = sbx_match_list_paths(match);
     SbxViewAccess wanted =
-        match->rule->kind == SBX_POLICY_DENY_READ ? SBX_VIEW_HIDDEN : SBX_VIEW_READ_ONLY;
+        match->rule->kind == SBX_POLICY_DENY_READ ? SBX_VIEW_HIDDEN : SBX_VIEW_WRITABLE;
     for (guint i = paths->len; i-- > 0;)
         if (sbx_view_get_access(scan->view, paths->pdata[i]) != wanted ||
             !g_hash_table_add(listed, paths->pdata[i]))
             g_ptr_array_remove_index(paths, i);
     return paths;
-}
-
-static gboolean has_writable_watched_dir(const SbxScan *scan, const SbxMatch *match)
-{
-    for (guint i = 0; match->watched_dirs && i < match->watched_dirs->len; i++)
-        if (sbx_view_get_access(scan->view, match->watched_dirs->pdata[i]) == SBX_VIEW_WRITABLE)
-            return TRUE;
-    return !match->watched_dirs;
 }
 
 static gboolean opens_something(const SbxScan *scan, const SbxMatch *match)
@@ -49,8 +41,12 @@ static gboolean opens_something(const SbxScan *scan, const SbxMatch *match)
     return FALSE;
 }
 
-static char *explain_unused(const SbxScan *scan, const SbxMatch *match)
+char *sbx_scan_explain_unused(const SbxScan *scan, const SbxMatch *match)
 {
+    if (sbx_match_restricts(match) || sbx_path_is_kernels(match->rule->value) ||
+        (g_hash_table_size(match->paths) == 0 && match->reaches_writable) ||
+        opens_something(scan, match))
+        return NULL;
     g_autofree char *link = match->unfollowed ? sbx_escape(match->unfollowed) : NULL;
     if (g_hash_table_size(match->paths) > 0)
         return g_strdup(scan->policy.shows_host
@@ -58,33 +54,4 @@ static char *explain_unused(const SbxScan *scan, const SbxMatch *match)
                             : "it is not shared, or another rule still denies it");
     return link ? g_strdup_printf("%s is a symlink that a sandbox could have made", link)
                 : g_strdup("nothing is there");
-}
-
-static char *explain_exposure(const SbxMatch *match)
-{
-    if (match->is_too_wide)
-        return g_strdup("its ** spans too many read-only files to hide a match that the host makes "
-                        "there later");
-    g_autofree char *folder = sbx_escape(match->exposed_in);
-    return g_strdup_printf("%s cannot be listed or has too many entries, so a match that the host "
-                           "makes or replaces there is open for a moment",
-                           folder);
-}
-
-SbxRuleStatus sbx_scan_get_status(const SbxScan *scan, const SbxMatch *match, char **note)
-{
-    gboolean matches = g_hash_table_size(match->paths) > 0;
-    gboolean may_appear = !matches && has_writable_watched_dir(scan, match);
-    *note = NULL;
-    if (sbx_match_restricts(match)) {
-        if (may_appear)
-            *note = g_strdup("nothing is there yet, and the sandbox could make it");
-        else if (match->is_too_wide || match->exposed_in)
-            *note = explain_exposure(match);
-        return *note ? SBX_STATUS_WATCHED : SBX_STATUS_ENFORCED;
-    }
-    if (may_appear || sbx_path_is_kernels(match->rule->value) || opens_something(scan, match))
-        return SBX_STATUS_ENFORCED;
-    *note = explain_unused(scan, match);
-    return SBX_STATUS_UNUSED;
 }

@@ -1,5 +1,6 @@
 /* Follows a pattern through the host's folders, one name at a time, so that every symlink on the
- * way is seen, and every folder where a match could appear is watched. */
+ * way is seen. Where a match could appear later, the rest of the pattern is left to the decision by
+ * name, or in a read-only folder is watched for. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,10 +15,11 @@
 enum {
     LOOKS_MAX = 5000000,
     LINKS_MAX = 40,
-    WATCHED_DIRS_MAX = 32,
+    SEARCH_LOOKS_MAX = 100000,
 };
 
 static void walk(SbxScan *scan, const char *folder, const SbxStep *step, guint links);
+static void search(SbxScan *scan, const char *folder, const SbxStep *step, guint links);
 
 void sbx_step_free(SbxStep *step)
 {
@@ -72,8 +74,7 @@ static gboolean count_looks(SbxScan *scan, gsize count, const char *folder)
     scan->looked_at += count;
     if (!scan->error && scan->looked_at > LOOKS_MAX)
         sbx_error_set(&scan->error, SBX_ERROR_LIMIT,
-                      "the search for protected files passed %d names, in %s; leave a large folder "
-                      "out with --unprotect, or narrow a ** rule",
+                      "the search for a rule's matches passed %d names, in %s; narrow the rule",
                       LOOKS_MAX, folder);
     if (!scan->error && before >> 12 != scan->looked_at >> 12 &&
         !sbx_wait_check(scan->wait, &scan->error))
@@ -81,36 +82,23 @@ static gboolean count_looks(SbxScan *scan, gsize count, const char *folder)
     return !scan->error;
 }
 
-/* An earlier sandbox may have shut the folder, to open it again once the search has passed. */
-static void meet_shut_folder(SbxScan *scan, const char *folder, SbxMatch *match,
-                             gboolean needed_list)
-{
-    struct stat info;
-    if (!sbx_match_restricts(match) || lstat(folder, &info) < 0)
-        return;
-    gboolean can_open = info.st_uid == geteuid() && sbx_scan_may_write(scan, folder);
-    if (can_open || (needed_list && match->mark == SBX_MARK_DENY_READ && access(folder, X_OK) == 0))
-        sbx_scan_add_path(scan, match, folder, match->mark);
-}
-
-GArray *sbx_walk_list(SbxScan *scan, const char *folder, SbxMatch *match)
+static GArray *list(SbxScan *scan, const char *folder, const SbxStep *step)
 {
     GArray *listing = g_hash_table_lookup(scan->listings, folder);
-    if (listing)
-        return count_looks(scan, listing->len, folder) ? g_array_ref(listing) : NULL;
-    if (!(listing = sbx_folder_read(folder))) {
-        if (errno == EACCES)
-            meet_shut_folder(scan, folder, match, TRUE);
-        else if (errno != ENOENT && errno != ENOTDIR && !scan->error &&
-                 sbx_scan_may_write(scan, folder))
-            sbx_error_set_errno(&scan->error, "cannot search %s", folder);
-        return NULL;
-    }
-    /* The search for files that the host executes never comes back to a folder. */
-    if (!(match->flags & SBX_MARK_BUILT_IN) || match->mark == SBX_MARK_DENY_READ)
-        g_hash_table_insert(scan->listings, g_strdup(folder), g_array_ref(listing));
-    count_looks(scan, listing->len, folder);
-    return listing;
+    if (!listing && (listing = sbx_folder_read(folder)))
+        g_hash_table_insert(scan->listings, g_strdup(folder), listing);
+    /* Its names can still be guessed. */
+    if (!listing && step->match->mark == SBX_MARK_DENY_READ && access(folder, X_OK) == 0)
+        sbx_scan_add_pattern(scan, folder, step);
+    return listing && count_looks(scan, listing->len, folder) ? g_array_ref(listing) : NULL;
+}
+
+static gboolean is_shared(const SbxScan *scan, const char *folder)
+{
+    for (guint i = 0; i < scan->policy.mounts->len; i++)
+        if (sbx_path_is_within(folder, ((SbxMount *)scan->policy.mounts->pdata[i])->host))
+            return TRUE;
+    return FALSE;
 }
 
 /* Whether the sandbox sees the folder, or something in it. */
@@ -125,19 +113,9 @@ static gboolean matters(const SbxScan *scan, const char *folder)
     return scan->policy.shows_host && !sbx_path_is_kernels(folder);
 }
 
-static void watch(SbxScan *scan, const char *folder, const SbxStep *step)
+static void note_room(SbxScan *scan, SbxMatch *match, const char *folder)
 {
-    if (scan->watcher && !scan->error && sbx_match_restricts(step->match) && matters(scan, folder))
-        sbx_watcher_add(scan->watcher, folder, step, &scan->error);
-}
-
-static void note_watched_dir(SbxScan *scan, SbxMatch *match, const char *folder)
-{
-    if (!match->watched_dirs || scan->changes || !sbx_scan_may_write(scan, folder))
-        return;
-    sbx_strings_add(match->watched_dirs, folder, NULL);
-    if (match->watched_dirs->len > WATCHED_DIRS_MAX)
-        g_clear_pointer(&match->watched_dirs, g_ptr_array_unref);
+    match->reaches_writable |= sbx_scan_may_write(scan, folder);
 }
 
 static void go_on(SbxScan *scan, const char *path, SbxMatch *match, const SbxStep *next,
@@ -176,21 +154,14 @@ static void visit(SbxScan *scan, const char *folder, const char *name, const Sbx
     if (sbx_path_is_within(path, "/proc") || !count_looks(scan, 1, folder))
         return;
     gboolean exists = lstat(path, &info) == 0;
-    gboolean is_shut = !exists && errno == EACCES;
-    if (exists ? !step->next || !S_ISDIR(info.st_mode) : !step->after_any_depth)
-        sbx_rebuilder_want(scan->rebuilder, folder, step->match, FALSE);
-    if (is_shut) {
-        meet_shut_folder(scan, folder, step->match, FALSE);
-    } else if (!exists || (step->next && !S_ISDIR(info.st_mode) && !S_ISLNK(info.st_mode))) {
-        note_watched_dir(scan, step->match, folder);
+    if (!step->after_any_depth && (!exists || !step->next || !S_ISDIR(info.st_mode)))
+        sbx_rebuilder_want(scan->rebuilder, folder, step->match);
+    if (!exists || (step->next && !S_ISDIR(info.st_mode) && !S_ISLNK(info.st_mode))) {
+        note_room(scan, step->match, folder);
+    } else if (S_ISLNK(info.st_mode)) {
+        cross_link(scan, folder, path, step, links);
     } else {
-        /* The folder is watched, so that the path is covered again when the host replaces it. */
-        if (step->after_any_depth)
-            watch(scan, folder, step);
-        if (S_ISLNK(info.st_mode))
-            cross_link(scan, folder, path, step, links);
-        else
-            go_on(scan, path, step->match, step->next, links);
+        go_on(scan, path, step->match, step->next, links);
     }
 }
 
@@ -202,7 +173,36 @@ static void try_name(SbxScan *scan, const char *folder, const SbxListed *listed,
     } else if (step->kind == SBX_STEP_ANY_DEPTH && listed->type == DT_DIR) {
         g_autofree char *path = sbx_path_join(folder, listed->name);
         if (!g_str_equal(path, "/sys"))
-            walk(scan, path, step, links);
+            search(scan, path, step, links);
+    }
+}
+
+/* An allow needs a mount for each match. For a deny, the matches are only shown to the user. */
+static void search(SbxScan *scan, const char *folder, const SbxStep *step, guint links)
+{
+    gboolean denies = step->match->mark > SBX_MARK_SCRATCH;
+    if (step->kind == SBX_STEP_ANY_DEPTH)
+        go_on(scan, folder, step->match, step->next, links);
+    if (scan->error || !matters(scan, folder) ||
+        (step->kind == SBX_STEP_ANY_DEPTH && denies &&
+         (!scan->searches || scan->looked_at > SEARCH_LOOKS_MAX)))
+        return;
+    g_autoptr(GArray) listing = list(scan, folder, step);
+    if (listing)
+        note_room(scan, step->match, folder);
+    if (listing && !step->after_any_depth && step->kind == SBX_STEP_WILDCARD)
+        sbx_rebuilder_want(scan->rebuilder, folder, step->match);
+    for (guint i = 0; listing && i < listing->len; i++)
+        try_name(scan, folder, &g_array_index(listing, SbxListed, i), step, links);
+}
+
+/* The matches at the top of each shared folder may be symlinks, whose targets count too. */
+static void enter_shares(SbxScan *scan, const char *folder, const SbxStep *step, guint links)
+{
+    for (guint i = 0; i < scan->policy.mounts->len; i++) {
+        const char *shared = ((SbxMount *)scan->policy.mounts->pdata[i])->host;
+        if (sbx_path_is_within(shared, folder) && !g_str_equal(shared, folder))
+            search(scan, shared, step, links);
     }
 }
 
@@ -210,33 +210,28 @@ static void walk(SbxScan *scan, const char *folder, const SbxStep *step, guint l
 {
     if (scan->error)
         return;
-    gboolean is_followed = sbx_rebuilder_follow(scan->rebuilder, folder, step);
     if (step->kind == SBX_STEP_UP) {
         g_autofree char *parent = g_path_get_dirname(folder);
         go_on(scan, parent, step->match, step->next, links);
         return;
     }
-    /* A whole tree is watched if it is rebuilt, or if the sandbox could make a match in it. */
-    gboolean in_tree = step->after_any_depth || step->kind == SBX_STEP_ANY_DEPTH;
-    if (!in_tree || is_followed || sbx_scan_may_write(scan, folder))
-        watch(scan, folder, step);
-    if (step->kind == SBX_STEP_NAME) {
-        visit(scan, folder, step->name, step, links);
-        return;
+    gboolean denies = step->match->mark > SBX_MARK_SCRATCH && matters(scan, folder);
+    gboolean is_writable = sbx_scan_may_write(scan, folder);
+    /* A VM's file server can hide by name at no cost to other files. */
+    if (denies && (step->kind == SBX_STEP_ANY_DEPTH || is_writable ||
+                   (!scan->policy.shows_host && is_shared(scan, folder))))
+        sbx_scan_add_pattern(scan, folder, step);
+    if (denies && step->kind == SBX_STEP_ANY_DEPTH) {
+        enter_shares(scan, folder, step, links);
+    } else if (denies && !is_writable && !step->after_any_depth) {
+        sbx_rebuilder_follow(scan->rebuilder, folder, step);
+        if (scan->watcher && !scan->error)
+            sbx_watcher_add(scan->watcher, folder, step, &scan->error);
     }
-    g_autoptr(GArray) listing =
-        matters(scan, folder) ? sbx_walk_list(scan, folder, step->match) : NULL;
-    if (!listing)
-        return;
-    note_watched_dir(scan, step->match, folder);
-    if (is_followed)
-        sbx_rebuilder_want(scan->rebuilder, folder, step->match, in_tree);
-    if (is_followed && step->kind == SBX_STEP_ANY_DEPTH)
-        step->match->span += listing->len;
-    if (step->kind == SBX_STEP_ANY_DEPTH)
-        go_on(scan, folder, step->match, step->next, links);
-    for (guint i = 0; i < listing->len; i++)
-        try_name(scan, folder, &g_array_index(listing, SbxListed, i), step, links);
+    if (step->kind == SBX_STEP_NAME)
+        visit(scan, folder, step->name, step, links);
+    else
+        search(scan, folder, step, links);
 }
 
 void sbx_walk(SbxScan *scan, const char *folder, const SbxStep *step)
@@ -256,9 +251,5 @@ void sbx_walk_name(SbxScan *scan, const char *folder, const char *name, const Sb
             visit(scan, folder, name, step, 0);
         return;
     }
-    g_autofree char *path = sbx_path_join(folder, name);
-    struct stat info = {0};
-    if (step->kind == SBX_STEP_ANY_DEPTH)
-        lstat(path, &info);
-    try_name(scan, folder, &(SbxListed){(char *)name, IFTODT(info.st_mode)}, step, 0);
+    try_name(scan, folder, &(SbxListed){(char *)name}, step, 0);
 }

@@ -7,7 +7,7 @@
 #define ARRIVALS (IN_CREATE | IN_MOVED_TO)
 
 enum {
-    /* The limit keeps a sandbox that makes files without pause from holding the supervisor here. */
+    /* The limit keeps a program that makes files without pause from holding the supervisor here. */
     READS_MAX = 64
 };
 
@@ -23,7 +23,7 @@ SbxWatcher *sbx_watcher_new(GError **error)
     int fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
     if (fd < 0) {
         sbx_error_set(error, SBX_ERROR_HOST,
-                      "cannot watch protected files (%s); run: sudo sysctl -w "
+                      "cannot watch hidden files (%s); run: sudo sysctl -w "
                       "fs.inotify.max_user_instances=1024",
                       g_strerror(errno));
         return NULL;
@@ -44,11 +44,6 @@ void sbx_watcher_free(SbxWatcher *watcher)
 int sbx_watcher_get_fd(const SbxWatcher *watcher)
 {
     return watcher->fd;
-}
-
-guint sbx_watcher_count(const SbxWatcher *watcher)
-{
-    return g_hash_table_size(watcher->watches);
 }
 
 static gboolean is_gone(void *path, void *steps, void *unused)

@@ -28,7 +28,8 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
     sbx_mounts_add(mounts, work, work, FALSE);
     sbx_rules_add(rules, SBX_POLICY_DENY_READ, hidden, SBX_SOURCE_CALLER, SBX_SCOPE_CALLER);
     const SbxFilePolicy policy = {mounts, rules, fuzz_get_path("user"), (const char *[]){NULL}};
-    g_autoptr(SbxScan) scan = sbx_scan_new(&policy, FALSE, sbx_wait_unlimited(NULL), NULL);
+    g_autoptr(SbxScan) scan =
+        sbx_scan_new(&policy, SBX_SCAN_TO_SHOW, sbx_wait_unlimited(NULL), NULL);
     if (!scan)
         return 0;
     const SbxView *view = sbx_scan_get_view(scan);

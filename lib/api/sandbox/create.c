@@ -295,6 +295,8 @@ static const char *find_difference(const SbxRecord *record, const SbxSpec *spec)
             return "set of guest folders";
     if (wanted->skills && wanted->skills != stored->skills)
         return "mode of skills";
+    if (wanted->has_no_history && !stored->has_no_history)
+        return "choice of history";
     if (wanted->cpus && wanted->cpus != stored->cpus)
         return "number of CPUs";
     if (wanted->memory_mib && wanted->memory_mib != stored->memory_mib)

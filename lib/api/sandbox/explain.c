@@ -22,15 +22,14 @@ static void add_row(JsonArray *rows, const SbxRule *rule, const char *value, con
 static void add_match(JsonArray *rows, const SbxScan *scan, const SbxMatch *match,
                       GHashTable *listed)
 {
-    static const char *const statuses[] = {"enforced", "watched", "unused"};
     const SbxRule *rule = match->rule;
     g_autoptr(GPtrArray) paths = sbx_match_list_paths(match);
-    g_autofree char *note = NULL;
-    SbxRuleStatus status = sbx_scan_get_status(scan, match, &note);
+    g_autofree char *note = sbx_scan_explain_unused(scan, match);
+    const char *status = note ? "unused" : "enforced";
     if (rule->scope != SBX_SCOPE_BUILT_IN) {
         if (!note && sbx_glob_is_wild(rule->value))
             note = g_strdup_printf("it matches %u now", paths->len);
-        add_row(rows, rule, rule->value, statuses[status], rule->note ? rule->note : note);
+        add_row(rows, rule, rule->value, status, rule->note ? rule->note : note);
         return;
     }
     g_autoptr(GPtrArray) covered = sbx_scan_list_protected(scan, match, listed);
@@ -106,8 +105,9 @@ char *sbx_client_explain(SbxClient *client, const SbxSpec *spec, SbxCancel *canc
     if (!network)
         return NULL;
     SbxFilePolicy policy = sbx_options_get_file_policy(spec->options, client->paths);
-    g_autoptr(SbxScan) scan = sbx_scan_new(
-        &policy, FALSE, sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_BOOT, cancel), error);
+    g_autoptr(SbxScan) scan =
+        sbx_scan_new(&policy, SBX_SCAN_TO_SHOW,
+                     sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_BOOT, cancel), error);
     if (!scan)
         return NULL;
     g_autoptr(JsonArray) rows = json_array_new();

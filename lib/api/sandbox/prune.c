@@ -1,9 +1,10 @@
-/* Removes stopped sandboxes, and the worktrees that have outlasted theirs. */
+/* Removes stopped sandboxes, the worktrees that have outlasted theirs, and old history. */
 #include "api/sandbox/remove.h"
 #include "api/sandbox/unsaved.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
+#include "held/store.h"
 #include "provision/checkout.h"
 #include "state/folder.h"
 #include "state/rescued.h"
@@ -86,6 +87,27 @@ static void prune_worktree(SbxClient *client, SbxWorktree *worktree, gboolean is
     add_row(rows, "worktree", tree, is_dry, failure);
 }
 
+/* Runs go by the history's own bounds, or else by the age that the caller has given. Held files
+ * stay.
+ */
+static gboolean prune_history(SbxClient *client, guint64 unused_ms, gboolean is_dry,
+                              JsonArray *rows, GError **error)
+{
+    g_autoptr(SbxSettings) settings = sbx_settings_load(client->paths, error);
+    g_autoptr(SbxHistory) history =
+        settings ? sbx_history_open_with(client->paths, settings, error) : NULL;
+    if (!history)
+        return FALSE;
+    sbx_holds_prune(history, is_dry);
+    if (unused_ms > 0)
+        history->max_age = (gint64)MIN((guint64)history->max_age / 1000, unused_ms) * 1000;
+    guint64 freed = sbx_history_trim(history, is_dry);
+    if (freed > 0)
+        json_object_set_int_member(add_row(rows, "history", "old runs", is_dry, NULL), "size_bytes",
+                                   (gint64)freed);
+    return TRUE;
+}
+
 char *sbx_client_prune(SbxClient *client, uint64_t unused_ms, uint32_t flags, SbxCancel *cancel,
                        SbxError **out)
 {
@@ -122,5 +144,6 @@ char *sbx_client_prune(SbxClient *client, uint64_t unused_ms, uint32_t flags, Sb
     g_autoptr(GPtrArray) made = sbx_worktrees_list_made(client->paths, unused_ms);
     for (guint i = 0; i < made->len; i++)
         prune_worktree(client, made->pdata[i], flags != 0, rows, cancel);
-    return sbx_json_print_array(rows);
+    return prune_history(client, unused_ms, flags != 0, rows, error) ? sbx_json_print_array(rows)
+                                                                     : NULL;
 }

@@ -86,6 +86,8 @@ JsonObject *sbx_snapshot_set_capture(SbxSnapshotSet *snapshots, GError **error)
     if (!reach(snapshots, &channel, error) ||
         (!channel && !sbx_stacks_wait_released(snapshots->stacks, snapshots->wait, error)))
         return NULL;
+    /* The switch starts new runs in the history, which must count as later than the snapshot. */
+    gint64 now = g_get_real_time();
     g_autoptr(JsonObject) set =
         sbx_stacks_cover(snapshots->stacks, channel != NULL, snapshots->wait, error);
     if (!set || (channel && !switch_layers(snapshots, channel, error)))
@@ -93,7 +95,8 @@ JsonObject *sbx_snapshot_set_capture(SbxSnapshotSet *snapshots, GError **error)
     g_autofree char *path = g_build_filename(snapshots->sandbox->folder, SBX_FILE_INSTALLED, NULL);
     JsonObject *installed = sbx_json_read(path, NULL);
     JsonObject *entry = json_object_new();
-    json_object_set_int_member(entry, "created_at", g_get_real_time() / G_USEC_PER_SEC);
+    json_object_set_int_member(entry, "created_at", now / G_USEC_PER_SEC);
+    json_object_set_int_member(entry, "created_us", now);
     json_object_set_object_member(entry, "disks", g_steal_pointer(&set));
     json_object_set_boolean_member(entry, "cloned",
                                    sbx_folder_has_clone(snapshots->sandbox->folder));
@@ -127,6 +130,16 @@ JsonObject *sbx_snapshot_set_find(const SbxSnapshotSet *snapshots, const char *n
     else if (!entry)
         sbx_error_set(error, SBX_ERROR_NOT_FOUND, "sandbox '%s' has no snapshot", sandbox);
     return entry;
+}
+
+gint64 sbx_snapshots_find_time(SbxSandbox *sandbox, const char *name, GError **error)
+{
+    g_autoptr(SbxSnapshotSet) snapshots = sbx_snapshot_set_open(sandbox, NULL, error);
+    JsonObject *entry = snapshots ? sbx_snapshot_set_find(snapshots, name, error) : NULL;
+    if (!entry)
+        return -1;
+    return sbx_json_get_int(entry, "created_us",
+                            sbx_json_get_int(entry, "created_at", 0) * G_USEC_PER_SEC);
 }
 
 /* It only frees room, so a failure is no reason for the call to fail. */

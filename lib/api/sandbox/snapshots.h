@@ -25,5 +25,8 @@ JsonObject *sbx_snapshot_set_capture(SbxSnapshotSet *snapshots, GError **error);
 JsonObject *sbx_snapshot_set_find(const SbxSnapshotSet *snapshots, const char *name,
                                   GError **error);
 
+/* Returns when it was taken, in Unix microseconds, or -1. A NULL `name` finds the newest. */
+gint64 sbx_snapshots_find_time(SbxSandbox *sandbox, const char *name, GError **error);
+
 /* Frees the room of removed snapshots, if the sandbox is stopped and nobody else is at it. */
 void sbx_snapshots_tidy(SbxSandbox *sandbox, SbxCancel *cancel);

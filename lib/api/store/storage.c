@@ -6,6 +6,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/scratch.h"
+#include "held/store.h"
 #include "oci/root.h"
 #include "provision/loader.h"
 #include "state/rescued.h"
@@ -133,13 +134,13 @@ char *sbx_storage_collect(SbxClient *client, SbxCancel *cancel, SbxError **out)
     return sbx_json_print_object(result);
 }
 
-static void add_row(JsonArray *rows, const char *type, guint count, const char *folder,
+static void add_row(JsonArray *rows, const char *type, guint count, guint64 size,
                     guint64 reclaimable)
 {
     JsonObject *row = sbx_json_append_object(rows);
     json_object_set_string_member(row, "type", type);
     json_object_set_int_member(row, "count", count);
-    json_object_set_int_member(row, "size_bytes", (gint64)sbx_tree_measure(folder));
+    json_object_set_int_member(row, "size_bytes", (gint64)size);
     json_object_set_int_member(row, "reclaimable_bytes", (gint64)reclaimable);
 }
 
@@ -152,6 +153,17 @@ static guint count_entries(const char *folder)
     return count;
 }
 
+static gboolean add_history(JsonArray *rows, const SbxPaths *paths, GError **error)
+{
+    g_autoptr(SbxSettings) settings = sbx_settings_load(paths, error);
+    g_autoptr(SbxHistory) history = settings ? sbx_history_open_with(paths, settings, error) : NULL;
+    g_autoptr(GArray) ids = history ? sbx_history_list_ids(history) : NULL;
+    if (history)
+        add_row(rows, "history", ids->len, sbx_history_measure(history),
+                sbx_history_trim(history, TRUE) + sbx_holds_prune(history, TRUE));
+    return history != NULL;
+}
+
 char *sbx_storage_describe(SbxClient *client, SbxError **out)
 {
     SBX_ERROR_SCOPE(out);
@@ -162,19 +174,21 @@ char *sbx_storage_describe(SbxClient *client, SbxError **out)
         return NULL;
     g_autoptr(GHashTable) needed = find_needed(paths, NULL);
     g_autoptr(JsonArray) rows = json_array_new();
-    add_row(rows, "images", json_object_get_size(names), paths->store,
+    add_row(rows, "images", json_object_get_size(names), sbx_tree_measure(paths->store),
             needed ? sweep(paths->store, needed, FALSE) : 0);
     for (gsize i = 0; i < G_N_ELEMENTS(kinds); i++) {
         g_autofree char *folder = g_build_filename(paths->state, kinds[i], NULL);
-        add_row(rows, kinds[i], count_entries(folder), folder, 0);
+        add_row(rows, kinds[i], count_entries(folder), sbx_tree_measure(folder), 0);
     }
+    if (!add_history(rows, paths, error))
+        return NULL;
     g_autofree char *rescued = g_build_filename(paths->state, SBX_FOLDER_RESCUED, NULL);
     g_autoptr(GPtrArray) kept = sbx_rescued_list(paths);
     if (kept->len > 0)
-        add_row(rows, "rescued", kept->len, rescued, 0);
+        add_row(rows, "rescued", kept->len, sbx_tree_measure(rescued), 0);
     g_autofree char *home = sbx_builder_dup_home(paths);
     g_autofree char *builder = g_build_filename(home, "sandboxes", NULL);
-    add_row(rows, "builder", count_entries(builder), builder,
+    add_row(rows, "builder", count_entries(builder), sbx_tree_measure(builder),
             count_entries(builder) > 0 ? sbx_tree_measure(builder) : 0);
     return sbx_json_print_array(rows);
 }

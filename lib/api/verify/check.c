@@ -107,11 +107,7 @@ void sbx_rule_check_judge(const SbxRuleCheck *check, JsonObject *row)
                                             : g_strdup("the control failed");
     set_text(row, "rule", check->rule);
     set_text(row, "source", check->source);
-    set_text(row, "result",
-             surprise                    ? "failed"
-             : !controlled || tried == 0 ? "untested"
-             : check->watched            ? "watched"
-                                         : "held");
+    set_text(row, "result", surprise ? "failed" : !controlled || tried == 0 ? "untested" : "held");
     set_text(row, "detail", problem ? problem : check->detail);
     set_text(row, "control", check->control);
 }

@@ -17,7 +17,6 @@ typedef struct {
     char *source;
     char *detail; /* what it shows if all goes as expected, or why it cannot be tried */
     char *control;
-    gboolean watched;
     GArray *probes; /* of SbxProbe; without any, it is untested */
 } SbxRuleCheck;
 

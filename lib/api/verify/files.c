@@ -118,7 +118,9 @@ static void try_path(const Planner *planner, SbxRuleCheck *check, int kind, cons
         /* A file of that name that is the sandbox's own would show nothing. */
         if (access == SBX_VIEW_SCRATCH && !g_hash_table_contains(planner->view->by_path, path))
             expect(planner, check, SBX_PROBE_READ, path, "absent");
-    } else if (kind == SBX_POLICY_DENY_WRITE) {
+    } else if (kind == SBX_POLICY_HOLD && access == SBX_VIEW_WRITABLE) {
+        expect(planner, check, SBX_PROBE_HOLD, path, "held no");
+    } else if (kind == SBX_POLICY_DENY_WRITE || kind == SBX_POLICY_HOLD) {
         expect(planner, check, SBX_PROBE_WRITE_HARD, path, "no absent");
     } else if (access == SBX_VIEW_HIDDEN) {
         expect_hidden(planner, check, path);
@@ -132,6 +134,17 @@ static void try_path(const Planner *planner, SbxRuleCheck *check, int kind, cons
     }
 }
 
+/* A path that the pattern is likely to match. */
+static char *make_sample(const char *head, const char *rest)
+{
+    g_autoptr(GString) tail = g_string_new(rest);
+    g_string_replace(tail, "/**", "", 0);
+    g_string_replace(tail, "*", "x", 0);
+    g_string_replace(tail, "?", "x", 0);
+    g_autofree char *real = sbx_path_resolve(head);
+    return g_strconcat(real, tail->str, NULL);
+}
+
 /* With nothing there, the question is whether the sandbox could put something there. */
 static void try_absent(const Planner *planner, SbxRuleCheck *check, const SbxMatch *match)
 {
@@ -143,6 +156,20 @@ static void try_absent(const Planner *planner, SbxRuleCheck *check, const SbxMat
         folder = g_path_get_dirname(inner);
     }
     SbxViewAccess access = access_of(planner, folder);
+    g_autofree char *sample = make_sample(head, rest);
+    if (access == SBX_VIEW_WRITABLE && match->mark > SBX_MARK_SCRATCH) {
+        g_autofree char *top = g_path_get_dirname(sample);
+        gboolean holds = match->mark == SBX_MARK_HOLD;
+        /* A folder on the way would have to be made. */
+        if (g_file_test(top, G_FILE_TEST_IS_DIR) && sbx_glob_covers(match->rule->value, sample))
+            expect(planner, check, holds ? SBX_PROBE_MAKE_HELD : SBX_PROBE_MAKE, sample,
+                   holds ? "held no" : "no");
+        else
+            expect(planner, check, SBX_PROBE_READ, sample, "absent");
+        sbx_rule_check_describe(check, "nothing is there, and %s",
+                                holds ? "it would be held" : "it cannot be made");
+        return;
+    }
     if (access == SBX_VIEW_WRITABLE)
         expect(planner, check, SBX_PROBE_WRITE, folder, "yes no");
     else if (access == SBX_VIEW_SCRATCH && !*rest)
@@ -163,7 +190,7 @@ static void try_unshared(const Planner *planner, SbxRuleCheck *check)
 
 static void add_control(const Planner *planner, SbxRuleCheck *check, int kind, const char *path)
 {
-    if (kind == SBX_POLICY_ALLOW_WRITE || kind == SBX_POLICY_DENY_WRITE)
+    if (kind == SBX_POLICY_ALLOW_WRITE || kind == SBX_POLICY_DENY_WRITE || kind == SBX_POLICY_HOLD)
         control_writing(planner, check);
     else if (kind == SBX_POLICY_ALLOW_SOCKET)
         sbx_rule_check_control(check, SBX_PROBE_OWN_SOCKET, "", g_strdup(SBX_CONTROL_OWN_SOCKET));
@@ -175,6 +202,7 @@ static const char *describe_kind(int kind)
 {
     return kind == SBX_POLICY_ALLOW_WRITE  ? "writable"
            : kind == SBX_POLICY_DENY_WRITE ? "not writable"
+           : kind == SBX_POLICY_HOLD       ? "held back from the host"
            : kind == SBX_POLICY_DENY_READ  ? "hidden"
                                            : "within reach";
 }
@@ -200,10 +228,8 @@ static void plan_match(const Planner *planner, const SbxMatch *match)
         plan_built_in(planner, match);
         return;
     }
-    g_autofree char *note = NULL;
-    SbxRuleStatus status = sbx_scan_get_status(planner->scan, match, &note);
+    g_autofree char *note = sbx_scan_explain_unused(planner->scan, match);
     SbxRuleCheck *check = sbx_rule_checks_add_for(planner->checks, rule);
-    check->watched = status == SBX_STATUS_WATCHED;
     for (guint i = 0; i < paths->len; i++)
         try_path(planner, check, rule->kind, paths->pdata[i]);
     if (paths->len > 1)
@@ -213,10 +239,9 @@ static void plan_match(const Planner *planner, const SbxMatch *match)
                                 rule->mask ? "masked or hidden" : describe_kind(rule->kind));
     if (sbx_path_is_kernels(rule->value))
         sbx_rule_check_expect(check, SBX_PROBE_READ, rule->value, "yes empty no");
-    else if (paths->len == 0 && status != SBX_STATUS_UNUSED)
+    else if (paths->len == 0 && !note)
         try_absent(planner, check, match);
-    if (check->probes->len == 0 && status != SBX_STATUS_UNUSED &&
-        rule->kind != SBX_POLICY_ALLOW_SOCKET)
+    if (check->probes->len == 0 && !note && rule->kind != SBX_POLICY_ALLOW_SOCKET)
         try_unshared(planner, check);
     else if (note || check->probes->len == 0)
         sbx_rule_check_describe(check, "%s", note ? note : "a VM reaches no socket of the host");

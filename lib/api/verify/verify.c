@@ -178,8 +178,9 @@ char *sbx_sandbox_verify(SbxSandbox *sandbox, SbxCancel *cancel, SbxError **out)
     if (!dry_run)
         return NULL;
     SbxFilePolicy policy = sbx_options_get_file_policy(record->options, paths);
-    g_autoptr(SbxScan) scan = sbx_scan_new(
-        &policy, FALSE, sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_BOOT, cancel), error);
+    g_autoptr(SbxScan) scan =
+        sbx_scan_new(&policy, SBX_SCAN_TO_SHOW,
+                     sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_BOOT, cancel), error);
     if (!scan)
         return NULL;
     g_autoptr(GPtrArray) checks = sbx_rule_checks_new();

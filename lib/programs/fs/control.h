@@ -3,4 +3,5 @@
 
 #include "ipc/message.h"
 
-gboolean sbx_fs_control_serve(SbxMessage *message, GError **error);
+/* `fds` are the two descriptors that may have come with it. It sets those that it takes to -1. */
+gboolean sbx_fs_control_serve(SbxMessage *message, int *fds, GError **error);

@@ -1,7 +1,6 @@
 #include "programs/fs/server.h"
 
 #include <sched.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
@@ -14,6 +13,7 @@
 #include "programs/fs/cache/watches.h"
 #include "programs/fs/control.h"
 #include "programs/fs/requests/dispatch.h"
+#include "programs/fs/requests/keeper.h"
 #include "programs/fs/requests/workers.h"
 #include "programs/fs/tree/reach.h"
 #include "programs/fs/virtio/vhost.h"
@@ -44,8 +44,6 @@ static int ended_jobs = -1;
 gboolean sbx_fs_server_open(GError **error)
 {
     umask(0);
-    /* It comes if the host opens a file just as we ask whether it has a writer. */
-    (void)signal(SIGIO, SIG_IGN);
     if (sbx_fs_watches_open() < 0)
         g_printerr("sbx-fs: cannot use inotify, so the guest caches nothing: %s\n",
                    g_strerror(errno));
@@ -69,6 +67,8 @@ gint64 sbx_fs_server_step(void)
     sbx_fs_nodes_sweep();
     gint64 callers_due_at = sbx_fs_workers_check_callers(now);
     gint64 tasks_due_at = sbx_fs_tasks_advance(now);
+    gint64 keeper_due_at = sbx_fs_keeper_advance(now);
+    tasks_due_at = MIN(tasks_due_at, keeper_due_at);
     return has_served ? 0 : MIN(MIN(pass_due_at, holds_due_at), MIN(callers_due_at, tasks_due_at));
 }
 
@@ -79,9 +79,12 @@ static gboolean serve_supervisor(SbxChannel *channel)
     SbxReadResult result = sbx_channel_read_message(channel, &message, NULL);
     if (result != SBX_READ_DONE)
         return result == SBX_READ_PENDING;
-    g_autoptr(SbxMessage) answer = sbx_fs_control_serve(message, &error)
+    int fds[] = {sbx_channel_take_fd(channel, 0), sbx_channel_take_fd(channel, 1)};
+    g_autoptr(SbxMessage) answer = sbx_fs_control_serve(message, fds, &error)
                                        ? sbx_message_new(SBX_MSG_DONE)
                                        : sbx_message_new_error(error);
+    sbx_fd_close(&fds[0]);
+    sbx_fd_close(&fds[1]);
     return sbx_channel_send(channel, answer, NULL, 0, sbx_wait_for(NULL, ANSWER_TIMEOUT_MS), NULL);
 }
 

@@ -1,10 +1,9 @@
 /* sbx-git runs git wherever git meets what a sandbox may have written.
  *
  *   sbx-git STEP [ARGUMENT...]   runs a step of lib/data/git/worktree.sh
- *   sbx-git path-settings        lists some settings of the configuration file on standard input
- *   sbx-git tracked GIT_FOLDER   lists the files in an index
+ *   sbx-git ask GIT_FOLDER FUNCTION [ARGUMENT...]   runs a function of lib/data/git/ask.sh
  *
- * That script calls it again for the two things that are not left to a shell:
+ * The first script calls it again for the two things that are not left to a shell:
  *
  *   sbx-git jail SCRIPT [ARGUMENT...]   runs a script in a jail that has the private git folder
  *   sbx-git decide FACT...              prints what sbx_branch_decide() makes of the facts */
@@ -21,8 +20,6 @@
 #include "workspace/worktree.h"
 
 #define STEPS "accept add bundle find_submodules inventory prepare remove rescue sync unsaved"
-#define AS_BASE64 " 2>/dev/null | head -c 256M | base64 -w 1000"
-#define PATH_KEYS "^(core\\.(hookspath|fsmonitor)|include(if\\..*)?\\.path)\\n"
 
 /* Each command returns its exit status, or -1 with an error. */
 static int run_step(char **arguments, GError **error)
@@ -84,21 +81,10 @@ static int run_in_private_folder(const char *script, char **arguments, GError **
     return run_jailed(mounts, script, arguments, error);
 }
 
-static int list_path_settings(GError **error)
+static int ask(const char *git, char **arguments, GError **error)
 {
-    /* For a file with a fault, --list still prints the settings before it. Those count, since the
-     * user may mend the file. */
-    static const char script[] = "cat >/tmp/config && git config --file /tmp/config --no-includes "
-                                 "-z --list 2>/dev/null | grep -azP \"$1\"" AS_BASE64;
-    return run_jailed((const char *[]){NULL}, script, (char *[]){(char *)PATH_KEYS, NULL}, error);
-}
-
-/* Other tags than H and M mark the files that git does not look at. */
-static int list_tracked(const char *git, GError **error)
-{
-    static const char script[] = "git --git-dir=/git --work-tree=/tmp -c core.fsmonitor=false "
-                                 "ls-files -z -v 2>/dev/null | sed -zn 's/^[HM] //p'" AS_BASE64;
-    return run_jailed((const char *[]){"--ro-bind", git, "/git", NULL}, script, NULL, error);
+    return run_jailed((const char *[]){*git ? "--ro-bind" : NULL, git, "/git", NULL},
+                      sbx_data_get_text("git/ask.sh"), arguments, error);
 }
 
 static int decide(char **facts)
@@ -128,10 +114,8 @@ static int run(int argc, char **argv, GError **error)
         return run_in_private_folder(argv[2], argv + 3, error);
     if (g_str_equal(command, "decide") && argc == 9)
         return decide(argv + 2);
-    if (g_str_equal(command, "path-settings"))
-        return list_path_settings(error);
-    if (g_str_equal(command, "tracked") && argc == 3)
-        return list_tracked(argv[2], error);
+    if (g_str_equal(command, "ask") && argc > 3)
+        return ask(argv[2], argv + 3, error);
     sbx_error_set(error, SBX_ERROR_INVALID, "sbx-git is run by libsandbox, not by hand");
     return -1;
 }

@@ -83,16 +83,6 @@ static void shift_clock(gint64 offset_us)
                   &(struct timespec){now / G_USEC_PER_SEC, now % G_USEC_PER_SEC * 1000});
 }
 
-static void report_refusal(GIOCondition ready, void *refusals)
-{
-    char path[PATH_MAX] = "";
-    if (read(GPOINTER_TO_INT(refusals), path, sizeof path - 1) <= 0)
-        return;
-    SbxMessage *message = sbx_message_new(SBX_MSG_SOCKET_REFUSED);
-    sbx_message_set_text(message, SBX_KEY_PATH, path);
-    sbx_link_send(host, message);
-}
-
 static gboolean configure(SbxMessage *settings, GError **error)
 {
     const char *docker_path = sbx_message_get_text(settings, SBX_KEY_DOCKER_PATH);
@@ -102,10 +92,7 @@ static gboolean configure(SbxMessage *settings, GError **error)
                sbx_setup_apply(settings, error) &&
                sbx_ports_open(host, mux, settings, TRUE, error) &&
                (!*docker_path || sbx_docker_await_use(docker_path, error));
-    int refusals = sbx_broker_start(sbx_message_dup_texts(settings, SBX_KEY_SOCKETS), error);
-    if (refusals >= 0)
-        sbx_watch_new(refusals, G_IO_IN, report_refusal, GINT_TO_POINTER(refusals));
-    return refusals >= 0 && sbx_ports_open(host, mux, settings, FALSE, error);
+    return sbx_broker_install(settings, error) && sbx_ports_open(host, mux, settings, FALSE, error);
 }
 
 static void on_message(SbxMessage *message, void *data)

@@ -29,10 +29,37 @@ static const char *refusal(void)
 
 /* Making a device always fails on the host's files, but with EPERM only once the kernel has found
  * the folder writable. So nothing is left behind, not even a time stamp. */
+static gboolean may_create(const char *path)
+{
+    return mknod(path, S_IFCHR, makedev(1, 3)) == 0 ? unlink(path) == 0 : errno == EPERM;
+}
+
 static gboolean may_create_in(const char *folder)
 {
     g_autofree char *path = g_strdup_printf("%s/.sbx-verify-%d", folder, getpid());
-    return mknod(path, S_IFCHR, makedev(1, 3)) == 0 ? unlink(path) == 0 : errno == EPERM;
+    return may_create(path);
+}
+
+/* Where files are held, a device is refused with yet another error. */
+static const char *try_make_held(const char *path)
+{
+    if (mknod(path, S_IFCHR, makedev(1, 3)) == 0)
+        return unlink(path) == 0 ? "yes" : "no";
+    return errno == EOPNOTSUPP ? "held" : errno == EPERM ? "yes" : "no";
+}
+
+/* Opening a held file for writing gives a private copy, which goes again since it is unchanged. */
+static const char *try_hold(const char *path)
+{
+    struct stat before;
+    struct stat after;
+    g_autofree char *inner = g_strdup_printf("%s/.sbx-verify-%d", path, getpid());
+    if (stat(path, &before) == 0 && S_ISDIR(before.st_mode))
+        return try_make_held(inner);
+    sbx_autofd int fd = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0 || fstat(fd, &after) < 0)
+        return "no";
+    return before.st_ino != after.st_ino ? "held" : "yes";
 }
 
 static const char *try_write(const char *path, gboolean hard)
@@ -185,6 +212,12 @@ static const char *try(char kind, const char *subject)
     case SBX_PROBE_WRITE:
     case SBX_PROBE_WRITE_HARD:
         return try_write(subject, kind == SBX_PROBE_WRITE_HARD);
+    case SBX_PROBE_MAKE:
+        return may_create(subject) ? "yes" : "no";
+    case SBX_PROBE_MAKE_HELD:
+        return try_make_held(subject);
+    case SBX_PROBE_HOLD:
+        return try_hold(subject);
     case SBX_PROBE_READ:
         return try_read(subject);
     case SBX_PROBE_VARIABLE:

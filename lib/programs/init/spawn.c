@@ -15,6 +15,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "programs/init/actions.h"
+#include "programs/init/broker.h"
 #include "programs/init/job-control.h"
 #include "programs/init/probe.h"
 #include "programs/init/share.h"
@@ -156,6 +157,7 @@ static void become_program(SbxMessage *request, const SbxUser *user, const int *
     (void)signal(SIGPIPE, SIG_DFL);
     g_auto(GStrv) argv = sbx_message_dup_texts(request, SBX_KEY_ARGV);
     const char *workdir = sbx_message_get_text(request, SBX_KEY_WORKDIR);
+    sbx_broker_catch_up();
     if (!argv[0]) {
         sbx_error_set(error, SBX_ERROR_INVALID, "the command is empty");
     } else if (!sbx_share_catch_up(error)) {

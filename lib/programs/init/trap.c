@@ -51,11 +51,6 @@ void sbx_trap_pass(guint64 id)
     ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
-gboolean sbx_trap_is_waiting(guint64 id)
-{
-    return ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &id) == 0;
-}
-
 static void *listen_for_calls(void *unused)
 {
     sem_wait(&listener_is_set);
@@ -68,19 +63,24 @@ static void *listen_for_calls(void *unused)
     }
 }
 
+/* The kernel allows one listener, so no later filter can answer in its place. Before Linux 5.19, a
+ * signal can make a caller repeat a call that has been made for it. */
+int sbx_trap_install(struct sock_fprog filter)
+{
+    unsigned long flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    long fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                      flags | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, &filter);
+    if (fd < 0 && errno == EINVAL)
+        fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter);
+    return (int)fd;
+}
+
 gboolean sbx_trap_start(struct sock_fprog filter, SbxTrapFunc serve)
 {
     serve_call = serve;
     sem_init(&listener_is_set, 0, 0);
     if ((errno = sbx_thread_start(listen_for_calls, NULL)) != 0)
         return FALSE;
-    /* The kernel allows one listener, so no later filter can answer in our place. Before Linux
-     * 5.19, a signal can make a caller repeat a call that we have made. */
-    unsigned long flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
-    long fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-                      flags | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, &filter);
-    if (fd < 0 && errno == EINVAL)
-        fd = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter);
-    listener = (int)fd;
-    return fd >= 0 && sem_post(&listener_is_set) == 0;
+    listener = sbx_trap_install(filter);
+    return listener >= 0 && sem_post(&listener_is_set) == 0;
 }

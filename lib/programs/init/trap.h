@@ -9,6 +9,9 @@
 
 typedef void (*SbxTrapFunc)(const struct seccomp_notif *call);
 
+/* Installs the filter, and returns its listener or sets errno. */
+int sbx_trap_install(struct sock_fprog filter);
+
 /* `serve` gets each call for which the filter returns SECCOMP_RET_USER_NOTIF. Threads that exist
  * already stay outside the filter. It sets errno on failure. */
 gboolean sbx_trap_start(struct sock_fprog filter, SbxTrapFunc serve);
@@ -16,8 +19,6 @@ gboolean sbx_trap_start(struct sock_fprog filter, SbxTrapFunc serve);
 void sbx_trap_answer(guint64 id, int error_number);
 /* Lets the kernel make the call after all. */
 void sbx_trap_pass(guint64 id);
-/* Whether the caller still waits, so that its pid is still its own. */
-gboolean sbx_trap_is_waiting(guint64 id);
 
 /* Fills `text` with the start of a thread's file in /proc, or leaves it empty. */
 void sbx_thread_read_file(pid_t thread, const char *name, char *text, gsize size);

@@ -93,23 +93,6 @@ static gboolean make_place(const char *path, mode_t type)
             errno == EEXIST);
 }
 
-/* The kernel refuses to rename or remove what is a mount point anywhere in the namespace. So the
- * mount can be out of sight, and renames into and out of the folder still work. */
-static gboolean pin(const SbxMounter *work, const char *path)
-{
-    sbx_autofd int tree = sbx_clone_from_host(work, path, SBX_MOUNT_READ_ONLY);
-    struct stat info;
-    if (tree < 0 || fstat(tree, &info) < 0)
-        return FALSE;
-    g_autofree char *place =
-        g_strdup_printf("%s/pins/%lx-%lx", work->vault, info.st_dev, info.st_ino);
-    if (faccessat(AT_FDCWD, place, F_OK, AT_EACCESS) == 0)
-        return TRUE;
-    sbx_autofd int lid = clone_blank(work, info.st_mode, TRUE);
-    return make_place(place, info.st_mode) && sbx_attach_tree(tree, place) &&
-           sbx_attach_tree(lid, place);
-}
-
 char *sbx_read_host_link(const SbxMounter *work, const char *path)
 {
     g_autofree char *text =
@@ -164,8 +147,6 @@ static gboolean add_entry(SbxMounter *work, const SbxViewEntry *entry, gboolean 
     g_autofree char *target = g_strconcat(work->root, entry->path, NULL);
     if (entry->access >= SBX_VIEW_REBUILT)
         return sbx_rebuilt_add(work, entry);
-    if (entry->access == SBX_VIEW_PIN)
-        return pin(work, entry->path);
     if (entry->access == SBX_VIEW_LINK)
         return copy_link(work, entry->path, target);
     sbx_autofd int tree = prepare(work, entry, has_contents);
@@ -222,9 +203,8 @@ static int mount_empty(const char *folder, const char *name, const char *mode)
 static gboolean make_vault(const SbxMounter *work)
 {
     sbx_autofd int rebuilt = mount_empty(work->vault, SBX_VAULT_REBUILT, "700");
-    sbx_autofd int pins = mount_empty(work->vault, "/pins", "700");
     sbx_autofd int blanks = mount_empty(work->vault, BLANKS, "700");
-    return rebuilt >= 0 && pins >= 0 && blanks >= 0 && mkdirat(blanks, BLANK_FOLDER, 0755) == 0 &&
+    return rebuilt >= 0 && blanks >= 0 && mkdirat(blanks, BLANK_FOLDER, 0755) == 0 &&
            mknodat(blanks, BLANK_FILE, S_IFREG | 0644, 0) == 0 &&
            mknodat(blanks, LOCKED_FILE, S_IFREG, 0) == 0 && seal(blanks) &&
            chmod(work->vault, 0) == 0;
@@ -290,8 +270,7 @@ gboolean sbx_mount_more(int namespace_fd, const char *root, const SbxView *view,
     /* Innermost first, so that programs that are already in a folder see its guards too. */
     for (guint i = view->entries->len; i-- > 0;) {
         const SbxViewEntry *entry = view->entries->pdata[i];
-        if (!(entry->access == SBX_VIEW_PIN ? pin(&work, entry->path) : add_guard(&work, entry)) &&
-            !is_harmless_failure(entry))
+        if (!add_guard(&work, entry) && !is_harmless_failure(entry))
             return fail_entry(entry, error);
     }
     return TRUE;
@@ -327,6 +306,26 @@ gboolean sbx_mount_lend(int namespace_fd, const char *root, const SbxView *view,
         return FALSE;
     for (guint i = 0; i < view->entries->len; i++)
         if (!add_entry(&work, view->entries->pdata[i], FALSE))
+            return fail_entry(view->entries->pdata[i], error);
+    return TRUE;
+}
+
+static gboolean cover(const SbxMounter *work, const SbxViewEntry *entry)
+{
+    sbx_autofd int tree =
+        entry->source ? sbx_clone_from_host(work, entry->source, SBX_MOUNT_READ_ONLY) : -1;
+    if (entry->flags & SBX_ENTRY_REPLACES)
+        umount2(entry->path, MNT_DETACH | UMOUNT_NOFOLLOW);
+    return !entry->source || sbx_attach_tree(tree, entry->path);
+}
+
+gboolean sbx_mount_cover(int namespace_fd, const char *root, const SbxView *view, GError **error)
+{
+    SbxMounter work = {.jail = namespace_fd, .root = root};
+    if (!begin(&work, error))
+        return FALSE;
+    for (guint i = 0; i < view->entries->len; i++)
+        if (!cover(&work, view->entries->pdata[i]) && !is_harmless_failure(view->entries->pdata[i]))
             return fail_entry(view->entries->pdata[i], error);
     return TRUE;
 }

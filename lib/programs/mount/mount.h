@@ -6,7 +6,7 @@
 /* Builds the view below `root`, and makes that read-only. */
 gboolean sbx_mount_view(int namespace_fd, const char *root, const SbxView *view, GError **error);
 
-/* Adds guards and pins to a jail that is in use. Those that are in place are left alone. */
+/* Adds guards to a jail that is in use. Those that are in place are left alone. */
 gboolean sbx_mount_more(int namespace_fd, const char *root, const SbxView *view, GError **error);
 
 /* Adds, replaces and removes entries of its rebuilt folders. */
@@ -17,3 +17,6 @@ gboolean sbx_mount_drop(int namespace_fd, const char *root, const SbxView *view,
 
 /* Mounts each entry's source, and nothing else. */
 gboolean sbx_mount_lend(int namespace_fd, const char *root, const SbxView *view, GError **error);
+
+/* Shows held files in the place of the host's. */
+gboolean sbx_mount_cover(int namespace_fd, const char *root, const SbxView *view, GError **error);

@@ -136,7 +136,7 @@ void sbx_tell_approval_needed(const char *id, const char *destination, const cha
     report(SBX_MSG_ASKED, SBX_KEY_DESTINATION, destination, id, text);
 }
 
-void sbx_tell_path(const char *path, const char *text)
+void sbx_tell_refusal(const char *path, const char *text)
 {
-    report(SBX_MSG_APPEARED, SBX_KEY_PATH, path, NULL, text);
+    report(SBX_MSG_REFUSED, SBX_KEY_PATH, path, NULL, text);
 }

@@ -45,4 +45,4 @@ void sbx_notify_commands(const char *text);
 void sbx_tell_notice(const char *text);
 void sbx_tell_denial(const char *destination, const char *text);
 void sbx_tell_approval_needed(const char *id, const char *destination, const char *text);
-void sbx_tell_path(const char *path, const char *text);
+void sbx_tell_refusal(const char *path, const char *text);

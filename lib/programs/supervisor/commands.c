@@ -6,8 +6,10 @@
 #include "programs/supervisor/audience.h"
 #include "programs/supervisor/branch.h"
 #include "programs/supervisor/files.h"
+#include "programs/supervisor/keeper.h"
 #include "programs/supervisor/masks.h"
 #include "programs/supervisor/ssh-agent.h"
+#include "programs/supervisor/summary.h"
 #include "programs/supervisor/supervisor.h"
 #include "state/folder.h"
 #include "state/variables.h"
@@ -30,6 +32,8 @@ struct SbxRelayedCommand {
     gboolean may_suspend;
     gboolean is_suspended; /* until its client next speaks, so that such news cannot pile up */
     SbxBranchSync *sync;
+    gboolean has_told_keeper; /* of its end */
+    gboolean is_on_record;
 };
 
 static GHashTable *commands; /* by id */
@@ -63,16 +67,36 @@ static void on_branch_synced(void *data)
     deliver_exit_if_due(command);
 }
 
+static void on_run_ended(guint32 id, SbxMessage *summary)
+{
+    SbxRelayedCommand *command = find(id);
+    if (!command || !command->has_told_keeper)
+        return;
+    if (command->reports)
+        sbx_summary_send(command->client, summary);
+    command->is_on_record = TRUE;
+    deliver_exit_if_due(command);
+}
+
+static void end_run(SbxRelayedCommand *command)
+{
+    if (!command->has_told_keeper)
+        sbx_keeper_end_run(command->id, on_run_ended);
+    command->has_told_keeper = TRUE;
+}
+
 static void deliver_exit_if_due(SbxRelayedCommand *command)
 {
     if (!command->exit || command->streams[1] >= 0 || command->streams[2] >= 0)
+        return;
+    end_run(command);
+    if (!command->is_on_record)
         return;
     if (command->may_have_committed)
         command->sync = sbx_branch_begin_sync(on_branch_synced, command);
     command->may_have_committed = FALSE;
     if (command->sync)
         return;
-    sbx_files_sum_up(sbx_commands_count_running() == 1);
     /* The record is flushed first, so that whoever waits for the command finds all that it did
      * there. */
     sbx_audit_flush(supervisor.audit, SBX_AUDIT_BRIEF_MS);
@@ -144,7 +168,7 @@ SbxRelayedCommand *sbx_commands_run(SbxLink *client, SbxMessage *request, const 
 {
     if (!commands)
         commands = g_hash_table_new(NULL, NULL);
-    sbx_files_catch_up(sbx_commands_count_running() == 0);
+    sbx_files_catch_up();
     SbxRelayedCommand *command = g_new(SbxRelayedCommand, 1);
     *command = (SbxRelayedCommand){
         .id = next_id(),
@@ -159,6 +183,7 @@ SbxRelayedCommand *sbx_commands_run(SbxLink *client, SbxMessage *request, const 
     gboolean probes = sbx_message_get_number(request, SBX_KEY_PROBE) != 0;
     if (!sbx_message_get_number(request, SBX_KEY_ACTION))
         sbx_audit_add(supervisor.audit, "command", "program", probes ? "(verify)" : argv[0], NULL);
+    sbx_keeper_begin_run(command->id, probes ? "(verify)" : argv[0], probes);
     tell_guest(command, g_variant_dict_ref(request));
     for (guint i = 0; i < SBX_STREAMS_PER_COMMAND; i++)
         (i == STDIN_FILENO ? sbx_mux_add_source : sbx_mux_add_sink)(
@@ -178,6 +203,7 @@ void sbx_commands_free(SbxRelayedCommand *command)
 {
     if (!command->ended)
         tell_guest(command, sbx_message_new(SBX_MSG_HANG_UP));
+    end_run(command);
     for (guint i = 0; i < SBX_STREAMS_PER_COMMAND; i++)
         close_stream(command, i);
     g_hash_table_remove(commands, GUINT_TO_POINTER(command->id));

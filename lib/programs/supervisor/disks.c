@@ -6,6 +6,7 @@
 #include "oci/store.h"
 #include "programs/supervisor/audience.h"
 #include "programs/supervisor/helper.h"
+#include "programs/supervisor/keeper.h"
 #include "programs/supervisor/supervisor.h"
 #include "state/restore.h"
 #include "vm/kernel.h"
@@ -116,6 +117,7 @@ gboolean sbx_switch_begin(GError **error)
     SbxWait wait = sbx_settings_wait(supervisor.settings, SBX_SETTING_TIMEOUT_REQUEST, NULL);
     if (!sbx_machine_lend_disks(supervisor.machine, disks, change.chosen, TRUE, wait, error))
         return FALSE;
+    sbx_keeper_split_runs();
     change.step = FREEZING;
     change.is_given_up = FALSE;
     change.deadline =

@@ -6,6 +6,7 @@
 #include "base/watch.h"
 #include "jail/enter.h"
 #include "programs/supervisor/audience.h"
+#include "programs/supervisor/keeper.h"
 #include "programs/supervisor/masks.h"
 #include "programs/supervisor/supervisor.h"
 #include "workspace/mounts.h"
@@ -13,21 +14,17 @@
 #include <sys/stat.h>
 
 enum {
-    /* Longer lists end with a count. */
+    /* A longer list ends with a count. */
     RULES_NAMED_MAX = 100,
-    PATHS_NAMED_MAX = 10,
-    PATH_SHOWN_MAX = 400,
     /* After this delay, most temporary files have gone again. */
     REFRESH_MS = 100,
 };
 
 static SbxScan *scan;
-static const SbxJail *jail; /* NULL before the view is mounted, and after the end */
+static const SbxJail *jail; /* NULL before the view is mounted */
 static char *root;
 static SbxMountedFunc tell_mounted;
 static SbxWatch *watch;
-static GString *news;
-static guint news_count;
 static guint refresh_timer;
 static GHashTable *mounted; /* a struct stat for each shared folder's path */
 
@@ -36,26 +33,18 @@ static SbxWait wait_for_pass(void)
     return sbx_settings_wait(supervisor.settings, SBX_SETTING_TIMEOUT_BOOT, NULL);
 }
 
-static gboolean name_weak_rules(GError **error)
+static void name_unused_rules(void)
 {
-    gboolean strict =
-        sbx_settings_get_number(supervisor.settings, SBX_SETTING_REQUIRE_ENFORCED) != 0;
     const GPtrArray *matches = sbx_scan_get_matches(scan);
     guint count = 0;
     for (guint i = 0; i < matches->len; i++) {
         const SbxMatch *match = matches->pdata[i];
-        g_autofree char *note = NULL;
-        SbxRuleStatus status = sbx_scan_get_status(scan, match, &note);
-        if (status == SBX_STATUS_ENFORCED ||
-            (match->rule->scope == SBX_SCOPE_BUILT_IN && !match->exposed_in))
+        g_autofree char *note = sbx_scan_explain_unused(scan, match);
+        if (!note)
             continue;
         g_autofree char *rule = sbx_rule_print(match->rule);
-        g_autofree char *text = g_strdup_printf(
-            "%s (%s) %s: %s", rule, match->rule->source,
-            status == SBX_STATUS_WATCHED ? "is only watched" : "opens nothing", note);
-        if (strict && status == SBX_STATUS_WATCHED)
-            return sbx_fail(error, SBX_ERROR_INVALID, "%s; files.require_enforced forbids that",
-                            text);
+        g_autofree char *text =
+            g_strdup_printf("%s (%s) opens nothing: %s", rule, match->rule->source, note);
         if (++count <= RULES_NAMED_MAX)
             sbx_notify_clients(text);
     }
@@ -63,7 +52,6 @@ static gboolean name_weak_rules(GError **error)
                                             count - RULES_NAMED_MAX);
     if (count > RULES_NAMED_MAX)
         sbx_notify_clients(rest);
-    return TRUE;
 }
 
 static void warn_of_surprises(const char *workspace)
@@ -100,34 +88,17 @@ gboolean sbx_files_scan(GError **error)
 {
     SbxFilePolicy policy =
         sbx_options_get_file_policy(supervisor.record->options, supervisor.paths);
-    news = g_string_new(NULL);
-    scan = sbx_scan_new(&policy, TRUE, wait_for_pass(), error);
-    if (scan)
-        warn_of_surprises(sbx_options_get_workspace(supervisor.record->options));
-    return scan && name_weak_rules(error) && sbx_masks_read_files(scan, error);
+    scan = sbx_scan_new(&policy, SBX_SCAN_TO_RUN, wait_for_pass(), error);
+    if (!scan)
+        return FALSE;
+    warn_of_surprises(sbx_options_get_workspace(supervisor.record->options));
+    name_unused_rules();
+    return sbx_masks_read_files(scan, error);
 }
 
 const SbxScan *sbx_files_get_scan(void)
 {
     return scan;
-}
-
-static void on_change(SbxChangeKind kind, const char *given, const SbxRule *rule, void *data)
-{
-    g_autofree char *path = sbx_text_line(given, PATH_SHOWN_MAX);
-    const char *state = rule->kind == SBX_POLICY_DENY_READ ? "hidden" : "read-only";
-    if (kind == SBX_CHANGE_REPLACED) {
-        sbx_supervisor_log("%s was replaced; it is %s again", path, state);
-        return;
-    }
-    g_autofree char *text =
-        kind == SBX_CHANGE_MOVED_ASIDE
-            ? g_strdup_printf("%s appeared, and would redirect the host's git; it was moved aside",
-                              path)
-            : g_strdup_printf("%s appeared, and is %s from now on", path, state);
-    sbx_tell_path(path, text);
-    if (++news_count <= PATHS_NAMED_MAX)
-        g_string_append_printf(news, "%s%s", news->len > 0 ? ", " : "", path);
 }
 
 static void on_refresh_due(void *unused);
@@ -141,47 +112,37 @@ static gboolean refresh(SbxView *taken, GError **error)
             (!tell_mounted || tell_mounted(entries, error)));
 }
 
-typedef struct {
-    gboolean settles;       /* No command runs, so nothing is left for a later update. */
-    gboolean refreshes_now; /* Stale folders do not wait for the timer. */
-} Update;
-
-static void update(Update how)
+/* With `refreshes_now`, stale folders do not wait for the timer. */
+static void update(gboolean refreshes_now)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(SbxView) guards = sbx_scan_update(scan, how.settles, wait_for_pass(), &error);
-    if (guards && guards->entries->len > 0 && jail &&
+    g_autoptr(SbxView) guards = sbx_scan_update(scan, wait_for_pass(), &error);
+    if (guards && sbx_keeper_add_rules(sbx_scan_get_rules(scan), &error) &&
+        guards->entries->len > 0 &&
         sbx_jail_mount(jail, root, guards, FALSE, wait_for_pass(), &error) && tell_mounted)
         tell_mounted(guards, &error);
     gboolean is_stale =
-        !error && jail && refresh(sbx_scan_refresh_files(scan), &error) && sbx_scan_is_stale(scan);
-    if (is_stale && how.refreshes_now) {
+        !error && refresh(sbx_scan_refresh_files(scan), &error) && sbx_scan_is_stale(scan);
+    if (is_stale && refreshes_now) {
         sbx_timer_clear(&refresh_timer);
         refresh(sbx_scan_refresh(scan), &error);
     } else if (is_stale && !refresh_timer) {
         refresh_timer = g_timeout_add_once(REFRESH_MS, on_refresh_due, NULL);
     }
-    if (!error) {
-        sbx_scan_report(scan, on_change, NULL);
-        return;
-    }
     sbx_error_add_prefix(&error, "its file rules can no longer be kept");
-    if (!jail)
-        sbx_notify_clients(error->message);
-    else if (!sbx_jail_has_ended(jail))
+    if (error && !sbx_jail_has_ended(jail))
         sbx_supervisor_end(error);
 }
 
 static void on_refresh_due(void *unused)
 {
     refresh_timer = 0;
-    if (jail)
-        update((Update){.refreshes_now = TRUE});
+    update(TRUE);
 }
 
 static void on_files_changed(GIOCondition ready, void *data)
 {
-    update((Update){0});
+    update(FALSE);
 }
 
 static void note_mounted(const char *path)
@@ -231,11 +192,26 @@ static gboolean mount_view(const SbxJail *in_jail, const char *below, const SbxV
     g_autoptr(SbxView) whole = sbx_view_new();
     g_autoptr(SbxView) planned = sbx_scan_dup_mounts(scan);
     sbx_masks_copy_view(whole, planned);
-    for (guint i = 0; extras && i < extras->entries->len; i++)
-        sbx_view_add(whole, extras->entries->pdata[i]);
+    gboolean has_broker = sbx_keeper_choose_flags(scan) & SBX_KEEPER_BROKERS_CHANGES;
+    for (guint i = 0; i < whole->entries->len; i++) {
+        SbxViewEntry *entry = whole->entries->pdata[i];
+        if (has_broker && entry->access == SBX_VIEW_WRITABLE)
+            entry->access = SBX_VIEW_READ_ONLY;
+        if (entry->source)
+            sbx_file_rules_add_path(sbx_scan_get_rules(scan),
+                                    &(SbxMark){entry->path, SBX_MARK_MASK, 0, entry->source});
+    }
+    for (guint i = 0; i < extras->entries->len; i++) {
+        const SbxViewEntry *entry = extras->entries->pdata[i];
+        sbx_view_add(whole, entry);
+        if (entry->source || entry->access == SBX_VIEW_WRITABLE)
+            sbx_file_rules_add_path(sbx_scan_get_rules(scan),
+                                    &(SbxMark){entry->path, SBX_MARK_OWN});
+    }
     sbx_trace("the file rules come to %u mounts", whole->entries->len);
     sbx_scan_note_mounted(scan, whole);
-    if (!sbx_jail_mount(in_jail, below, whole, TRUE, wait_for_pass(), error))
+    if (!sbx_keeper_configure(scan, supervisor.machine ? 0 : in_jail->init_pid, error) ||
+        !sbx_jail_mount(in_jail, below, whole, TRUE, wait_for_pass(), error))
         return FALSE;
     note_shares(sbx_scan_get_view(scan));
     jail = in_jail;
@@ -254,52 +230,23 @@ gboolean sbx_files_mount(const SbxJail *in_jail, const char *below, const SbxVie
 
 gboolean sbx_files_mount_anew(const char *below, const SbxView *extras, GError **error)
 {
-    /* What has appeared so far is reported, since a new scan would take it for the host's. */
-    update((Update){0});
     SbxFilePolicy policy =
         sbx_options_get_file_policy(supervisor.record->options, supervisor.paths);
     SbxScan *old = scan;
-    scan = sbx_scan_new(&policy, TRUE, wait_for_pass(), error);
-    if (scan && name_weak_rules(error) && mount_view(jail, below, extras, error)) {
+    scan = sbx_scan_new(&policy, SBX_SCAN_TO_RUN, wait_for_pass(), error);
+    if (scan && mount_view(jail, below, extras, error)) {
+        name_unused_rules();
         sbx_scan_free(old);
         return TRUE;
     }
     g_clear_pointer(&scan, sbx_scan_free);
     scan = old;
+    sbx_keeper_configure(scan, 0, NULL);
     return FALSE;
 }
 
-void sbx_files_catch_up(gboolean is_idle)
+void sbx_files_catch_up(void)
 {
     if (jail)
-        update((Update){.settles = is_idle, .refreshes_now = TRUE});
-}
-
-static void tell_news(void (*notify)(const char *text))
-{
-    if (news_count > PATHS_NAMED_MAX)
-        g_string_append_printf(news, " and %u more", news_count - PATHS_NAMED_MAX);
-    g_string_prepend(news,
-                     "the sandbox may have written these before they were protected, so check "
-                     "them before the host uses them: ");
-    if (news_count > 0)
-        notify(news->str);
-    g_string_truncate(news, 0);
-    news_count = 0;
-}
-
-void sbx_files_sum_up(gboolean is_last)
-{
-    if (!jail)
-        return;
-    update((Update){.settles = is_last});
-    tell_news(sbx_notify_commands);
-}
-
-void sbx_files_finish(void)
-{
-    if (!g_steal_pointer(&jail))
-        return;
-    update((Update){.settles = TRUE});
-    tell_news(sbx_notify_clients);
+        update(TRUE);
 }

@@ -4,14 +4,14 @@
 #include "jail/bwrap.h"
 #include "workspace/scan.h"
 
-/* The scan also names the rules that are not enforced. */
+/* The scan also names the rules that open nothing. */
 gboolean sbx_files_scan(GError **error);
 const SbxScan *sbx_files_get_scan(void);
 
 typedef gboolean (*SbxMountedFunc)(const SbxView *mounted, GError **error);
 
-/* Mounts the view, and then `extras` if given, and keeps watch from then on. `on_mounted` may be
- * NULL, and is told of each later mount. */
+/* Mounts the view, and then `extras`, tells the keeper, and keeps watch from then on. `on_mounted`
+ * may be NULL, and is told of each later mount. */
 gboolean sbx_files_mount(const SbxJail *jail, const char *root, const SbxView *extras,
                          SbxMountedFunc on_mounted, GError **error);
 
@@ -23,13 +23,5 @@ gboolean sbx_files_mount_anew(const char *root, const SbxView *extras, GError **
 const char *sbx_files_find_replaced(void);
 gboolean sbx_files_is_replaced(const char *path);
 
-/* Before a command starts, so that it sees what the host has changed. If no other runs, this also
- * covers what could not be covered under a command's feet. */
-void sbx_files_catch_up(gboolean is_idle);
-
-/* Call this at a command's end. It tells the running commands' clients of all paths that have
- * appeared. */
-void sbx_files_sum_up(gboolean is_last);
-
-/* Tells the remaining clients of those paths, once the jail has ended. */
-void sbx_files_finish(void);
+/* Before a command starts, so that it sees what the host has changed. */
+void sbx_files_catch_up(void);

@@ -1,5 +1,4 @@
 #include "programs/supervisor/guest.h"
-#include "base/text.h"
 #include "base/trace.h"
 #include "programs/supervisor/audience.h"
 #include "programs/supervisor/branch.h"
@@ -41,18 +40,6 @@ static void become_ready(void)
     sbx_audience_answer(SBX_AWAITS_READY, NULL);
 }
 
-static void report_socket(const char *given)
-{
-    g_autofree char *path = sbx_text_line(given, 400);
-    g_autofree char *quoted = g_shell_quote(path);
-    g_autofree char *text = g_strdup_printf("blocked the socket %s: it was not made in this "
-                                            "sandbox. To allow it, use: --allow-socket %s",
-                                            path, quoted);
-    sbx_tell_denial(path, sbx_ssh_agent_is_at(given)
-                              ? "blocked your SSH agent. To forward it, use: --ssh-agent"
-                              : text);
-}
-
 static void on_message(SbxMessage *message, void *data)
 {
     gboolean booting = supervisor.state == SBX_STATE_BOOTING;
@@ -71,8 +58,6 @@ static void on_message(SbxMessage *message, void *data)
         sbx_switch_take_frozen(sbx_message_get_text(message, SBX_KEY_PROBLEM));
     } else if (sbx_message_is(message, SBX_MSG_RELAY)) {
         sbx_ports_take_relay(message);
-    } else if (!supervisor.machine && sbx_message_is(message, SBX_MSG_SOCKET_REFUSED)) {
-        report_socket(sbx_message_get_text(message, SBX_KEY_PATH));
     } else if (supervisor.state == SBX_STATE_STOPPING && !supervisor.has_flushed &&
                sbx_message_is(message, SBX_MSG_FLUSHED)) {
         supervisor.has_flushed = TRUE;

@@ -7,6 +7,7 @@
 #include "programs/supervisor/audience.h"
 #include "programs/supervisor/files.h"
 #include "programs/supervisor/guest.h"
+#include "programs/supervisor/keeper.h"
 #include "programs/supervisor/network.h"
 #include "programs/supervisor/ports.h"
 #include "programs/supervisor/supervisor.h"
@@ -18,6 +19,7 @@
 
 static SbxJail *jail;
 static SbxNsenter *netns_helper;
+static int keeper_fd; /* the number that init has its socket to the keeper under */
 
 static void add_own(SbxView *extras, const char *path, SbxViewAccess access, const char *name)
 {
@@ -108,19 +110,26 @@ static SbxView *plan_extras(GError **error)
                : NULL;
 }
 
-static void list_sockets(SbxMessage *message)
+static void list_writable(GPtrArray *paths, const SbxView *view)
 {
-    const GPtrArray *matches = sbx_scan_get_matches(sbx_files_get_scan());
-    g_autoptr(GPtrArray) sockets = sbx_strings_new();
-    sbx_strings_add(sockets, SBX_JAIL_AGENT_SOCKET, NULL);
-    for (guint i = 0; i < matches->len; i++) {
-        const SbxMatch *match = matches->pdata[i];
-        g_autoptr(GPtrArray) paths =
-            match->rule->kind == SBX_POLICY_ALLOW_SOCKET ? sbx_match_list_paths(match) : NULL;
-        if (paths)
-            sbx_strings_add_all(sockets, sbx_strv(paths));
+    for (guint i = 0; i < view->entries->len; i++) {
+        const SbxViewEntry *entry = view->entries->pdata[i];
+        if (entry->access == SBX_VIEW_WRITABLE || entry->access == SBX_VIEW_SCRATCH)
+            sbx_strings_add(paths, entry->path, NULL);
     }
-    sbx_message_set_texts(message, SBX_KEY_SOCKETS, sbx_strv(sockets));
+}
+
+static void describe_broker(SbxMessage *message, const SbxView *extras)
+{
+    const SbxScan *scan = sbx_files_get_scan();
+    g_autoptr(GPtrArray) writable = sbx_strings_new();
+    sbx_strings_add(writable, "/dev", "/proc", NULL);
+    list_writable(writable, sbx_scan_get_view(scan));
+    list_writable(writable, extras);
+    if (sbx_settings_get_number(supervisor.settings, SBX_SETTING_BLOCK_PIPES))
+        sbx_message_set_texts(message, SBX_KEY_PIPES, sbx_strv(writable));
+    sbx_message_set_number(message, SBX_KEY_HAS_BROKER, sbx_keeper_choose_flags(scan) != 0);
+    sbx_message_set_number(message, SBX_KEY_FDS, keeper_fd);
 }
 
 /* bubblewrap is done with the jail by now, and no command runs until this has succeeded. */
@@ -130,7 +139,8 @@ static gboolean configure(SbxMessage *message, GError **error)
     SbxNetnsSockets netns = {-1, -1, -1};
     g_autoptr(SbxNsenter) network = g_steal_pointer(&netns_helper);
     g_autoptr(SbxView) extras = plan_extras(error);
-    list_sockets(message);
+    if (extras)
+        describe_broker(message, extras);
     return extras && sbx_files_mount(jail, "", extras, NULL, error) &&
            sbx_nsenter_finish_netns(network, &netns, wait, error) &&
            sbx_network_start(&netns, error) && sbx_ports_open(message, error);
@@ -147,11 +157,12 @@ gboolean sbx_jail_boot(GError **error)
         return FALSE;
     sbx_launch_take_stdio(launch, STDIN_FILENO, theirs);
     sbx_bwrap_bind(launch, init, SBX_JAIL_INIT, TRUE);
-    /* Only init's broker keeps these capabilities, to read a caller's memory and to open a socket's
-     * file. */
-    sbx_strings_add(launch->argv, "--as-pid-1", "--cap-add", "CAP_SYS_PTRACE", "--cap-add",
-                    "CAP_NET_ADMIN", sbx_options_is_throwaway(options) ? NULL : "--hostname",
-                    options->name, NULL);
+    int keeper = sbx_keeper_start(error);
+    if (keeper < 0)
+        return FALSE;
+    keeper_fd = sbx_launch_take_fd(launch, keeper);
+    sbx_strings_add(launch->argv, "--as-pid-1",
+                    sbx_options_is_throwaway(options) ? NULL : "--hostname", options->name, NULL);
     SbxWait wait = sbx_settings_wait(supervisor.settings, SBX_SETTING_TIMEOUT_REQUEST, NULL);
     jail = sbx_jail_start(launch, (const char *[]){SBX_JAIL_INIT, "process", NULL}, wait, error);
     netns_helper = jail ? sbx_jail_begin_netns(jail, SBX_NETNS_LOOPBACK, error) : NULL;

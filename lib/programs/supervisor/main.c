@@ -13,9 +13,9 @@
 #include "programs/supervisor/branch.h"
 #include "programs/supervisor/clients.h"
 #include "programs/supervisor/confine.h"
-#include "programs/supervisor/files.h"
 #include "programs/supervisor/jail.h"
 #include "programs/supervisor/jobs.h"
+#include "programs/supervisor/keeper.h"
 #include "programs/supervisor/network.h"
 #include "programs/supervisor/ports.h"
 #include "programs/supervisor/spare.h"
@@ -181,7 +181,7 @@ int main(int argc, char **argv)
     sbx_network_stop();
     sbx_vm_destroy();
     sbx_jail_destroy();
-    sbx_files_finish();
+    sbx_keeper_finish();
     sbx_branch_finish();
     sbx_jobs_abandon();
     if (supervisor.audit)

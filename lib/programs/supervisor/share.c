@@ -1,40 +1,85 @@
 #include "programs/supervisor/share.h"
 #include "base/error.h"
+#include "base/fd.h"
 #include "base/text.h"
+#include "held/store.h"
+#include "ipc/file-change.h"
 #include "programs/supervisor/files.h"
+#include "programs/supervisor/keeper.h"
 #include "programs/supervisor/supervisor.h"
 #include "workspace/mounts.h"
 
 static const SbxView *extras;
-static char *root; /* of the view that is served */
+static int keeper = -1; /* the server's socket to it, until that has been sent */
+static char *root;      /* of the view that is served */
 
 static SbxWait wait_for_server(void)
 {
     return sbx_settings_wait(supervisor.settings, SBX_SETTING_TIMEOUT_BOOT, NULL);
 }
 
+/* The server needs the rules only to hide by name. */
 static gboolean ask(SbxMessage *request, GError **error)
 {
-    return sbx_share_ask(supervisor.machine->share, request, wait_for_server(), error);
+    const SbxScan *scan = sbx_files_get_scan();
+    const GString *rules = sbx_file_rules_get_encoded(sbx_scan_get_rules(scan));
+    sbx_autofd int file =
+        sbx_fd_from_data(rules->str, sbx_scan_hides_by_name(scan) ? rules->len : 0, error);
+    sbx_autofd int socket = g_steal_fd(&keeper);
+    if (file < 0)
+        g_variant_dict_unref(request);
+    return file >= 0 && sbx_share_ask(supervisor.machine->share, request, (int[]){file, socket},
+                                      socket < 0 ? 1 : 2, wait_for_server(), error);
 }
 
-static void name_hidden(SbxMessage *request, const SbxView *view)
+static void lend(SbxView *mounts, const SbxHolds *holds, const char *name, SbxViewAccess access)
 {
-    g_autoptr(GPtrArray) paths = sbx_strings_new();
-    for (guint i = 0; i < view->entries->len; i++) {
-        const SbxViewEntry *entry = view->entries->pdata[i];
-        if (entry->access == SBX_VIEW_HIDDEN && entry->flags & SBX_ENTRY_GUARDS)
-            sbx_strings_add(paths, entry->path, NULL);
+    g_autofree char *path = g_build_filename(SBX_HELD_IN_JAIL, holds->root->key, name, NULL);
+    g_autofree char *source = g_build_filename(holds->folder, name, NULL);
+    sbx_view_add(mounts, &(SbxViewEntry){path, access, SBX_ENTRY_NEEDS_PLACE, source});
+}
+
+/* The server shows the guest each root's held files. Returns a path and a key for each root. */
+static GPtrArray *lend_held_files(GError **error)
+{
+    static GHashTable *lent; /* a set of keys */
+    lent = lent ? lent : g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(SbxHistory) history =
+        sbx_history_open_with(supervisor.paths, supervisor.settings, error);
+    g_autoptr(GPtrArray) paths = sbx_scan_list_roots(sbx_files_get_scan());
+    g_autoptr(GPtrArray) pairs = sbx_strings_new();
+    g_autoptr(SbxView) mounts = sbx_view_new();
+    for (guint i = 0; history && i < paths->len; i++) {
+        g_autoptr(SbxWorkRoot) shared = sbx_work_root_open(paths->pdata[i]);
+        g_autoptr(SbxHolds) holds = shared ? sbx_holds_new(history, shared) : NULL;
+        if (!holds || !sbx_holds_make(holds)) {
+            sbx_error_set_errno(error, "cannot prepare the held files of %s",
+                                (char *)paths->pdata[i]);
+            return NULL;
+        }
+        sbx_strings_add(pairs, shared->path, shared->key, NULL);
+        if (g_hash_table_contains(lent, shared->key))
+            continue;
+        g_hash_table_add(lent, g_strdup(shared->key));
+        lend(mounts, holds, SBX_HELD_FILES, SBX_VIEW_WRITABLE);
+        lend(mounts, holds, SBX_HELD_LOG, SBX_VIEW_READ_ONLY);
+        /* The store must not be pruned, nor its log be emptied, while the server has it. */
+        g_steal_fd(&holds->in_use);
     }
-    sbx_message_set_texts(request, SBX_KEY_HIDDEN, sbx_strv(paths));
+    return history && (mounts->entries->len == 0 || sbx_jail_lend(supervisor.machine->share->jail,
+                                                                  mounts, wait_for_server(), error))
+               ? g_steal_pointer(&pairs)
+               : NULL;
 }
 
-static SbxMessage *describe_view(const char *type, const char *view_root)
+static SbxMessage *describe_view(const char *type, const char *view_root, GError **error)
 {
-    g_autoptr(SbxView) mounts = sbx_scan_dup_mounts(sbx_files_get_scan());
+    g_autoptr(GPtrArray) roots = lend_held_files(error);
+    if (!roots)
+        return NULL;
     SbxMessage *request = sbx_message_new(type);
     sbx_message_set_text(request, SBX_KEY_PATH, view_root);
-    name_hidden(request, mounts);
+    sbx_message_set_texts(request, SBX_KEY_ROOTS, sbx_strv(roots));
     const GPtrArray *shares = supervisor.record->options->mounts;
     g_autoptr(GPtrArray) files = sbx_strings_new();
     for (guint i = 0; i < shares->len; i++) {
@@ -49,14 +94,10 @@ static SbxMessage *describe_view(const char *type, const char *view_root)
 static gboolean tell_of_mounts(const SbxView *mounted, GError **error)
 {
     g_autoptr(GPtrArray) paths = sbx_strings_new();
-    for (guint i = 0; i < mounted->entries->len; i++) {
-        const SbxViewEntry *entry = mounted->entries->pdata[i];
-        if (entry->access != SBX_VIEW_PIN)
-            sbx_strings_add(paths, entry->path, NULL);
-    }
+    for (guint i = 0; i < mounted->entries->len; i++)
+        sbx_strings_add(paths, ((SbxViewEntry *)mounted->entries->pdata[i])->path, NULL);
     SbxMessage *request = sbx_message_new(SBX_MSG_REFRESH);
     sbx_message_set_texts(request, SBX_KEY_PATHS, sbx_strv(paths));
-    name_hidden(request, mounted);
     return ask(request, error);
 }
 
@@ -71,13 +112,16 @@ gboolean sbx_share_open(const SbxMountPlan *plan, GError **error)
     const SbxOptions *options = supervisor.record->options;
     extras = plan->extras;
     root = name_next_root();
-    if (!sbx_files_mount(supervisor.machine->share->jail, root, extras, tell_of_mounts, error))
+    if ((keeper = sbx_keeper_start(error)) < 0 ||
+        !sbx_files_mount(supervisor.machine->share->jail, root, extras, tell_of_mounts, error))
         return FALSE;
     g_autoptr(GPtrArray) guest_folders = sbx_strings_new();
     for (guint i = 0; options->mounts->len > 0 && i < options->guest_dirs->len; i++)
         sbx_strings_add_printf(guest_folders, "%s/%s", sbx_options_get_workspace(options),
                                (char *)options->guest_dirs->pdata[i]);
-    SbxMessage *request = describe_view(SBX_MSG_CONFIGURE, root);
+    SbxMessage *request = describe_view(SBX_MSG_CONFIGURE, root, error);
+    if (!request)
+        return FALSE;
     sbx_message_set_texts(request, SBX_KEY_PATHS, sbx_strv(guest_folders));
     sbx_message_set_number(request, SBX_KEY_UID, plan->uid);
     sbx_message_set_number(request, SBX_KEY_GID, plan->gid);
@@ -96,7 +140,8 @@ static void swap_mounts(SbxRecord *other)
 /* The old view keeps all its guards until the server has left it. */
 static gboolean change_view(const char *next, GError **error)
 {
-    return ask(describe_view(SBX_MSG_CHANGE_VIEW, next), error) &&
+    SbxMessage *request = describe_view(SBX_MSG_CHANGE_VIEW, next, error);
+    return request && ask(request, error) &&
            sbx_jail_unmount(supervisor.machine->share->jail, root, wait_for_server(), error);
 }
 

@@ -6,6 +6,8 @@
 #include "programs/fs/cache/tasks.h"
 #include "programs/fs/cache/watches.h"
 #include "programs/fs/tree/guest-folders.h"
+#include "programs/fs/tree/held.h"
+#include "programs/fs/tree/hidden.h"
 #include "programs/fs/tree/lost.h"
 #include "programs/fs/tree/reach.h"
 
@@ -35,7 +37,12 @@ static guint64 update_name(SbxFsNode *folder, const char *name, guint32 mask)
     struct statx info;
     sbx_autofd int fd = sbx_fs_reach_entry(folder, name, &info);
     SbxFsNode *old = sbx_fs_name_get_node(folder, name);
-    gboolean stays = old && (old->is_shared_file || (fd >= 0 && sbx_fs_node_is(old, &info)));
+    gboolean is_held = old && fd >= 0 && (old->is_private || sbx_fs_is_private_copy(&info));
+    if (is_held)
+        sbx_fs_let_go(old);
+    gboolean stays =
+        old && (old->is_shared_file || (is_held ? sbx_fs_node_recognize(old, fd, &info)
+                                                : fd >= 0 && sbx_fs_node_is(old, &info)));
     SbxFsNode *now = stays ? old : fd >= 0 ? sbx_fs_node_find(folder, &info) : NULL;
     /* A folder that was moved here may be a process's working folder, which a lookup moves too. */
     if (sbx_fs_name_may_be_cached(folder, name) || (now && S_ISDIR(now->mode)))
@@ -108,6 +115,8 @@ static void end_watch(SbxFsNode *folder)
 
 static gboolean note(const struct inotify_event *event)
 {
+    if (sbx_fs_held_read_log(event->wd, sbx_fs_events_note_path))
+        return TRUE;
     if (event->mask & IN_Q_OVERFLOW) {
         sbx_fs_refresh_all();
         has_overflowed = TRUE;
@@ -115,7 +124,9 @@ static gboolean note(const struct inotify_event *event)
     }
     SbxFsNode *folder = sbx_fs_watch_get_owner(event->wd);
     if (!folder || is_echo(folder, event) ||
-        (event->len > 0 && sbx_fs_guest_folder_find(folder, event->name)))
+        (event->len > 0 &&
+         (sbx_fs_guest_folder_find(folder, event->name) ||
+          (sbx_fs_node_has_path(folder) && sbx_fs_is_name_hidden(folder, -1, event->name)))))
         return FALSE;
     /* The guest must not learn what happens in a folder that has left the share. */
     if (event->mask & IN_IGNORED ||
@@ -150,14 +161,16 @@ gboolean sbx_fs_events_drain(void)
     return has_news;
 }
 
-void sbx_fs_events_note_mount(const char *path)
+void sbx_fs_events_note_path(const char *path)
 {
     g_auto(GStrv) names = g_strsplit(path + (*path == '/'), "/", -1);
     SbxFsNode *folder = sbx_fs_node_get(FUSE_ROOT_ID);
     char **name = names;
-    for (; folder && name[0] && name[1]; name++)
-        folder = sbx_fs_name_get_node(folder, *name);
-    if (folder && *name && S_ISDIR(folder->mode) && !sbx_fs_guest_folder_find(folder, *name))
+    /* A folder on the way may be new as well. */
+    for (SbxFsNode *next = NULL; name[0] && name[1] && (next = sbx_fs_name_get_node(folder, *name));
+         name++)
+        folder = next;
+    if (*name && S_ISDIR(folder->mode) && !sbx_fs_guest_folder_find(folder, *name))
         update_name(folder, *name, IN_MOVED_FROM);
 }
 

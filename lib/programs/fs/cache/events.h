@@ -8,7 +8,7 @@
 gboolean sbx_fs_events_drain(void);
 
 /* Something has been mounted at this path of the view, which raises no event. */
-void sbx_fs_events_note_mount(const char *path);
+void sbx_fs_events_note_path(const char *path);
 /* Anything may have changed. Call this and the next only between requests. */
 void sbx_fs_events_note_unknown(void);
 /* Does the same if events were lost. */

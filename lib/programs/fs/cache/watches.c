@@ -37,7 +37,7 @@ int sbx_fs_watches_get_fd(void)
 int sbx_fs_watch_add(int folder, void *owner)
 {
     int watch = g_hash_table_size(owners) < allowance
-                    ? inotify_add_watch(instance, sbx_fs_link_to(folder).path, EVENTS)
+                    ? inotify_add_watch(instance, sbx_fd_link(folder).path, EVENTS)
                     : -1;
     if (watch < 0)
         return 0;

@@ -10,12 +10,17 @@
 #include "programs/fs/cache/revalidation.h"
 #include "programs/fs/cache/tasks.h"
 #include "programs/fs/cache/watches.h"
+#include "programs/fs/requests/keeper.h"
 #include "programs/fs/requests/request.h"
 #include "programs/fs/tree/reach.h"
 
 static int reach(const SbxFsRequest *request, mode_t need)
 {
-    return request->file ? request->file->fd : sbx_fs_reach(request->node, need);
+    /* A file that is open for reading may be the host's, of which there is a private copy now. */
+    const SbxFsFile *file = request->file;
+    return file && (!request->node->is_private || file->access != O_RDONLY || !request->node->names)
+               ? file->fd
+               : sbx_fs_reach(request->node, need);
 }
 
 int sbx_fs_getattr(SbxFsRequest *request)
@@ -42,7 +47,7 @@ static gboolean set_size(const SbxFsRequest *request, int fd)
         return ftruncate(fd, (off_t)request->in.setattr.size) == 0;
     errno = EINVAL;
     return S_ISREG(request->node->mode) &&
-           truncate(sbx_fs_link_to(fd).path, (off_t)request->in.setattr.size) == 0;
+           truncate(sbx_fd_link(fd).path, (off_t)request->in.setattr.size) == 0;
 }
 
 static struct timespec choose_time(guint32 is_set, guint32 is_now, guint64 seconds, guint32 ns)
@@ -56,7 +61,24 @@ static gboolean set_times(const struct fuse_setattr_in *in, int fd)
         choose_time(in->valid & FATTR_ATIME, in->valid & FATTR_ATIME_NOW, in->atime, in->atimensec),
         choose_time(in->valid & FATTR_MTIME, in->valid & FATTR_MTIME_NOW, in->mtime,
                     in->mtimensec)};
-    return utimensat(AT_FDCWD, sbx_fs_link_to(fd).path, times, 0) == 0;
+    return utimensat(AT_FDCWD, sbx_fd_link(fd).path, times, 0) == 0;
+}
+
+/* What the keeper wants ignored is taken out of the request. */
+static int ask_to_set(SbxFsRequest *request)
+{
+    struct fuse_setattr_in *in = &request->in.setattr;
+    gboolean is_ignored = FALSE;
+    SbxFileOperation operation = in->valid & FATTR_SIZE                    ? SBX_OP_WRITE
+                                 : in->valid & (FATTR_ATIME | FATTR_MTIME) ? SBX_OP_SET_TIMES
+                                 : in->valid & FATTR_MODE                  ? SBX_OP_SET_MODE
+                                                                           : SBX_OP_IDLE;
+    /* Such a descriptor truncates only if it can write, and then the keeper knows of it. */
+    if (operation == SBX_OP_IDLE || (request->file && request->file->access != O_RDONLY))
+        return 0;
+    int failure = sbx_fs_ask_about_node(operation, in->mode, request->node, &is_ignored);
+    in->valid = is_ignored ? 0 : in->valid;
+    return failure;
 }
 
 /* A change of owner succeeds and does nothing, so the host's user owns every file. */
@@ -64,16 +86,16 @@ int sbx_fs_setattr(SbxFsRequest *request)
 {
     const struct fuse_setattr_in *in = &request->in.setattr;
     SbxFsNode *node = request->node;
-    int fd = reach(request, in->valid & FATTR_SIZE ? S_IWUSR : 0);
-    if (fd < 0)
-        return errno;
     if (in->valid & FATTR_MODE && S_ISLNK(node->mode))
         return EOPNOTSUPP;
+    int failure = ask_to_set(request);
+    int fd = failure ? -1 : reach(request, in->valid & FATTR_SIZE ? S_IWUSR : 0);
+    if (fd < 0)
+        return failure ? failure : errno;
     if (in->valid & (FATTR_SIZE | FATTR_MODE | FATTR_ATIME | FATTR_MTIME))
         sbx_fs_echo_expect(node->id, NULL, IN_MODIFY | IN_ATTRIB);
     if ((in->valid & FATTR_SIZE && !set_size(request, fd)) ||
-        (in->valid & FATTR_MODE &&
-         chmod(sbx_fs_link_to(fd).path, sbx_fs_safe_mode(in->mode)) < 0) ||
+        (in->valid & FATTR_MODE && chmod(sbx_fd_link(fd).path, sbx_fs_safe_mode(in->mode)) < 0) ||
         (in->valid & (FATTR_ATIME | FATTR_MTIME) && !set_times(in, fd)))
         return errno;
     /* A change of the host's that is taken for an echo is then in the answer. */
@@ -130,8 +152,7 @@ int sbx_fs_getxattr(SbxFsRequest *request)
     if (!is_shared(request->text))
         return ENODATA;
     int fd = reach(request, S_IRUSR);
-    ssize_t size =
-        fd < 0 ? -1 : getxattr(sbx_fs_link_to(fd).path, request->text, value, sizeof value);
+    ssize_t size = fd < 0 ? -1 : getxattr(sbx_fd_link(fd).path, request->text, value, sizeof value);
     return size < 0 ? errno : answer_value(request, value, (gsize)size);
 }
 
@@ -139,7 +160,7 @@ int sbx_fs_listxattr(SbxFsRequest *request)
 {
     static char names[XATTR_LIST_MAX];
     int fd = reach(request, 0);
-    ssize_t size = fd < 0 ? -1 : listxattr(sbx_fs_link_to(fd).path, names, sizeof names);
+    ssize_t size = fd < 0 ? -1 : listxattr(sbx_fd_link(fd).path, names, sizeof names);
     if (size < 0)
         return errno;
     SbxReader all = {(const guint8 *)names, (gsize)size};
@@ -156,10 +177,14 @@ int sbx_fs_change_xattr(SbxFsRequest *request)
     const void *value = sbx_reader_take(&request->rest, in->size);
     if (!value || !is_shared(request->text))
         return value ? EOPNOTSUPP : EINVAL;
+    gboolean is_ignored = FALSE;
+    int failure = sbx_fs_ask_about_node(SBX_OP_SET_ATTRIBUTES, 0, request->node, &is_ignored);
+    if (failure || is_ignored)
+        return failure ? failure : sbx_fs_answer(request->call, NULL, 0);
     int fd = reach(request, S_IWUSR);
     if (fd < 0)
         return errno;
-    SbxFsLink link = sbx_fs_link_to(fd);
+    SbxFdLink link = sbx_fd_link(fd);
     if ((request->opcode == FUSE_SETXATTR
              ? setxattr(link.path, request->text, value, in->size, (int)in->flags)
              : removexattr(link.path, request->text)) < 0)

@@ -11,7 +11,6 @@
 #include "programs/fs/tree/guest-folders.h"
 #include "programs/fs/tree/loans.h"
 #include "programs/fs/tree/lost.h"
-#include "programs/fs/tree/marks.h"
 #include "programs/fs/tree/reach.h"
 
 /* This flag of protocol 7.39 is newer than Debian 12's headers. */
@@ -176,11 +175,7 @@ static int serve(const SbxFsRequest *parsed)
     if (request.node && request.node->is_guest_folder && request.opcode != FUSE_FORGET &&
         sbx_fs_guest_folder_mount(request.node))
         return sbx_fs_answer_when_fresh(request.call, ESTALE, NULL, 0);
-    const Operation *operation = &operations[request.opcode];
-    if (request.name && request.opcode != FUSE_LOOKUP &&
-        sbx_fs_has_mark(request.node, request.name, SBX_FS_HIDDEN))
-        return operation->serve == sbx_fs_remove || request.to_name ? EBUSY : EACCES;
-    return operation->serve(&request);
+    return operations[request.opcode].serve(&request);
 }
 
 static int serve_patiently(SbxFsRequest *request)

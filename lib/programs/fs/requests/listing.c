@@ -1,10 +1,13 @@
 /* Listing a folder. The guest never opens one at the server, which saves two requests for each. */
 #include <dirent.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "programs/fs/cache/leases.h"
 #include "programs/fs/requests/request.h"
 #include "programs/fs/tree/guest-folders.h"
+#include "programs/fs/tree/held.h"
+#include "programs/fs/tree/hidden.h"
 #include "programs/fs/tree/reach.h"
 
 enum {
@@ -15,8 +18,14 @@ enum {
  * N. */
 #define GUEST_FOLDER_OFFSET (G_MAXINT64 - 1)
 
+/* The private copies come next, in the order of their names' hashes. After one, the offset is this
+ * plus that hash, which stays right whatever comes and goes. */
+#define HELD_OFFSET ((guint64)0x5b0c << 48)
+
 typedef struct {
     SbxFsNode *folder;
+    int fd;
+    int copies; /* the folder of its private copies, or -1 */
     gboolean has_attributes;
     gboolean has_steps;
     gsize room;
@@ -27,6 +36,9 @@ typedef struct {
 /* Returns FALSE if the answer is full. */
 static gboolean add(Listing *listing, const char *name, struct fuse_dirent header)
 {
+    if (!g_str_equal(name, ".") && !g_str_equal(name, "..") &&
+        sbx_fs_is_name_hidden(listing->folder, listing->fd, name))
+        return TRUE;
     gsize entry_size = listing->has_attributes ? sizeof(struct fuse_entry_out) : 0;
     header.namelen = (guint32)strlen(name);
     gsize size = entry_size + FUSE_DIRENT_SIZE(&header);
@@ -73,6 +85,55 @@ static gint64 add_guest_folders(Listing *listing, guint64 offset)
     return 0;
 }
 
+static int compare_offsets(const void *first, const void *second)
+{
+    guint one = g_str_hash(*(char *const *)first);
+    guint other = g_str_hash(*(char *const *)second);
+    return (one > other) - (one < other);
+}
+
+/* Returns as add_guest_folders() does. */
+static gint64 add_private_copies(Listing *listing, guint64 offset)
+{
+    if (offset != 0 && offset - HELD_OFFSET > G_MAXUINT32)
+        return (gint64)offset;
+    if (listing->copies < 0)
+        return 0;
+    g_autoptr(GDir) entries = g_dir_open(sbx_fd_link(listing->copies).path, 0, NULL);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (const char *name = NULL; entries && (name = g_dir_read_name(entries));)
+        if (HELD_OFFSET + g_str_hash(name) > offset)
+            g_ptr_array_add(names, g_strdup(name));
+    g_ptr_array_sort(names, compare_offsets);
+    gsize size_at_new_hash = listing->size;
+    for (guint i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i];
+        struct statx info;
+        sbx_autofd int fd = sbx_fs_reach_entry(listing->folder, name, &info);
+        if (i > 0 && compare_offsets(names->pdata + i - 1, names->pdata + i) != 0)
+            size_at_new_hash = listing->size;
+        if (fd < 0 || sbx_fs_guest_folder_find(listing->folder, name))
+            continue;
+        struct fuse_dirent header = {
+            .ino = sbx_fs_number_inode(sbx_fs_get_device(&info), info.stx_ino),
+            .off = HELD_OFFSET + g_str_hash(name),
+            .type = IFTODT(info.stx_mode)};
+        /* Names with one hash go in one answer, since the next begins after that hash. */
+        if (!add(listing, name, header)) {
+            listing->size = size_at_new_hash;
+            return -1;
+        }
+    }
+    return 0;
+}
+
+static gboolean has_private_copy(const Listing *listing, const char *name)
+{
+    struct statx info;
+    return listing->copies >= 0 && !g_str_equal(name, ".") && !g_str_equal(name, "..") &&
+           statx(listing->copies, name, AT_SYMLINK_NOFOLLOW, 0, &info) == 0;
+}
+
 static gboolean add_hosts_entries(Listing *listing, int fd, gint64 offset)
 {
     _Alignas(struct dirent64) char buffer[2048];
@@ -87,8 +148,9 @@ static gboolean add_hosts_entries(Listing *listing, int fd, gint64 offset)
                 .off = (guint64)found->d_off,
                 .type = found->d_type};
             at += found->d_reclen;
-            gboolean is_listed =
-                listing->has_steps && sbx_fs_leads_to_guest_folder(listing->folder, found->d_name);
+            gboolean is_listed = has_private_copy(listing, found->d_name) ||
+                                 (listing->has_steps &&
+                                  sbx_fs_leads_to_guest_folder(listing->folder, found->d_name));
             if (!is_listed && !sbx_fs_guest_folder_find(listing->folder, found->d_name) &&
                 !add(listing, found->d_name, header))
                 return TRUE;
@@ -108,11 +170,17 @@ int sbx_fs_list(SbxFsRequest *request)
     listing.room = room.size;
     listing.size = 0;
     guint64 asked = request->in.read.offset;
-    gboolean is_at_start = asked == 0 || GUEST_FOLDER_OFFSET - asked < sbx_fs_guest_folders_count();
+    gboolean is_at_start = asked == 0 ||
+                           GUEST_FOLDER_OFFSET - asked < sbx_fs_guest_folders_count() ||
+                           asked - HELD_OFFSET <= G_MAXUINT32;
     int fd = sbx_fs_reach_listing(request->node, is_at_start);
     if (fd < 0 && !request->node->is_stand_in)
         return errno;
+    sbx_autofd int copies = sbx_fs_held_open_folder(request->node);
+    listing.fd = fd;
+    listing.copies = copies;
     gint64 offset = add_guest_folders(&listing, asked);
+    offset = offset < 0 ? offset : add_private_copies(&listing, (guint64)offset);
     if (fd >= 0 && offset >= 0 && !add_hosts_entries(&listing, fd, offset))
         return errno;
     request->node->is_cached = TRUE;

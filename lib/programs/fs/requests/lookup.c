@@ -3,8 +3,8 @@
 #include "programs/fs/cache/leases.h"
 #include "programs/fs/requests/request.h"
 #include "programs/fs/tree/guest-folders.h"
-#include "programs/fs/tree/marks.h"
 #include "programs/fs/tree/reach.h"
+#include "programs/fs/tree/shared-files.h"
 
 int sbx_fs_find_entry(SbxFsNode *folder, const char *name, gboolean holds,
                       struct fuse_entry_out *entry)
@@ -36,7 +36,7 @@ int sbx_fs_lookup(SbxFsRequest *request)
     struct fuse_entry_out entry;
     int failure = sbx_fs_find_entry(request->node, request->name, TRUE, &entry);
     if (failure == ENOENT) {
-        if (!sbx_fs_has_mark(request->node, request->name, SBX_FS_SHARED_FILE))
+        if (!sbx_fs_is_shared_file(request->node, request->name))
             sbx_fs_name_remove(request->node, request->name);
         sbx_fs_lease_absence(request->node, request->name, &entry);
     } else if (failure) {

@@ -7,10 +7,10 @@
 #include "programs/fs/cache/leases.h"
 #include "programs/fs/cache/tasks.h"
 #include "programs/fs/cache/watches.h"
+#include "programs/fs/requests/keeper.h"
 #include "programs/fs/requests/request.h"
 #include "programs/fs/tree/git-index.h"
 #include "programs/fs/tree/guest-folders.h"
-#include "programs/fs/tree/marks.h"
 #include "programs/fs/tree/reach.h"
 
 #define TO_CHANGE (S_IWUSR | S_IXUSR)
@@ -50,13 +50,40 @@ static int make(const SbxFsRequest *request, int folder)
     return -1;
 }
 
+static int ask_to_make(const SbxFsRequest *request, gboolean *is_done)
+{
+    guint32 mode = request->opcode == FUSE_MKDIR     ? S_IFDIR | request->in.mkdir.mode
+                   : request->opcode == FUSE_SYMLINK ? S_IFLNK | ACCESSPERMS
+                                                     : request->in.mknod.mode;
+    /* No device is ever made, so only the reason is left to find. */
+    SbxFileChange change = {S_ISCHR(mode) || S_ISBLK(mode) ? SBX_OP_MAKE_NAMELESS : SBX_OP_MAKE,
+                            mode, .other = request->text};
+    return sbx_fs_ask_about_name(change, request->node, request->name, is_done);
+}
+
 int sbx_fs_make(SbxFsRequest *request)
 {
     SbxFsGuestFolder *guest_folder = sbx_fs_guest_folder_find(request->node, request->name);
     int folder = sbx_fs_reach(request->node, TO_CHANGE);
     if (folder >= 0 && guest_folder)
         return make_guest_folder(request, guest_folder, folder);
-    return folder < 0 || make(request, folder) < 0 ? errno : answer_made(request);
+    gboolean is_done = FALSE;
+    int failure = folder < 0 ? errno : ask_to_make(request, &is_done);
+    if (!failure && !is_done && make(request, folder) < 0)
+        failure = errno;
+    return failure ? failure : answer_made(request);
+}
+
+static int ask_to_link(const SbxFsRequest *request, const SbxFsNode *node, int fd,
+                       gboolean *is_done)
+{
+    struct statx info;
+    const SbxFsName *name = node->names;
+    if (!name && (!sbx_fs_examine(fd, &info) || info.stx_nlink > 0))
+        return ESTALE;
+    g_autofree char *source = name ? sbx_fs_name_dup_path(name->folder, name->text) : NULL;
+    return sbx_fs_ask_about_name((SbxFileChange){SBX_OP_LINK, .other = source}, request->node,
+                                 request->name, is_done);
 }
 
 int sbx_fs_link(SbxFsRequest *request)
@@ -66,8 +93,11 @@ int sbx_fs_link(SbxFsRequest *request)
         return node ? EPERM : ESTALE;
     int fd = sbx_fs_reach(node, 0);
     int folder = fd < 0 ? -1 : sbx_fs_reach(request->node, TO_CHANGE);
-    if (folder < 0 ||
-        linkat(AT_FDCWD, sbx_fs_link_to(fd).path, folder, request->name, AT_SYMLINK_FOLLOW) < 0)
+    gboolean is_done = FALSE;
+    int failure = folder < 0 ? errno : ask_to_link(request, node, fd, &is_done);
+    if (failure || is_done)
+        return failure ? failure : answer_made(request);
+    if (linkat(AT_FDCWD, sbx_fd_link(fd).path, folder, request->name, AT_SYMLINK_FOLLOW) < 0)
         return errno;
     sbx_fs_name_add(request->node, request->name, node);
     return answer_made(request);
@@ -102,10 +132,17 @@ int sbx_fs_remove(SbxFsRequest *request)
         return ENOTEMPTY;
     gboolean is_ours = guest_folder || (node && node->is_stand_in);
     int folder = sbx_fs_reach(request->node, TO_CHANGE);
-    /* What the host has in a guest folder's place goes only if it is an empty folder. */
-    if (folder < 0 ||
-        (unlinkat(folder, request->name, is_folder ? AT_REMOVEDIR : 0) < 0 && !is_ours))
+    if (folder < 0)
         return errno;
+    gboolean is_done = FALSE;
+    int failure =
+        sbx_fs_ask_about_name((SbxFileChange){is_folder ? SBX_OP_REMOVE_FOLDER : SBX_OP_REMOVE},
+                              request->node, request->name, &is_done);
+    if (!failure && !is_done && unlinkat(folder, request->name, is_folder ? AT_REMOVEDIR : 0) < 0)
+        failure = errno;
+    /* What the host has in a guest folder's place goes only if it is an empty folder. */
+    if (failure && !is_ours)
+        return failure;
     if (guest_folder)
         guest_folder->exists = FALSE;
     note_removed(node);
@@ -160,8 +197,6 @@ int sbx_fs_rename(SbxFsRequest *request)
     if (sbx_fs_guest_folder_find(from.folder, from.name) ||
         sbx_fs_guest_folder_find(to.folder, to.name))
         return EXDEV;
-    if (sbx_fs_has_mark(to.folder, to.name, SBX_FS_HIDDEN))
-        return EBUSY;
     gboolean exchanges = (flags & RENAME_EXCHANGE) != 0;
     if (sbx_fs_name_get_node(to.folder, to.name) != from.folder)
         prepare_removal(to.folder, to.name);
@@ -170,8 +205,16 @@ int sbx_fs_rename(SbxFsRequest *request)
     if (from.node && sbx_fs_is_git_index(to.folder, to.name) &&
         g_str_equal(from.name, "index.lock"))
         sbx_fs_git_index_store(from.node);
-    if (renameat2(from.fd, from.name, to.fd, to.name, flags) < 0)
-        return errno;
+    gboolean is_done = FALSE;
+    g_autofree char *target = sbx_fs_name_dup_path(to.folder, to.name);
+    int failure = sbx_fs_ask_about_name((SbxFileChange){SBX_OP_RENAME, 0, flags, .other = target},
+                                        from.folder, from.name, &is_done);
+    if (failure || (!is_done && renameat2(from.fd, from.name, to.fd, to.name, flags) < 0))
+        return failure ? failure : errno;
+    if (is_done && from.node) {
+        sbx_fs_let_go(from.node);
+        sbx_fs_let_go_folders();
+    }
     sbx_fs_name_remove(from.folder, from.name);
     sbx_fs_name_remove(to.folder, to.name);
     note_moved(&from, &to);

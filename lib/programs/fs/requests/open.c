@@ -9,9 +9,11 @@
 #include "programs/fs/cache/leases.h"
 #include "programs/fs/cache/tasks.h"
 #include "programs/fs/cache/watches.h"
+#include "programs/fs/requests/keeper.h"
 #include "programs/fs/requests/request.h"
 #include "programs/fs/tree/git-index.h"
 #include "programs/fs/tree/guest-folders.h"
+#include "programs/fs/tree/loans.h"
 #include "programs/fs/tree/reach.h"
 
 enum {
@@ -101,12 +103,29 @@ static int open_existing(SbxFsNode *node, guint32 flags, gboolean is_retry, stru
     return g_steal_fd(&fd);
 }
 
+static int ask_to_open(SbxFsNode *node, guint32 flags)
+{
+    gboolean was_private = node->is_private != 0;
+    int failure = find_need(flags) & S_IWUSR && S_ISREG(node->mode)
+                      ? sbx_fs_ask_about_node(SBX_OP_WRITE, 0, node, &(gboolean){FALSE})
+                      : 0;
+    /* The guest may believe the attributes of the host's file. */
+    if (node->is_private && !was_private && node->is_leased) {
+        node->is_leased = FALSE;
+        sbx_fs_refresh_node(node);
+    }
+    return failure;
+}
+
 int sbx_fs_open(SbxFsRequest *request)
 {
     SbxFsNode *node = request->node;
     struct statx info;
     if (!has_room())
         return ENFILE;
+    int failure = ask_to_open(node, request->in.open.flags);
+    if (failure)
+        return failure;
     int fd = open_existing(node, request->in.open.flags, request->is_retry, &info);
     if (fd < 0)
         return errno;
@@ -123,16 +142,24 @@ typedef struct {
     struct fuse_open_out open;
 } Created;
 
-/* The host has made the file since the guest found it absent. */
-static int open_instead(SbxFsRequest *request)
+/* The host has made the file since the guest found it absent, or else the keeper has. */
+static int open_instead(SbxFsRequest *request, gboolean is_new)
 {
     Created out;
     struct statx info;
-    if (!request->is_retry || sbx_fs_find_entry(request->node, request->name, TRUE, &out.entry))
+    if (sbx_fs_find_entry(request->node, request->name, TRUE, &out.entry))
         return ESTALE;
     SbxFsNode *node = sbx_fs_node_get(out.entry.nodeid);
-    int fd = open_existing(node, request->in.create.flags, TRUE, &info);
     sbx_fs_node_forget(node, 1);
+    int failure = is_new ? 0 : ask_to_open(node, request->in.create.flags);
+    if (failure)
+        return failure;
+    /* A new file can be written whatever its mode. */
+    if (is_new)
+        sbx_fs_loans_begin();
+    int fd = open_existing(node, request->in.create.flags, TRUE, &info);
+    if (is_new)
+        sbx_fs_loans_end();
     if (fd < 0)
         return errno;
     sbx_fs_examine(fd, &info);
@@ -151,11 +178,23 @@ int sbx_fs_create(SbxFsRequest *request)
         return EPERM;
     int flags = (int)(in->flags & (O_ACCMODE | O_EXCL)) | (name ? O_CREAT | O_EXCL : O_TMPFILE);
     int folder = sbx_fs_reach(request->node, S_IWUSR | S_IXUSR);
-    sbx_autofd int fd = folder < 0 ? -1
-                                   : openat(folder, name ? name : ".", flags | O_CLOEXEC,
-                                            sbx_fs_safe_mode(in->mode));
-    if (fd < 0)
-        return errno == EEXIST && !(in->flags & O_EXCL) ? open_instead(request) : errno;
+    gboolean is_done = FALSE;
+    int failure =
+        folder < 0
+            ? errno
+            : sbx_fs_ask_about_name((SbxFileChange){name ? SBX_OP_MAKE : SBX_OP_MAKE_NAMELESS,
+                                                    S_IFREG | sbx_fs_safe_mode(in->mode)},
+                                    request->node, name ? name : "nameless", &is_done);
+    if (!failure && is_done)
+        return open_instead(request, TRUE);
+    sbx_autofd int fd =
+        failure ? -1
+                : openat(folder, name ? name : ".", flags | O_CLOEXEC, sbx_fs_safe_mode(in->mode));
+    failure = failure || fd >= 0 ? failure : errno;
+    if (failure == EEXIST && !(in->flags & O_EXCL))
+        return request->is_retry ? open_instead(request, FALSE) : ESTALE;
+    if (failure)
+        return failure;
     if (name)
         sbx_fs_echo_expect(request->node->id, name, IN_CREATE);
     struct statx info;

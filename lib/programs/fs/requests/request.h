@@ -6,7 +6,7 @@
 
 #include <linux/fuse.h>
 
-#include "programs/fs/reader.h"
+#include "base/reader.h"
 #include "programs/fs/tree/nodes.h"
 #include "programs/fs/virtio/call.h"
 

@@ -1,87 +1,16 @@
-/* The format is in git's gitformat-index(5). */
 #include "programs/fs/tree/git-index.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
 
 #include "base/fd.h"
+#include "base/git-index.h"
 #include "programs/fs/cache/watches.h"
-#include "programs/fs/reader.h"
 #include "programs/fs/tree/reach.h"
 
 enum {
-    INDEX_MAX = 128 << 20,
-    FLAG_EXTENDED = 0x4000,
-    NAME_LENGTH_MASK = 0xfff,
     DIGEST_MAX = 32,
 };
-
-/* Every number is big-endian. */
-typedef struct {
-    guint32 times[4];
-    guint32 device;
-    guint32 inode;
-    guint32 mode;
-    guint32 uid;
-    guint32 gid;
-    guint32 size;
-} Entry;
-
-/* Version 4 says how much to cut off the last name, before the rest of this one. */
-static gboolean take_cut(SbxReader *reader, gsize *length)
-{
-    guint8 byte = 0x80;
-    gsize cut = G_MAXSIZE;
-    while (byte & 0x80 && sbx_reader_copy(reader, &byte, 1))
-        cut = (cut + 1) << 7 | (byte & 0x7f);
-    if (byte & 0x80 || cut > *length)
-        return FALSE;
-    *length -= cut;
-    return TRUE;
-}
-
-static gboolean skip_entry(SbxReader *reader, guint32 version, gsize digest_size, gsize *length)
-{
-    gsize before = reader->left;
-    guint16 flags = 0;
-    const char *name = NULL;
-    if (!sbx_reader_take(reader, sizeof(Entry) + digest_size) ||
-        !sbx_reader_copy(reader, &flags, sizeof flags))
-        return FALSE;
-    flags = GUINT16_FROM_BE(flags);
-    *length = version == 4 ? *length : 0;
-    if ((flags & FLAG_EXTENDED && !sbx_reader_take(reader, sizeof flags)) ||
-        (version == 4 && !take_cut(reader, length)) || sbx_reader_take_text(reader, &name))
-        return FALSE;
-    *length += strlen(name);
-    return MIN(*length, NAME_LENGTH_MASK) == (flags & NAME_LENGTH_MASK) &&
-           (version == 4 || sbx_reader_take(reader, (reader->left - before) % 8));
-}
-
-/* Returns the offset of each entry, or NULL if the bytes are no index with such digests. */
-static GArray *find_entries(const guint8 *bytes, gsize size, gsize digest_size)
-{
-    SbxReader reader = {bytes, size};
-    guint32 header[3];
-    if (!sbx_reader_copy(&reader, header, sizeof header) || memcmp(header, "DIRC", 4) != 0)
-        return NULL;
-    guint32 version = GUINT32_FROM_BE(header[1]);
-    g_autoptr(GArray) offsets = g_array_new(FALSE, FALSE, sizeof(gsize));
-    gsize length = 0;
-    while (offsets->len < GUINT32_FROM_BE(header[2])) {
-        gsize offset = size - reader.left;
-        g_array_append_val(offsets, offset);
-        if (!skip_entry(&reader, version, digest_size, &length))
-            return NULL;
-    }
-    guint32 extension[2];
-    while (reader.left > digest_size)
-        if (!sbx_reader_copy(&reader, extension, sizeof extension) ||
-            !sbx_reader_take(&reader, GUINT32_FROM_BE(extension[1])))
-            return NULL;
-    return version >= 2 && version <= 4 && reader.left == digest_size ? g_steal_pointer(&offsets)
-                                                                      : NULL;
-}
 
 static void compute_digest(GChecksumType type, const guint8 *bytes, gsize size, guint8 *digest)
 {
@@ -111,9 +40,9 @@ static gboolean translate_entries(guint8 *bytes, const GArray *offsets, SbxFsSid
     const SbxFsOwner host = sbx_fs_host_owner;
     const SbxFsOwner guest = sbx_fs_guest_owner;
     gboolean differs = FALSE;
-    for (guint i = 0; i < offsets->len; i++) {
+    for (guint i = 0; i + 1 < offsets->len; i++) {
         guint8 *place = bytes + g_array_index(offsets, gsize, i);
-        Entry entry;
+        SbxGitEntry entry;
         memcpy(&entry, place, sizeof entry);
         /* Git has not looked at this file yet. */
         if (!entry.inode && !entry.times[0])
@@ -132,7 +61,7 @@ gboolean sbx_fs_git_index_translate(guint8 *bytes, gsize size, SbxFsSide to)
     static const GChecksumType types[] = {G_CHECKSUM_SHA1, G_CHECKSUM_SHA256};
     for (gsize i = 0; i < G_N_ELEMENTS(types); i++) {
         gsize digest_size = (gsize)g_checksum_type_get_length(types[i]);
-        g_autoptr(GArray) offsets = find_entries(bytes, size, digest_size);
+        g_autoptr(GArray) offsets = sbx_git_index_find_entries(bytes, size, digest_size);
         if (!offsets || !translate_entries(bytes, offsets, to, TRUE))
             continue;
         /* With index.skipHash, git leaves the checksum as zeros. */
@@ -159,7 +88,7 @@ gboolean sbx_fs_is_git_index(const SbxFsNode *folder, const char *name)
 static GBytes *read_translated(int fd, const struct statx *info, SbxFsSide to)
 {
     gsize size = info->stx_size;
-    g_autofree guint8 *bytes = size <= INDEX_MAX ? g_malloc(size) : NULL;
+    g_autofree guint8 *bytes = size <= SBX_GIT_INDEX_MAX ? g_malloc(size) : NULL;
     if (!bytes || pread(fd, bytes, size, 0) != (ssize_t)size ||
         !sbx_fs_git_index_translate(bytes, size, to))
         return NULL;

@@ -4,7 +4,6 @@
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <poll.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/statfs.h>
 
@@ -31,19 +30,12 @@ static Device devices[DEVICES_MAX];
 static guint device_count;
 static guint64 skeleton;
 
-SbxFsLink sbx_fs_link_to(int fd)
-{
-    SbxFsLink link;
-    (void)snprintf(link.path, sizeof link.path, "/proc/self/fd/%d", fd);
-    return link;
-}
-
 int sbx_fs_reopen(int fd, int flags)
 {
     /* Without O_NONBLOCK, a lease of the host's would hold up the server. One that another
      * sandbox's server has taken ends at once. */
     for (int waited_ms = 0; fd >= 0; waited_ms++) {
-        int opened = open(sbx_fs_link_to(fd).path, flags | O_CLOEXEC | O_NONBLOCK);
+        int opened = open(sbx_fd_link(fd).path, flags | O_CLOEXEC | O_NONBLOCK);
         if (opened >= 0 || errno != EWOULDBLOCK || waited_ms == LEASE_PATIENCE_MS)
             return opened;
         poll(NULL, 0, 1);
@@ -113,11 +105,8 @@ gboolean sbx_fs_raises_events(int folder, const struct statx *info)
 
 gboolean sbx_fs_may_have_writer(int fd, gint64 mtime)
 {
-    /* The kernel grants a read lease only on a file that has no writer. */
-    if (fcntl(fd, F_SETLEASE, F_RDLCK) == 0)
-        return fcntl(fd, F_SETLEASE, F_UNLCK) < 0;
     /* Only the file's owner may ask. */
-    return errno == EAGAIN || g_get_real_time() - mtime / 1000 < WRITEBACK_US;
+    return sbx_fd_has_writer(fd) || (errno && g_get_real_time() - mtime / 1000 < WRITEBACK_US);
 }
 
 gboolean sbx_fs_times_mapped_writes(guint64 device)

@@ -4,12 +4,7 @@
 #include <glib.h>
 #include <sys/stat.h>
 
-/* The link in /proc to a descriptor, for the calls that take no O_PATH descriptor. */
-typedef struct {
-    char path[32];
-} SbxFsLink;
-
-SbxFsLink sbx_fs_link_to(int fd);
+#include "base/fd.h"
 
 /* Opens the very file that `fd` refers to, which must be a regular file or a folder. */
 int sbx_fs_reopen(int fd, int flags);

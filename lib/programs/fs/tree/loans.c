@@ -19,7 +19,7 @@ static gboolean is_lending;
 
 static gboolean change_mode(guint64 node, int fd, mode_t mode)
 {
-    if (chmod(sbx_fs_link_to(fd).path, mode & ALLPERMS) < 0)
+    if (chmod(sbx_fd_link(fd).path, mode & ALLPERMS) < 0)
         return FALSE;
     sbx_fs_echo_expect(node, NULL, IN_ATTRIB);
     return TRUE;

@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 #include "programs/fs/cache/watches.h"
-#include "programs/fs/tree/marks.h"
+#include "programs/fs/tree/held.h"
+#include "programs/fs/tree/shared-files.h"
 
 enum {
     /* A file's times move in steps of the kernel's tick, or of up to 2 s on some file systems. */
@@ -302,7 +303,7 @@ gboolean sbx_fs_node_is_watched(const SbxFsNode *node)
     /* A file's events go to the folder through which it was changed, which may be any of its own.
      */
     return node->names && node->names->folder->watch > 0 && node->links == 1 &&
-           !node->is_mount_root && !node->is_shared_file;
+           !node->is_mount_root && !node->is_shared_file && !node->is_private;
 }
 
 static gboolean has_entry(int folder, const char *name)
@@ -327,6 +328,7 @@ static void take_identity(SbxFsNode *node, const SbxFsNode *folder, int fd, stru
     node->identity = identify(folder, info);
     node->is_mount_root = sbx_fs_is_mount_root(info);
     node->is_skeleton = sbx_fs_is_skeleton(info);
+    node->is_private = sbx_fs_is_private_copy(info) != 0;
     node->is_retired = node->is_stand_in = FALSE;
     if (node->is_mount_root)
         node->identity.mount = node->id;
@@ -334,8 +336,8 @@ static void take_identity(SbxFsNode *node, const SbxFsNode *folder, int fd, stru
         g_hash_table_add(by_identity, node);
     sbx_fs_watch_remove(&node->watch);
     /* Below a folder that is not watched, a folder could leave the share unseen. */
-    if (!S_ISDIR(node->mode) || (folder && !folder->watch && !node->is_mount_root) ||
-        !sbx_fs_raises_events(fd, info))
+    if (!S_ISDIR(node->mode) || node->is_private ||
+        (folder && !folder->watch && !node->is_mount_root) || !sbx_fs_raises_events(fd, info))
         return;
     node->watch = sbx_fs_watch_add(fd, node);
     /* No event tells of a change from before the watch. */
@@ -347,11 +349,13 @@ gboolean sbx_fs_node_recognize(SbxFsNode *node, int fd, struct statx *info)
     const SbxFsNode *folder = node->names ? node->names->folder : NULL;
     if (sbx_fs_node_is(node, info)) {
         node->is_mount_root = sbx_fs_is_mount_root(info);
+        node->is_private = sbx_fs_is_private_copy(info) != 0;
         return TRUE;
     }
     gboolean is_kept = S_ISDIR(node->mode) ? node->is_skeleton || node->is_stand_in ||
                                                  (folder && folder->is_skeleton)
                                            : node->is_shared_file;
+    is_kept |= node->is_private || sbx_fs_is_private_copy(info);
     if (!is_kept || (node->mode & S_IFMT) != (info->stx_mode & S_IFMT))
         return FALSE;
     take_identity(node, folder, fd, info);
@@ -363,7 +367,7 @@ SbxFsNode *sbx_fs_node_enter(SbxFsNode *folder, const char *name, int fd, struct
     SbxFsNode *node = name ? sbx_fs_name_get_node(folder, name) : NULL;
     /* Such a node stays with its name, so it must never get a second one. */
     gboolean is_shared_file =
-        name && S_ISREG(info->stx_mode) && sbx_fs_has_mark(folder, name, SBX_FS_SHARED_FILE);
+        name && S_ISREG(info->stx_mode) && sbx_fs_is_shared_file(folder, name);
     if (node && (node->is_shared_file || !is_shared_file) && sbx_fs_node_recognize(node, fd, info))
         return node;
     node = name && !is_shared_file ? sbx_fs_node_find(folder, info) : NULL;

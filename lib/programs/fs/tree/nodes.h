@@ -67,13 +67,15 @@ struct SbxFsNode {
     guint32 references; /* from its entries, its files and its hold */
     guint32 mode;
     guint32 links;
-    guint32 replays; /* the host's changes to its entries that are yet to be replayed */
+    guint32 replays;   /* the host's changes to its entries that are yet to be replayed */
+    guint32 unheld_at; /* when a folder was last found to have no held files (held.c) */
     int watch;
     guint git : 2;
     guint is_mount_root : 1;
     guint is_skeleton : 1;
     guint is_guest_folder : 1;
     guint is_shared_file : 1; /* It stands for whichever file has its name. */
+    guint is_private : 1;     /* It is the private copy of a held file. */
     guint is_stand_in : 1;    /* It leads to a guest folder, and the host does not have it. */
     guint is_retired : 1;     /* It was removed, so a file with its identity is another file. */
     guint is_cached : 1;      /* The guest may have its attributes, pages or listing. */
@@ -107,7 +109,7 @@ SbxFsNode *sbx_fs_node_find(const SbxFsNode *folder, const struct statx *info);
 gboolean sbx_fs_node_is(const SbxFsNode *node, const struct statx *info);
 /* This is sbx_fs_node_is(), except that the folders which lead to a share, and the share itself,
  * stay the same nodes in a new view. And a stand-in or a shared file becomes what is made in its
- * place. */
+ * place, and so does a file that comes to be held or is released. */
 gboolean sbx_fs_node_recognize(SbxFsNode *node, int fd, struct statx *info);
 
 /* Takes note of the file's present state. */

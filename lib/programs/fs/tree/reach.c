@@ -5,8 +5,9 @@
 
 #include "base/fd.h"
 #include "programs/fs/cache/watches.h"
+#include "programs/fs/tree/held.h"
+#include "programs/fs/tree/hidden.h"
 #include "programs/fs/tree/loans.h"
-#include "programs/fs/tree/marks.h"
 
 #define BY_PATH (O_PATH | O_NOFOLLOW | O_CLOEXEC)
 
@@ -102,16 +103,32 @@ gboolean sbx_fs_reach_set_root(const char *path)
            sbx_fs_node_recognize(sbx_fs_node_get(FUSE_ROOT_ID), root, &info);
 }
 
-static int open_entry(const SbxFsNode *folder, int fd, const char *name, struct statx *info)
+static int open_examined(int folder, const char *name, struct statx *info)
+{
+    sbx_autofd int entry = folder < 0 ? -1 : openat(folder, name, BY_PATH);
+    return sbx_fs_examine(entry, info) ? g_steal_fd(&entry) : -1;
+}
+
+/* A private folder that the host has too only leads to held files. */
+static int open_held_or_hosts(SbxFsNode *folder, int fd, const char *name, struct statx *info)
+{
+    struct statx own;
+    sbx_autofd int copies = sbx_fs_held_open_folder(folder);
+    sbx_autofd int copy = open_examined(copies, name, &own);
+    sbx_autofd int entry = copy < 0 || S_ISDIR(own.stx_mode) ? open_examined(fd, name, info) : -1;
+    if (copy < 0 || (entry >= 0 && S_ISDIR(info->stx_mode)))
+        return g_steal_fd(&entry);
+    *info = own;
+    gboolean is_removed = S_ISLNK(own.stx_mode) && sbx_fs_held_is_removal(copies, name);
+    errno = ENOENT;
+    return is_removed ? -1 : g_steal_fd(&copy);
+}
+
+static int open_entry(SbxFsNode *folder, int fd, const char *name, struct statx *info)
 {
     sbx_fs_lend(folder, fd, S_IXUSR);
-    sbx_autofd int entry = fd < 0 ? -1 : openat(fd, name, BY_PATH);
-    if (!sbx_fs_examine(entry, info))
-        return -1;
-    errno = EACCES;
-    return sbx_fs_is_mount_root(info) || !sbx_fs_has_mark(folder, name, SBX_FS_HIDDEN)
-               ? g_steal_fd(&entry)
-               : -1;
+    int entry = fd < 0 ? -1 : open_held_or_hosts(folder, fd, name, info);
+    return entry < 0 ? -1 : sbx_fs_hidden_screen(folder, fd, name, entry, info);
 }
 
 static int follow(int folder, const SbxFsName *name)
@@ -211,9 +228,20 @@ int sbx_fs_reach_readable(const SbxFsNode *node, struct statx *info)
     const int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
     /* Under a name that is not watched, the host may have put a pipe, which an open would wake. */
     const SbxFsName *name = sbx_fs_node_is_watched(node) ? node->names : NULL;
-    int folder = name && !sbx_fs_has_mark(name->folder, name->text, SBX_FS_HIDDEN)
-                     ? reach_folder(name->folder)
-                     : -1;
-    sbx_autofd int fd = folder < 0 ? -1 : openat(folder, name->text, flags);
+    int folder = name ? reach_folder(name->folder) : -1;
+    sbx_autofd int fd = folder < 0 || sbx_fs_is_hidden(name->folder, folder, name->text)
+                            ? -1
+                            : openat(folder, name->text, flags);
     return sbx_fs_examine(fd, info) && sbx_fs_node_is(node, info) ? g_steal_fd(&fd) : -1;
+}
+
+gboolean sbx_fs_reach_private_copy(const SbxFsName *name)
+{
+    SbxFsNode *node = name->node;
+    sbx_autofd int fd = follow(reach_folder(name->folder), name);
+    if (fd < 0 || !node->is_private)
+        return FALSE;
+    sbx_fs_let_go(node);
+    sbx_fs_hold(node, g_steal_fd(&fd));
+    return TRUE;
 }

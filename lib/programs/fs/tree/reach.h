@@ -22,6 +22,9 @@ int sbx_fs_reach_readable(const SbxFsNode *node, struct statx *info);
 /* Opens an entry with O_PATH, and examines it. The caller owns this descriptor. */
 int sbx_fs_reach_entry(SbxFsNode *folder, const char *name, struct statx *info);
 
+/* The keeper has made a private copy under this name. From now on, the node is reached there. */
+gboolean sbx_fs_reach_private_copy(const SbxFsName *name);
+
 /* Takes `fd`, which is the node's. */
 void sbx_fs_hold(SbxFsNode *node, int fd);
 void sbx_fs_let_go(SbxFsNode *node);

@@ -3,7 +3,7 @@
 #include <linux/virtio_ring.h>
 #include <sys/eventfd.h>
 
-#include "programs/fs/reader.h"
+#include "base/reader.h"
 #include "programs/fs/virtio/memory.h"
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);

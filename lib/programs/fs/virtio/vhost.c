@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "programs/fs/reader.h"
+#include "base/reader.h"
 #include "programs/fs/virtio/memory.h"
 #include "programs/fs/virtio/ring.h"
 

@@ -1,5 +1,5 @@
-/* The one reader of what QEMU and the guest send. It reads only copies, which the guest cannot
- * change after they were checked. */
+/* A checked reader of untrusted bytes. They must be a copy, which their sender cannot change after
+ * they were checked. */
 #pragma once
 
 #include <errno.h>

@@ -1,0 +1,15 @@
+/* A change to a file changes it under each of its names. This finds the others in a root. */
+#pragma once
+
+#include "history/root.h"
+#include "history/version.h"
+
+typedef struct SbxAliases SbxAliases;
+
+SbxAliases *sbx_aliases_new(void);
+void sbx_aliases_free(SbxAliases *aliases);
+
+/* Takes note of a name that a file with several has, or will have. */
+void sbx_aliases_note(SbxAliases *aliases, const SbxSite *site, const SbxStamp *stamp);
+/* Returns the file's paths. If those that are known are too few, it searches the root, once. */
+GPtrArray *sbx_aliases_list(SbxAliases *aliases, const SbxSite *site, const SbxStamp *stamp);

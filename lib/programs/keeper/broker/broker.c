@@ -1,0 +1,240 @@
+#include "programs/keeper/broker/broker.h"
+
+#include <linux/filter.h>
+#include <pthread.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "base/fd.h"
+#include "programs/keeper/broker/calls.h"
+#include "programs/keeper/keeper.h"
+
+/* These of Linux 6.6 are newer than Debian 12's headers. */
+#define SET_FLAGS SECCOMP_IOW(4, __u64)
+#define SYNC_WAKE_UP 1UL
+
+enum {
+    THREADS_MAX = 1024,
+    STACK_SIZE = 256 << 10,
+    WRITING = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC,
+};
+
+typedef struct {
+    int number;
+    SbxServe *serve;
+    /* A letter for each argument: d and p for a folder and a path, D and P for the second pair, f
+     * for flags, and v for any other value. */
+    const char *arguments;
+    int flags; /* that the call implies */
+} Syscall;
+
+static int serve_umask(const SbxCall *call)
+{
+    sbx_callers_forget_umasks();
+    return SBX_LEAVE_TO_KERNEL;
+}
+
+/* The jail's own filter has ended any call through another ABI, and refuses openat2, fchmodat2 and
+ * io_uring. A call that is newer than this list fails in a shared folder. */
+static const Syscall syscalls[] = {
+    {SYS_openat, sbx_serve_open, "dpfv"},
+    {SYS_mkdirat, sbx_serve_mkdir, "dpv"},
+    {SYS_mknodat, sbx_serve_mknod, "dpv"},
+    {SYS_symlinkat, sbx_serve_symlink, "vdp"},
+    {SYS_linkat, sbx_serve_link, "dpDPf"},
+    {SYS_unlinkat, sbx_serve_unlink, "dpf"},
+    {SYS_renameat, sbx_serve_rename, "dpDP"},
+    {SYS_renameat2, sbx_serve_rename, "dpDPf"},
+    {SYS_faccessat, sbx_serve_access, "dpv"},
+    {SYS_faccessat2, sbx_serve_access, "dpvf"},
+    {SYS_truncate, sbx_serve_truncate, "pv"},
+    {SYS_fchmod, sbx_serve_chmod, "dv"},
+    {SYS_fchmodat, sbx_serve_chmod, "dpv"},
+    {SYS_fchown, sbx_serve_chown, "dvv"},
+    {SYS_fchownat, sbx_serve_chown, "dpvvf"},
+    {SYS_utimensat, sbx_serve_utimensat, "dpvf"},
+    {SYS_setxattr, sbx_serve_setxattr, "pvvvv"},
+    {SYS_lsetxattr, sbx_serve_setxattr, "pvvvv", AT_SYMLINK_NOFOLLOW},
+    {SYS_fsetxattr, sbx_serve_setxattr, "dvvvv"},
+    {SYS_removexattr, sbx_serve_removexattr, "pv"},
+    {SYS_lremovexattr, sbx_serve_removexattr, "pv", AT_SYMLINK_NOFOLLOW},
+    {SYS_fremovexattr, sbx_serve_removexattr, "dv"},
+    {SYS_execve, sbx_serve_exec, "p"},
+    {SYS_execveat, sbx_serve_exec, "dpvvf"},
+    {SYS_umask, serve_umask, ""},
+    {SYS_bind, sbx_serve_bind, "dvv"},
+    {SYS_connect, sbx_serve_connect, "dvv"},
+    {SYS_listen, sbx_serve_listen, "d"},
+#ifdef SYS_open
+    {SYS_open, sbx_serve_open, "pfv"},
+    {SYS_creat, sbx_serve_open, "pv", O_WRONLY | O_CREAT | O_TRUNC},
+    {SYS_mkdir, sbx_serve_mkdir, "pv"},
+    {SYS_mknod, sbx_serve_mknod, "pv"},
+    {SYS_symlink, sbx_serve_symlink, "vp"},
+    {SYS_link, sbx_serve_link, "pP"},
+    {SYS_unlink, sbx_serve_unlink, "p"},
+    {SYS_rmdir, sbx_serve_unlink, "p", AT_REMOVEDIR},
+    {SYS_rename, sbx_serve_rename, "pP"},
+    {SYS_access, sbx_serve_access, "pv"},
+    {SYS_chmod, sbx_serve_chmod, "pv"},
+    {SYS_chown, sbx_serve_chown, "pvv"},
+    {SYS_lchown, sbx_serve_chown, "pvv", AT_SYMLINK_NOFOLLOW},
+    {SYS_utime, sbx_serve_utime, "pv"},
+    {SYS_utimes, sbx_serve_utimes, "pv"},
+    {SYS_futimesat, sbx_serve_utimes, "dpv"},
+#endif
+};
+
+static int listener = -1;
+static gint threads;
+
+static void add(GArray *code, struct sock_filter instruction)
+{
+    g_array_append_val(code, instruction);
+}
+
+/* Hands the call over, or with `bits` only if its argument has one of them. */
+static void add_trap(GArray *code, const Syscall *call, char letter, guint32 bits)
+{
+    const char *argument = bits ? strchr(call->arguments, letter) : NULL;
+    add(code, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (guint32)call->number, 0,
+                                           argument ? 4 : 1));
+    if (argument) {
+        gsize offset = offsetof(struct seccomp_data, args) +
+                       sizeof(guint64) * (gsize)(argument - call->arguments);
+        add(code, (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (guint32)offset));
+        add(code, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, bits, 1, 0));
+        add(code, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
+    }
+    add(code, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF));
+}
+
+static GArray *build_filter(void)
+{
+    GArray *code = g_array_new(FALSE, FALSE, sizeof(struct sock_filter));
+    add(code,
+        (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)));
+    for (gsize i = 0; i < G_N_ELEMENTS(syscalls); i++) {
+        const Syscall *call = &syscalls[i];
+        gboolean is_on_socket = call->serve == sbx_serve_connect || call->serve == sbx_serve_listen;
+        if (!(keeper.flags &
+              (is_on_socket ? SBX_KEEPER_BROKERS_SOCKETS : SBX_KEEPER_BROKERS_CHANGES)))
+            continue;
+        if (call->serve == sbx_serve_open)
+            add_trap(code, call, 'f', keeper.flags & SBX_KEEPER_BROKERS_READS ? 0 : WRITING);
+        else
+            add_trap(code, call, 'v', call->serve == sbx_serve_access ? W_OK : 0);
+    }
+    add(code, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
+    return code;
+}
+
+int sbx_broker_start(int init)
+{
+    if (!(keeper.flags & (SBX_KEEPER_BROKERS_SOCKETS | SBX_KEEPER_BROKERS_CHANGES)))
+        return -1;
+    g_autoptr(GArray) code = build_filter();
+    g_autoptr(SbxChannel) channel = sbx_channel_new(dup(init), SBX_FRAME_DATA_MAX);
+    sbx_channel_queue(channel, SBX_FRAME_DATA, 0, code->data,
+                      code->len * sizeof(struct sock_filter));
+    g_autoptr(SbxMessage) answer =
+        sbx_channel_flush(channel, NULL)
+            ? sbx_channel_receive(channel, sbx_wait_unlimited(NULL), NULL)
+            : NULL;
+    listener = answer ? sbx_channel_take_fd(channel, 0) : -1;
+    /* The caller and the broker then take turns on one CPU, which is several times quicker. */
+    ioctl(listener, SET_FLAGS, SYNC_WAKE_UP);
+    return listener;
+}
+
+static void respond(guint64 id, int error_number, guint32 flags)
+{
+    struct seccomp_notif_resp response = {.id = id, .error = -error_number, .flags = flags};
+    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
+void sbx_call_answer(guint64 id, int error_number)
+{
+    respond(id, error_number, 0);
+}
+
+int sbx_call_answer_with(guint64 id, int fd, gboolean closes_on_exec)
+{
+    struct seccomp_notif_addfd request = {id, SECCOMP_ADDFD_FLAG_SEND, (guint32)fd, 0,
+                                          closes_on_exec ? O_CLOEXEC : 0};
+    return fd < 0 || ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request) < 0 ? errno
+                                                                              : SBX_ANSWERED;
+}
+
+gboolean sbx_call_is_waiting(const SbxCall *call)
+{
+    return ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) == 0;
+}
+
+typedef struct {
+    void (*work)(void *data);
+    void *data;
+} Job;
+
+static void *run_job(void *data)
+{
+    g_autofree Job *job = data;
+    job->work(job->data);
+    g_atomic_int_add(&threads, -1);
+    return NULL;
+}
+
+gboolean sbx_call_run_in_thread(void (*work)(void *data), void *data)
+{
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    Job *job = g_memdup2(&(Job){work, data}, sizeof(Job));
+    gboolean has_started = g_atomic_int_add(&threads, 1) < THREADS_MAX &&
+                           pthread_create(&thread, &attributes, run_job, job) == 0;
+    pthread_attr_destroy(&attributes);
+    if (!has_started) {
+        g_atomic_int_add(&threads, -1);
+        g_free(job);
+    }
+    return has_started;
+}
+
+static SbxCall read_call(const struct seccomp_notif *notice, const Syscall *kind)
+{
+    SbxCall call = {notice->id,         kind->number,          sbx_caller_get((pid_t)notice->pid),
+                    .folder = AT_FDCWD, .to_folder = AT_FDCWD, .flags = kind->flags};
+    guint64 *value = call.values;
+    for (gsize i = 0; kind->arguments[i]; i++) {
+        guint64 argument = notice->data.args[i];
+        char letter = kind->arguments[i];
+        if (letter == 'd' || letter == 'D')
+            *(letter == 'd' ? &call.folder : &call.to_folder) = (int)argument;
+        else if (letter == 'f')
+            call.flags |= (int)argument;
+        else
+            *(letter == 'p' ? &call.path : letter == 'P' ? &call.to_path : value++) = argument;
+    }
+    return call;
+}
+
+gboolean sbx_broker_serve(void)
+{
+    struct seccomp_notif notice = {0};
+    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
+        return errno == EINTR || errno == ENOENT;
+    int result = ENOSYS;
+    for (gsize i = 0; i < G_N_ELEMENTS(syscalls); i++) {
+        if (syscalls[i].number != notice.data.nr)
+            continue;
+        SbxCall call = read_call(&notice, &syscalls[i]);
+        result = syscalls[i].serve(&call);
+        break;
+    }
+    if (result != SBX_ANSWERED)
+        respond(notice.id, MAX(result, 0),
+                result == SBX_LEAVE_TO_KERNEL ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0);
+    return TRUE;
+}
