@@ -7,6 +7,7 @@
 #include "held/stage.h"
 #include "ipc/file-change.h"
 #include "jail/enter.h"
+#include "programs/keeper/moves.h"
 #include "programs/keeper/notices.h"
 
 static GHashTable *covered; /* the struct stat of the private copy on each path */
@@ -23,9 +24,10 @@ static void plan_cover(SbxView *mounts, const char *path, const struct stat *cop
 {
     if (!covered)
         covered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    gboolean has_old = shows(path, g_hash_table_lookup(covered, path));
-    if (copy ? !shows(path, copy) : has_old)
-        sbx_view_add(mounts, &(SbxViewEntry){(char *)path, SBX_VIEW_READ_ONLY,
+    g_autofree char *place = sbx_moves_follow(path);
+    gboolean has_old = shows(place, g_hash_table_lookup(covered, path));
+    if (!g_hash_table_contains(mounts->by_path, place) && (copy ? !shows(place, copy) : has_old))
+        sbx_view_add(mounts, &(SbxViewEntry){place, SBX_VIEW_READ_ONLY,
                                              has_old ? SBX_ENTRY_REPLACES : 0, source});
     if (copy)
         g_hash_table_insert(covered, g_strdup(path), g_memdup2(copy, sizeof *copy));
@@ -90,8 +92,7 @@ static void plan_below(SbxView *mounts, SbxHolds *holds, const char *relative)
             continue;
         if (!sbx_stage(holds, found->path))
             sbx_notify("the sandbox cannot see the held file %s: %s", path, g_strerror(errno));
-        else if (sbx_holds_look(holds, found->path, &copy) == SBX_PRIVATE_FILE &&
-                 !g_hash_table_contains(mounts->by_path, path))
+        else if (sbx_holds_look(holds, found->path, &copy) == SBX_PRIVATE_FILE)
             plan_cover(mounts, path, &copy, source);
     }
 }

@@ -13,6 +13,7 @@
 #include "programs/keeper/discovery.h"
 #include "programs/keeper/file-server.h"
 #include "programs/keeper/keeper.h"
+#include "programs/keeper/moves.h"
 #include "programs/keeper/release/release.h"
 #include "programs/keeper/release/tips.h"
 #include "programs/keeper/runs.h"
@@ -116,6 +117,7 @@ static gboolean configure(SbxMessage *message, GError **error)
     sbx_autofd int socket = g_steal_fd(&peer);
     if (!join_jail(init, error))
         return FALSE;
+    sbx_moves_watch();
     peer = sbx_broker_start(socket);
     return TRUE;
 }

@@ -2,7 +2,7 @@ program = {
   'uses': ['base', 'config', 'held', 'history', 'ipc', 'jail', 'policy', 'workspace'],
   'libraries': [dependency('threads')],
   'sources': files(
-    'covers.c', 'discovery.c', 'file-server.c', 'gate.c', 'keeper.c', 'main.c', 'notices.c',
+    'covers.c', 'discovery.c', 'file-server.c', 'gate.c', 'keeper.c', 'main.c', 'moves.c', 'notices.c',
     'rename.c', 'runs.c', 'target.c',
     'broker/attributes.c', 'broker/broker.c', 'broker/caller.c', 'broker/names.c', 'broker/open.c',
     'broker/resolve.c', 'broker/sockets.c',

@@ -69,12 +69,22 @@ static gboolean is_private_already(const SbxTarget *target)
            sbx_stat_beneath(target->holds->root->fd, nearest, &info) && !S_ISDIR(info.st_mode);
 }
 
+/* Some names are held only as symlinks, and such a one is held until it has gone. */
+static gboolean has_private_symlink(const SbxTarget *target)
+{
+    struct stat info;
+    return sbx_holds_look(target->holds, target->relative, &info) == SBX_PRIVATE_FILE &&
+           S_ISLNK(info.st_mode);
+}
+
 SbxTarget sbx_target_decide(const char *path, SbxFileUse use)
 {
     static const SbxFileFacts facts = {find_head, may_ignore_case};
     SbxTarget target = sbx_target_locate(path);
-    if (use && target.holds)
+    if (use && target.holds) {
         sbx_discover(target.holds->root, target.relative);
+        use |= has_private_symlink(&target) ? SBX_USE_SYMLINK : 0;
+    }
     target.verdict = *path == '/' ? sbx_file_rules_decide(keeper.rules, path, use, &facts)
                                   : (SbxFileVerdict){SBX_FILE_OWN};
     if (!use || !sbx_target_is_writable(&target))

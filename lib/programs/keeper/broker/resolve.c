@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "programs/keeper/gate.h"
+#include "programs/keeper/moves.h"
 
 #define DELETED " (deleted)"
 
@@ -131,8 +132,11 @@ static int follow_link(Walk *walk, const char *name)
 /* A rule that hides a symlink also hides what is behind it. */
 static gboolean stops_at_link(const SbxResolved *out)
 {
-    return keeper.flags & SBX_KEEPER_BROKERS_READS &&
-           sbx_target_decide(out->path->str, SBX_USE_READ).verdict.effect == SBX_FILE_HIDE;
+    if (!(keeper.flags & SBX_KEEPER_BROKERS_READS))
+        return FALSE;
+    g_autoptr(GString) path = g_string_new(out->path->str);
+    sbx_moves_reverse(path);
+    return sbx_target_decide(path->str, SBX_USE_READ).verdict.effect == SBX_FILE_HIDE;
 }
 
 static int take_step(Walk *walk, SbxResolveFlags how)
@@ -182,6 +186,7 @@ int sbx_resolve_text(SbxCaller *caller, int folder, const char *path, SbxResolve
     g_free(walk.rest);
     if (out->path->len == 0)
         g_string_assign(out->path, "/");
+    sbx_moves_reverse(out->path);
     return failure ? failure : out->path->len >= PATH_MAX ? ENAMETOOLONG : 0;
 }
 
