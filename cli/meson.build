@@ -12,7 +12,7 @@ sbx = executable(
   'output/human.c', 'output/output.c',
   'terminal/attach.c', 'terminal/detach.c', 'terminal/keys.c', 'terminal/prompt.c',
   'terminal/signals.c', 'terminal/terminal.c',
-  'tui/actions.c', 'tui/model.c', 'tui/tui.c', 'tui/view.c',
+  'tui/actions.c', 'tui/model.c', 'tui/review.c', 'tui/tui.c', 'tui/view.c',
   dependencies: [libsandbox_dep, json_glib, dependency('ncursesw')],
   install: true,
   install_rpath: is_system_prefix ? '' : '$ORIGIN/../' + get_option('libdir'),

@@ -13,8 +13,8 @@ from isolation import as_root, provide
 
 # Each is a step of tools/provide, and a fixture of the same name.
 STEPS = ["images", "docker_image", "agents", "mcp_packages", "claude_sdk", "ray_package",
-         "debian_13", "cpython_tests", "watcher_packages", "sanitized_build", "threads_build",
-         "packages"]
+         "debian_13", "cpython_tests", "host_cpython_tests", "git_packages", "watcher_packages",
+         "sanitized_build", "threads_build", "packages"]
 
 
 def make_step(name):

@@ -7,9 +7,6 @@
 #include "args/options.h"
 #include "output/output.h"
 
-typedef SbxChanges *(*HistoryFunc)(SbxClient *client, const SbxSelection *selection, uint32_t flags,
-                                   SbxCancel *cancel, SbxError **error);
-
 static const char *const change_names[] = {NULL, "added", "modified", "deleted"};
 
 static SbxSelection *select_given(const Call *call, int *status)

@@ -3,6 +3,9 @@
 
 #include "cli.h"
 
+typedef SbxChanges *(*HistoryFunc)(SbxClient *client, const SbxSelection *selection, uint32_t flags,
+                                   SbxCancel *cancel, SbxError **error);
+
 /* Takes the selected runs back, and says what became of each path. Returns the exit status. */
 int undo_selection(const Call *call, const SbxSelection *selection, guint32 flags);
 

@@ -1,10 +1,19 @@
 /* What the keys of the live view do. */
 #include <string.h>
 
+#include "commands/history.h"
 #include "output/output.h"
 #include "tui/tui.h"
 
 typedef struct Action Action;
+
+typedef struct {
+    int key;
+    const char *verb;
+    const char *past;
+    gboolean takes_file;
+    HistoryFunc function;
+} Settlement;
 
 struct Action {
     const Tui *tui;
@@ -12,6 +21,8 @@ struct Action {
     char *(*perform)(const Action *action, SbxSandbox *sandbox, SbxError **error);
     char *sandbox; /* NULL for the global rules */
     char *host;
+    const Settlement *settlement;
+    char *path;
 };
 
 static char *allow(const Action *action, SbxSandbox *sandbox, SbxError **error)
@@ -46,6 +57,25 @@ static char *stop(const Action *action, SbxSandbox *sandbox, SbxError **error)
                : NULL;
 }
 
+static char *settle(const Action *action, SbxSandbox *sandbox, SbxError **error)
+{
+    const Settlement *how = action->settlement;
+    g_autoptr(SbxSelection) selection = sbx_selection_new_for_sandbox(sandbox, error);
+    if (!selection || (action->path && !sbx_selection_add_path(selection, action->path, error)))
+        return NULL;
+    g_autoptr(SbxChanges) changes = how->function(
+        action->tui->client, selection, SBX_HISTORY_SUMMARIZE, action->tui->cancel, error);
+    const SbxChange *change = NULL;
+    gsize count = 0;
+    if (!changes)
+        return NULL;
+    while ((change = sbx_changes_get(changes, count++)))
+        if (change->flags & (SBX_CHANGE_IS_LEFT | SBX_CHANGE_IS_UNKEPT))
+            return g_strdup_printf("Left %s: %s", change->path, change->note);
+    return --count ? g_strdup_printf("%s %zu change%s", how->past, count, count == 1 ? "" : "s")
+                   : g_strconcat("There is nothing to ", how->verb, NULL);
+}
+
 static void *work(void *data)
 {
     g_autofree Action *action = data;
@@ -57,6 +87,7 @@ static void *work(void *data)
                        outcome ? outcome : g_strdup(sbx_error_get_message(error)));
     g_free(action->sandbox);
     g_free(action->host);
+    g_free(action->path);
     return NULL;
 }
 
@@ -103,4 +134,34 @@ void tui_start_or_stop_selected(Tui *tui)
     }
     tui_set_message(tui, "%s %s", runs ? "Stopping" : "Starting", tui->selected_sandbox);
     begin(tui, (Action){tui, runs ? stop : start, g_strdup(tui->selected_sandbox)});
+}
+
+void tui_settle_changes(Tui *tui, int key)
+{
+    static const Settlement settlements[] = {
+        {'p', "apply", "Applied", TRUE, sbx_history_apply},
+        {'d', "discard", "Discarded", TRUE, sbx_history_discard},
+        {'u', "undo", "Took back", FALSE, sbx_history_undo},
+        {'r', "redo", "Redid", FALSE, sbx_history_redo},
+    };
+    const Settlement *how = settlements;
+    while (how->key != key)
+        how++;
+    Review *review = &tui->review;
+    int index = tui_find_selected_change(review);
+    const SbxChange *change = index < 0 ? NULL : sbx_changes_get(review->changes, (gsize)index);
+    if (!review->sandbox || (how->takes_file && !(change && change->flags & SBX_CHANGE_IS_HELD))) {
+        tui_set_message(tui, "Select a held file first, with the arrow keys");
+        return;
+    }
+    g_autofree char *asked = g_steal_pointer(&tui->message);
+    tui_set_message(tui, "Press %c again to %s %s%s", key, how->verb,
+                    how->takes_file ? "" : "the latest run of ",
+                    how->takes_file ? change->path : review->sandbox);
+    if (g_strcmp0(asked, tui->message) != 0)
+        return;
+    g_clear_pointer(&tui->message, g_free);
+    g_clear_pointer(&review->patch, g_strfreev);
+    begin(tui, (Action){tui, settle, g_strdup(review->sandbox), .settlement = how,
+                        .path = how->takes_file ? g_strdup(change->path) : NULL});
 }

@@ -4,6 +4,7 @@
 #include <curses.h>
 #include <locale.h>
 #include <poll.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "output/output.h"
@@ -20,6 +21,7 @@ static void clear_tui(Tui *tui)
     sbx_cancel_trigger(tui->cancel);
     for (guint i = 0; i < tui->workers->len; i++)
         g_thread_join(tui->workers->pdata[i]);
+    tui_close_review(tui);
     g_ptr_array_unref(tui->workers);
     g_async_queue_unref(tui->outcomes);
     g_clear_pointer(&tui->log, g_ptr_array_unref);
@@ -35,14 +37,24 @@ static void take_key(Tui *tui, int key)
     static const int moves[][2] = {
         {KEY_UP, -1},          {'k', -1}, {KEY_DOWN, 1}, {'j', 1}, {KEY_PPAGE, -PAGE_ROWS},
         {KEY_NPAGE, PAGE_ROWS}};
-    if (key != 's' && key != 'A')
+    gboolean reviews = tui->review.is_shown;
+    gboolean settles = reviews && key < 128 && key && strchr("pdur", key);
+    if (key != 's' && key != 'A' && !settles)
         g_clear_pointer(&tui->message, g_free);
     for (gsize i = 0; i < G_N_ELEMENTS(moves); i++)
-        if (key == moves[i][0])
+        if (key == moves[i][0] && reviews && tui->is_log_focused)
+            tui_move_in_review(&tui->review, moves[i][1]);
+        else if (key == moves[i][0])
             tui_move_selection(tui, moves[i][1]);
     if (key == '\t')
         tui->is_log_focused = !tui->is_log_focused;
-    else if (key == 'a' || key == 'A')
+    else if (key == 'c')
+        tui->review.is_shown = !reviews;
+    else if (settles)
+        tui_settle_changes(tui, key);
+    else if (reviews && key == '\n')
+        tui_toggle_patch(tui);
+    else if (!reviews && (key == 'a' || key == 'A'))
         tui_allow_selected(tui, key == 'A');
     else if (key == 's')
         tui_start_or_stop_selected(tui);
@@ -70,10 +82,13 @@ static void serve(Tui *tui)
         }
         sbx_client_dispatch(tui->client);
         g_autofree char *outcome = g_async_queue_try_pop(tui->outcomes);
-        if (outcome)
+        if (outcome) {
             tui_set_message(tui, "%s", outcome);
+            tui->review.loaded_at = 0;
+        }
         if (g_get_monotonic_time() - tui->measured_at >= G_USEC_PER_SEC)
             tui_refresh_sandboxes(tui);
+        tui_refresh_review(tui);
         follow_size();
         tui_draw(tui);
         poll(sources, G_N_ELEMENTS(sources), TICK_MS);
@@ -118,7 +133,7 @@ static int show(Call *call)
 const Command tui_command = {
     .name = "tui",
     .operands = "",
-    .summary = "Watch sandboxes and their network, and allow a blocked host with a key",
+    .summary = "Watch sandboxes, their network and their changes, and act on them with a key",
     .example = "sbx tui",
     .run = show,
 };

@@ -2,6 +2,7 @@
 #include <curses.h>
 #include <string.h>
 
+#include "commands/history.h"
 #include "output/output.h"
 #include "tui/tui.h"
 
@@ -112,6 +113,50 @@ static void draw_log(const Tui *tui, int top, int lines)
     }
 }
 
+static void draw_patch(const Review *review, int top, int lines)
+{
+    char **text = review->patch + review->patch_top;
+    int width = MAX(COLS - 4, 1);
+    /* A long line wraps, since its end may be what matters. */
+    for (int line = 1; *text && line <= lines; text++) {
+        const char *rest = *text;
+        do {
+            const char *end = rest;
+            for (int room = width; *end && room > 1; end = g_utf8_next_char(end))
+                room -= g_unichar_iswide(g_utf8_get_char(end)) ? 2 : 1;
+            g_autofree char *piece = g_strndup(rest, (gsize)(end - rest));
+            draw_text(top + line++, **text == '+' ? A_BOLD : A_NORMAL, piece);
+            rest = end;
+        } while (*rest && line <= lines);
+    }
+}
+
+static void draw_review(const Tui *tui, int top, int lines)
+{
+    const Review *review = &tui->review;
+    g_autofree char *heading =
+        g_strdup_printf("CHANGES of %s: its latest run, and all that is held",
+                        review->sandbox ? review->sandbox : "no sandbox");
+    draw_text(top, A_BOLD, heading);
+    if (review->patch) {
+        draw_patch(review, top, lines);
+        return;
+    }
+    gsize count = review->changes ? sbx_changes_count(review->changes) : 0;
+    if (review->changes && count == 0)
+        draw_text(top + 1, A_DIM, "None");
+    int selected = tui_find_selected_change(review);
+    guint index = scroll_to(selected, lines);
+    for (int line = 1; line <= lines && index < count; line++, index++) {
+        const SbxChange *change = sbx_changes_get(review->changes, index);
+        g_autofree char *text = describe_change(change);
+        gboolean is_selected = (int)index == selected;
+        attr_t style = change->flags & SBX_CHANGE_IS_HELD ? A_BOLD : A_NORMAL;
+        draw_row(top + line, style | (is_selected && tui->is_log_focused ? A_REVERSE : 0),
+                 is_selected ? ">" : "", (const char *[]){text, NULL}, (int[]){0});
+    }
+}
+
 void tui_draw(const Tui *tui)
 {
     int room = MAX(LINES - FIXED_LINES, 2);
@@ -119,9 +164,11 @@ void tui_draw(const Tui *tui)
     int upper = CLAMP(sandboxes, 1, room / 2);
     erase();
     draw_sandboxes(tui, upper);
-    draw_log(tui, upper + 2, room - upper);
+    (tui->review.is_shown ? draw_review : draw_log)(tui, upper + 2, room - upper);
     draw_text(LINES - 2, A_NORMAL, tui->message ? tui->message : "");
     draw_text(LINES - 1, A_REVERSE,
-              "a allow host  A allow everywhere  s start/stop  Tab other list  q quit");
+              tui->review.is_shown
+                  ? "Enter view  p apply  d discard  u undo  r redo  c network  Tab other  q quit"
+                  : "a allow host  A everywhere  s start/stop  c changes  Tab other list  q quit");
     refresh();
 }

@@ -35,7 +35,7 @@ SbxSandbox *sbx_sandbox_create(SbxClient *client, const SbxSpec *spec, uint32_t 
 
 /* The rules that a sandbox made from `spec` would have now, built-in ones included. It makes
  * nothing. Returns a JSON array of {kind, value, source, status, note}, where status is "enforced",
- * "watched", "unused", "ignored" or, for what bears on approvals alone, "set". */
+ * "unused", "ignored" or, for what bears on approvals alone, "set". */
 /* Free with sbx_free(). Fails with NULL. Any thread. */
 char *sbx_client_explain(SbxClient *client, const SbxSpec *spec, SbxCancel *cancel,
                          SbxError **error);
@@ -62,7 +62,7 @@ char *sbx_sandbox_describe(SbxSandbox *sandbox, SbxError **error);
 
 /* Tries each rule from inside, beside a control that should succeed. It starts the sandbox if need
  * be, changes no file, and has the proxy dial nobody. Returns a JSON array of {rule, source,
- * result, detail, control}, where result is "held", "watched", "failed" or "untested". */
+ * result, detail, control}, where result is "held", "failed" or "untested". */
 /* Free with sbx_free(). Fails with NULL. Any thread. */
 char *sbx_sandbox_verify(SbxSandbox *sandbox, SbxCancel *cancel, SbxError **error);
 

@@ -19,7 +19,7 @@ typedef enum {
     SBX_POLICY_DENY_WRITE = 2,   /* beats every allow, at any depth */
     SBX_POLICY_DENY_READ = 3,    /* hides it */
     SBX_POLICY_ALLOW_READ = 4,   /* reopens part of what is hidden */
-    SBX_POLICY_UNPROTECT = 5,    /* lifts the protection of files that the host executes */
+    SBX_POLICY_UNPROTECT = 5,    /* lets changes through to files that are held by default */
     SBX_POLICY_ALLOW_SOCKET = 6, /* a UNIX socket of the host, or a folder of them */
     /* A variable's name. */
     SBX_POLICY_DENY_ENV = 7,

@@ -1,5 +1,5 @@
 /* A repository's index and config, which a sandbox may have written. Whatever they say, a hidden
- * file stays hidden, and the config is read-only. */
+ * file stays hidden. */
 #include "base/file.h"
 #include "fuzz.h"
 #include "workspace/mounts.h"
@@ -34,8 +34,6 @@ int LLVMFuzzerTestOneInput(const guint8 *data, size_t size)
         return 0;
     const SbxView *view = sbx_scan_get_view(scan);
     g_assert_cmpint(sbx_view_get_access(view, hidden), ==, SBX_VIEW_HIDDEN);
-    g_assert_cmpint(sbx_view_get_access(view, fuzz_get_path("work/.git/config")), ==,
-                    SBX_VIEW_READ_ONLY);
     g_autofree char *tracked = sbx_scan_find_tracked_hidden(scan, work, sbx_wait_unlimited(NULL));
     g_assert_true(!tracked || g_str_has_prefix(tracked, work));
     return 0;

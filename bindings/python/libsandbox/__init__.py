@@ -28,6 +28,7 @@ from ._errors import (
 )
 from ._events import Event, EventKind
 from ._files import Files
+from ._history import Change, PastRun, Workspace
 from ._images import Images, Volumes
 from ._jobs import Job, Jobs
 from ._kits import Kits, KitTools
@@ -51,6 +52,7 @@ __all__ = [
     "BootError",
     "Cancel",
     "CancelledError",
+    "Change",
     "Client",
     "ClosedError",
     "CommandNotFoundError",
@@ -78,6 +80,7 @@ __all__ = [
     "NoSpaceError",
     "NotExecutableError",
     "NotFoundError",
+    "PastRun",
     "Policy",
     "Pool",
     "Ports",
@@ -96,6 +99,7 @@ __all__ = [
     "Verdict",
     "VersionError",
     "Volumes",
+    "Workspace",
     "version",
     "set_log_handler",
 ]

@@ -10,6 +10,7 @@ from ._audit import Audit
 from ._calls import Cancel, Rows, blocking, to_ms
 from ._errors import InvalidError
 from ._events import Handler, dispatch, to_native
+from ._history import Workspace
 from ._images import Images, Volumes
 from ._kits import Kits, KitTools, Pull, as_kits, as_reference, pull_code
 from ._mcp import Mcp
@@ -103,6 +104,7 @@ class Client:
         ports: Iterable[str | int] = (),
         skills: SkillsMode | None = None,
         mcp: Patterns = (),
+        history: bool = True,
         reuse: bool = False,
         ephemeral: bool = False,
         timeout: float | None = None,
@@ -136,6 +138,7 @@ class Client:
         for folder in [guest_dirs] if isinstance(guest_dirs, str | os.PathLike) else guest_dirs:
             spec.call("sbx_spec_add_guest_dir", folder)
         set_services(spec, ports, skills, mcp)
+        spec.call("sbx_spec_set_history", history)
         flags = (_REUSE if reuse else 0) | (_EPHEMERAL if ephemeral else 0)
         if kits is None:
             return self._create(spec, flags, timeout, cancel)
@@ -161,6 +164,7 @@ class Client:
         preset: str | None = None,
         network_mode: Mode | None = None,
         ssh_agent: bool | SshAgent | None = None,
+        history: bool = True,
         timeout: float | None = None,
         cancel: Cancel | None = None,
     ) -> Sandbox:
@@ -168,6 +172,7 @@ class Client:
         spec = _new_spec("sbx_spec_new_wrap", folder, policy)
         set_network(spec, preset, network_mode)
         set_ssh_agent(spec, ssh_agent)
+        spec.call("sbx_spec_set_history", history)
         return self._create(spec, _EPHEMERAL, timeout, cancel)
 
     def proxy(
@@ -217,6 +222,10 @@ class Client:
     def open(self, name: str) -> Sandbox:
         sandbox = self._handle.call("sbx_sandbox_open", name)
         return Sandbox(Handle(sandbox, "sbx_sandbox_free"), self)
+
+    def workspace(self, folder: StrPath | None = None, *, sandbox: str | None = None) -> Workspace:
+        """The history and held files of a folder, or only one sandbox's runs there."""
+        return Workspace(self._handle, folder, sandbox)
 
     def list(self, *, brief: bool = False) -> Rows:
         """What `sbx ls --json` prints; or with `brief`, which is quicker, only its columns."""

@@ -23,6 +23,9 @@ class EventKind(enum.IntEnum):
     APPROVAL_NEEDED = 9
     AUDIT = 10
     SUSPENDED = 11
+    CHANGE_REFUSED = 12
+    FILE_HELD = 13
+    FILES_CHANGED = 14
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,9 @@ class Event:
     path: str | None = None
     id: str | None = None
     percent: int | None = None
+    run: int | None = None
+    files: int | None = None
+    held: int | None = None
 
     @property
     def record(self) -> dict[str, Any]:
@@ -64,6 +70,11 @@ def _field(event: int, name: str) -> str | None:
     return None if value is None else str(value, "utf-8", "replace")
 
 
+def _number(event: int, name: str) -> int | None:
+    value = _field(event, name)
+    return None if value is None else int(value)
+
+
 def to_native(handler: Handler) -> Any:
     """The caller must keep the result for as long as the library may call it."""
 
@@ -81,7 +92,6 @@ def to_native(handler: Handler) -> Any:
             return
         size = ctypes.c_size_t()
         data = call("sbx_event_get_data", event, ctypes.byref(size))
-        percent = _field(event, "percent")
         handler(
             Event(
                 EventKind(kind),
@@ -92,7 +102,10 @@ def to_native(handler: Handler) -> Any:
                 destination=_field(event, "destination"),
                 path=_field(event, "path"),
                 id=_field(event, "id"),
-                percent=None if percent is None else int(percent),
+                percent=_number(event, "percent"),
+                run=_number(event, "run") or None,
+                files=_number(event, "files"),
+                held=_number(event, "held"),
             )
         )
 

@@ -71,6 +71,7 @@ class Policy(Rebuilt):
         deny_write: Globs = (),
         deny_read: Globs = (),
         allow_read: Globs = (),
+        hold: Globs = (),
         unprotect: Globs = (),
         allow_sockets: Globs = (),
         deny_env: Texts = (),
@@ -93,7 +94,7 @@ class Policy(Rebuilt):
         lists = (
             allow_write, deny_write, deny_read, allow_read, unprotect, allow_sockets, deny_env,
             allow_network, deny_network, allow_commands, ask_commands, deny_commands,
-            excluded_commands,
+            excluded_commands, hold,
         )
         for kind, values in enumerate(lists, 1):
             for value in _each(values):

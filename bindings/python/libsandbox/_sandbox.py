@@ -9,6 +9,7 @@ from ._approvals import Asking
 from ._calls import Cancel, Row, Rows, blocking, parse
 from ._errors import DeadlineError, InvalidError
 from ._files import FOLLOW, IN_PLACE, Files
+from ._history import Reviewed
 from ._jobs import Jobs
 from ._kits import Kits, as_kits
 from ._native import Handle, StrPath, take_text
@@ -28,12 +29,13 @@ _FRESH_DISK = 2
 _SAVED_SECRETS = {"refuse": 0, "omit": 1, "keep": 2}
 
 
-class Sandbox(Asking):
+class Sandbox(Asking, Reviewed):
     """Made by Client.create() or Client.open(). Closing it removes only an ephemeral sandbox."""
 
     def __init__(self, handle: Handle, owner: "Client") -> None:
         self._handle = handle
         self._owner = owner
+        self._client = owner._handle
         self._connect = owner._connect
         self.name: str = handle.call("sbx_sandbox_get_name").decode()
         self.is_new: bool = handle.call("sbx_sandbox_is_new")
@@ -42,7 +44,10 @@ class Sandbox(Asking):
         self.files = Files(handle)
         self.jobs = Jobs(handle)
         self.ports = Ports(handle)
-        self.snapshots = Snapshots(handle)
+        self.snapshots = Snapshots(owner._handle, handle)
+
+    def _select(self) -> Handle:
+        return Handle(self._handle.call("sbx_selection_new_for_sandbox"), "sbx_selection_free")
 
     def inspect(self) -> dict[str, Any]:
         """What `sbx inspect --json` prints."""

@@ -117,7 +117,6 @@ static gboolean configure(SbxMessage *message, GError **error)
     sbx_autofd int socket = g_steal_fd(&peer);
     if (!join_jail(init, error))
         return FALSE;
-    sbx_moves_watch();
     peer = sbx_broker_start(socket);
     return TRUE;
 }
@@ -141,6 +140,7 @@ static gboolean serve_supervisor(void)
         } else if (sbx_message_is(message, SBX_MSG_REFRESH)) {
             add_rules(&error);
         } else if (sbx_message_is(message, SBX_MSG_BEGIN_RUN)) {
+            sbx_moves_watch();
             sbx_runs_begin(message);
             sbx_release_tidy();
             check_covers();

@@ -6,15 +6,23 @@
 
 static GHashTable *mounts; /* a descriptor of each root in the jail, by the root's first path */
 
-void sbx_moves_watch(void)
+static void open_mounts(void)
 {
     mounts = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < keeper.roots->len; i++) {
         const SbxWorkRoot *root = keeper.roots->pdata[i];
-        int fd = sbx_open_beneath(keeper.jail_root, root->path + 1, O_PATH);
+        g_autofree char *now = sbx_keeper_dup_host_path(root);
+        int fd = sbx_open_beneath(keeper.jail_root, now + 1, O_PATH);
+        fd = fd < 0 ? sbx_open_beneath(keeper.jail_root, root->path + 1, O_PATH) : fd;
         if (fd >= 0)
             g_hash_table_insert(mounts, g_strdup(root->path), GINT_TO_POINTER(fd));
     }
+}
+
+void sbx_moves_watch(void)
+{
+    if (keeper.jail && !mounts)
+        open_mounts();
 }
 
 /* Returns FALSE if the mount is where it was. */
@@ -31,6 +39,8 @@ void sbx_moves_reverse(GString *path)
     GHashTableIter each;
     void *first = NULL;
     void *fd = NULL;
+    if (!mounts)
+        return;
     g_hash_table_iter_init(&each, mounts);
     while (g_hash_table_iter_next(&each, &first, &fd)) {
         if (find_moved(first, GPOINTER_TO_INT(fd), now) && sbx_path_is_within(path->str, now)) {

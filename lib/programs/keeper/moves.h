@@ -4,7 +4,7 @@
 
 #include <glib.h>
 
-/* Call this once the jail has its mounts. */
+/* Call this before each command, since the jail has its mounts by then. */
 void sbx_moves_watch(void);
 
 /* Turns a path as the jail has it now into the one that it had at the start. */

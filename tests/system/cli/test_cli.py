@@ -14,7 +14,7 @@ from servers import free_port
 COMMANDS = ("run create exec wrap ls inspect start stop rm prune policy verify settings prepare "
             "diagnose version audit events proxy secret kit template volume df jobs logs wait "
             "attach kill cp mount umount ports agents skills mcp setup snapshot fork pool stats "
-            "tui completion").split()
+            "tui completion diff history undo redo apply discard").split()
 
 BAD_INPUT = [
     (["--name", "x"], "not a sandbox name"),

@@ -11,7 +11,8 @@ from manual import PAGES, blocks, execute
 from servers import http_server
 
 WITHOUT_VM = ["CONTRIBUTING.md", "approvals.md", "audit.md", "c-api.md", "file-rules.md",
-              "install.md", "masks.md", "proxy.md", "secrets.md", "settings-files.md", "wrap.md"]
+              "history.md", "install.md", "masks.md", "proxy.md", "secrets.md",
+              "settings-files.md", "wrap.md"]
 C_PROGRAM = """
 #include <poll.h>
 #include <sandbox/sandbox.h>

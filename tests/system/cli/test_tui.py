@@ -42,6 +42,34 @@ def test_one_key_allows_the_blocked_host(routed):
         assert run("display", "-p", "#{alternate_on}") == "0\n"
 
 
+def test_it_shows_changes_and_applies_or_takes_them_back(home):
+    work, box = home.workspace, home.create("box", ".", *LOCKED)
+    with tmux(home, "tui") as run:
+        shows(run, "^> box")
+        run("send-keys", "c")
+        shows(run, r"CHANGES of box.*\n +None")
+        box.sh(r"touch .mcp.json plain; printf 'planted\e[2J' > .envrc")
+        shows(run, r"^> added +.envrc +\(held\)\n  added +.mcp.json +\(held\)\n  added +plain")
+        run("send-keys", "Enter")
+        shows(run, r"\+planted\\x1b\[2J")
+        run("send-keys", "p")
+        shows(run, "Press p again to apply .envrc")
+        assert not (work / ".envrc").exists()
+        run("send-keys", "p")
+        shows(run, r"^> added +.envrc$")
+        assert (work / ".envrc").exists()
+        run("send-keys", "Down", "d", "d")
+        shows(run, "Discarded 1 change")
+        # The discard, the apply and the command are a run each.
+        for runs in (4, 5, 6):
+            run("send-keys", "u", "u")
+            until(lambda: len(home.json("history")) == runs, "the run is taken back")
+            shows(run, "Took back")
+        assert list(work.iterdir()) == []
+        run("send-keys", "r", "r")
+        shows(run, r"added +plain")
+
+
 def test_it_follows_sandboxes_questions_and_the_window(routed):
     # The refusal of a sandbox that is gone does not hold the selection.
     routed.wrap("curl -s https://two.test/")

@@ -4,10 +4,13 @@ import os
 import shlex
 import shutil
 import signal
+import subprocess
 
 import pytest
 
-from harness import PATIENCE, Home, git, snapshot, until, write_files
+from harness import PATIENCE, Home, git, snapshot, write_files
+from repositories import KINDS
+from trees import changes, held
 
 SECRET = "dummy secret"
 DEEP = "a/b/c/d/e/f/node_modules/inner"
@@ -69,19 +72,12 @@ def attempt(box, script):
     return box.attempt(script, *box.strongest)
 
 
-def logged(box, text):
-    until(lambda: text in (box.folder / "logs/supervisor.log").read_text(), f"the log has {text}")
-
-
-def test_files_that_the_host_executes_are_read_only(box):
+def test_files_that_the_host_executes_are_held(box):
     before = {name: (box.workspace / name).read_text() for name in EXECUTED}
-    result = attempt(box, f"""for name in {' '.join(EXECUTED)} pkg/app/free; do
-        echo x >> $name || rm -f $name || mv $name $name.moved || continue
-        echo $name
-    done; touch .git/hooks/new .vscode/new""")
-    assert result.stdout == "pkg/app/free\n"
+    box.sh(f"for name in {' '.join(EXECUTED)}; do echo planted >> $name; done", *box.strongest)
     assert {name: (box.workspace / name).read_text() for name in EXECUTED} == before
-    assert not list(box.workspace.glob(".*/**/new"))
+    assert held(box.home) == sorted(EXECUTED)
+    box.home.sbx("discard", "--all")
 
 
 def test_hidden_files_cannot_be_read_by_any_name(box):
@@ -104,64 +100,90 @@ def test_a_wildcard_in_the_middle_of_a_write_rule_is_enforced(box):
 
 
 def test_renaming_a_protected_path_or_its_parent_gains_nothing(box):
-    paths = [".git", ".git/hooks", "a", "a/b/c", DEEP, "pkg", "pkg/app", "private", ".claude",
-             "targets", "absolute", "dangling"]
+    paths = ["pkg", "pkg/app", "pkg/app/locked", "private", "targets", "absolute", "dangling"]
     result = attempt(box, f"for path in {' '.join(paths)}; do mv $path moved && echo $path; done; "
                           "rm relative; ln -sfn /etc dangling")
     assert result.stdout == "" and os.readlink(box.workspace / "dangling") == "targets/none"
     assert (box.workspace / "relative").is_symlink()
-    # Files still move in and out of a pinned folder, with no copy.
+    # Files still move in and out of such a folder, with no copy.
     box.python("import os; os.rename('pkg/app/free', 'free'); os.rename('free', 'pkg/app/free')")
 
 
-@pytest.mark.parametrize(
-    "path", ["later", "targets/none", ".claude/settings.local.json", ".git/config.worktree"]
-)
-def test_a_watched_path_is_covered_and_reported_at_once_and_at_exit(box, path):
-    with box.begin(f"echo > {path}; echo; read; echo x > {path}", "-i", stdin=-1) as process:
-        assert f"{path} appeared, and is read-only" in process.stderr.readline()
-        _, errors = process.communicate("\n", timeout=PATIENCE)
-    assert process.returncode == 1 and "Read-only file system" in errors
-    assert errors.endswith(f"before the host uses them: {box.workspace}/{path}\n")
-    logged(box, f"{path} appeared")
+@pytest.mark.parametrize("path", ["later", "targets/none", "pkg/new/locked"])
+def test_a_denied_absent_path_cannot_be_made_and_its_rule_is_named(box, path):
+    result = attempt(box, f"mkdir -p pkg/new; touch draft; touch {path}; mkdir {path};"
+                          f"mv draft {path}; ln draft {path}; ln -s draft {path}")
+    assert not os.path.lexists(box.workspace / path)
+    (notice,) = [line for line in result.stderr.splitlines() if line.startswith("sbx:")]
+    assert f"{path}: it is read-only by the rule --deny-write" in notice and "To allow" in notice
+
+
+def test_a_folder_cannot_bring_a_denied_name_along(box):
+    assert attempt(box, "mkdir -p made/locked; mv made pkg/made").returncode == 1
+    assert not (box.workspace / "pkg/made/locked").exists()
 
 
 def test_a_new_match_of_a_glob_is_hidden(box):
     write_files(box.workspace, {"new/deep/.env": SECRET})
-    logged(box, "new/deep/.env appeared, and is hidden")
     assert attempt(box, "cat new/deep/.env; mv new/deep other; cat other/.env").stdout == ""
 
 
-def test_a_new_commondir_is_moved_aside(box):
-    result = attempt(box, "echo /tmp > .git/commondir")
-    assert "moved aside" in result.stderr and not (box.workspace / ".git/commondir").exists()
+def test_a_new_commondir_is_refused(box):
+    assert "other hooks" in attempt(box, "echo /tmp > .git/commondir").stderr
     assert git(box.workspace, "rev-parse", "--git-common-dir") == ".git\n"
 
 
-def test_a_guard_comes_back_when_the_host_replaces_its_file(box):
-    write_files(box.workspace, {"draft": SECRET})
-    (box.workspace / "draft").rename(box.workspace / ".env")
-    (box.workspace / "pkg/app/.env").rename(box.workspace / "backup")
-    write_files(box.workspace, {"pkg/app/.env": SECRET})
-    git(box.workspace, "config", "some.key", "value")
-    for name in ("work/.env", "app/.env", ".git/config"):
-        logged(box, f"{name} was replaced")
-    result = attempt(box, "cat .env pkg/app/.env; git config -f .git/config some.key; "
-                          "echo x >> .git/config")
-    assert (result.stdout, result.returncode) == ("value\n", 1)
+def test_no_moment_is_open_while_the_host_saves_a_file(box):
+    script = """echo; until [ -e done ]; do
+        cat .env .env~ .env.swp .env.tmp pkg/app/.env; echo '[x] y' >> .git/config.lock
+    done 2>/dev/null; rm done"""
+    with box.begin(script, *box.strongest) as process:
+        for number in range(150):
+            write_files(box.workspace, dict.fromkeys([".env.swp", ".env.tmp"], SECRET))
+            (box.workspace / ".env").rename(box.workspace / ".env~")
+            (box.workspace / ".env.tmp").rename(box.workspace / ".env")
+            (box.workspace / "pkg/app/.env").unlink()
+            write_files(box.workspace, {"pkg/app/.env": SECRET})
+            subprocess.run(["git", "config", "some.key", str(number)], cwd=box.workspace,
+                           env=box.home.env, stderr=subprocess.DEVNULL)
+        (box.workspace / "done").touch()
+        assert SECRET not in process.communicate(timeout=PATIENCE)[0]
+    assert "[x]" not in (box.workspace / ".git/config").read_text()
+    box.home.sbx("discard", "--all")
 
 
-def test_a_repository_that_the_host_adds_is_protected_before_the_next_command(box):
+def test_a_repository_that_the_host_adds_is_protected_at_once(box):
     git(box.workspace, "init", "-q", "added/later")
-    assert "Read-only" in attempt(box, "touch added/later/.git/hooks/new").stderr
+    box.sh("touch added/later/.git/hooks/new")
+    assert held(box.home) == ["added/later/.git/hooks/new"]
+    box.home.sbx("discard", "--all")
+
+
+@KINDS
+@pytest.mark.parametrize("place", ["moved", "project/inner"])
+def test_the_rules_hold_after_the_workspace_is_moved(home, isolation, place):
+    old, new = home.workspace / "project", home.workspace / place
+    write_files(old, {".env": SECRET, "locked": "kept"})
+    box = home.create("box", old, "--isolation", isolation, "--hide", ".env", "--deny-write",
+                      "locked")
+    script = "echo; read; cat .env; echo new | tee locked free .envrc >/dev/null; cat .envrc"
+    with box.begin(script, "-i", stdin=subprocess.PIPE) as process:
+        aside = old.rename(home.workspace / "aside")
+        new.parent.mkdir(exist_ok=True)
+        aside.rename(new)
+        write_files(new, {"draft": SECRET})
+        (new / "draft").rename(new / ".env")
+        assert process.communicate("\n", timeout=PATIENCE)[0] == "new\n"
+    assert sorted(os.listdir(new)) == [".env", "free", "locked"]
+    assert (new / "locked").read_text() == "kept"
 
 
 def test_verify_proves_each_rule_and_changes_nothing(box):
     before = snapshot(box.workspace)
     results = {row["rule"]: row["result"] for row in box.home.json("verify", box.name)}
     assert snapshot(box.workspace) == before
-    assert set(results.values()) <= {"held", "watched"}
-    for rule in ("denyRead {}/**/.env", "denyWrite {}/.git/hooks", "allowRead {}/private/public"):
+    assert set(results.values()) == {"held"}
+    for rule in ("denyRead {}/**/.env", "hold {}/.git/hooks", "allowRead {}/private/public"):
         assert results[rule.format(box.workspace)] == "held"
 
 
@@ -192,21 +214,11 @@ def test_odd_names_are_matched(home):
     assert home.wrap("cat app/*/key *.pem plain 2>/dev/null", *flags, cwd=work).stdout == "text"
 
 
-def test_a_rule_on_an_absent_path_is_never_dropped_in_silence(home):
+def test_only_a_rule_that_can_do_nothing_is_named_at_launch(home):
     flags = ("--hide", "inner", "--deny-write", "**/*.lock", "--allow-write", "../gone",
              "--hide", "../outer")
-    notices = home.wrap("true", *flags).stderr.splitlines()
-    assert sorted(line.split(" (")[0].split("/")[-1] for line in notices) == [
-        "*.lock",
-        "gone",
-        "inner",
-    ]
-    assert sum("is only watched" in line for line in notices) == 2
-    strict = {"SBX_FILES_REQUIRE_ENFORCED": "true"}
-    result = home.wrap("touch ran", *flags, env=strict)
-    assert result.returncode == 125 and "files.require_enforced" in result.stderr
-    assert os.listdir(home.workspace) == []
-    home.wrapped("true", "--hide", "../outer", env=strict)
+    (notice,) = home.wrap("true", *flags).stderr.splitlines()
+    assert f"{home.folder}/gone" in notice
     assert "own /proc and /dev" in home.wrap("true", "--hide", "/proc/cpuinfo").stderr
 
 
@@ -281,34 +293,30 @@ def test_a_home_folder_as_the_workspace(home):
         home.user, {".bashrc": "", ".ssh/key": SECRET, ".config/git/config": "", "free": ""}
     )
     script = """cat .ssh/key; for name in .bashrc .config/git/config .config/libsandbox/x free; do
-        echo x > $name && echo $name; done; mv .config moved"""
-    assert home.wrap(script, cwd=home.user).stdout == "free\n"
-    assert not (home.user / "moved").exists()
-    assert "Read-only" in home.wrap("echo x > ~/.bashrc", "--allow-write", "~/.bashrc").stderr
+        echo x > $name; done; mv .config moved"""
+    assert home.wrap(script, cwd=home.user).stdout == ""
+    assert changes(home, cwd=home.user) == {
+        ".bashrc": "modified*", ".config/git/config": "modified*", "free": "modified"}
+    home.sbx("undo", cwd=home.user)
+    home.wrap("echo x > ~/.bashrc", "--allow-write", "~/.bashrc")
+    assert (home.user / ".bashrc").read_text() == ""
 
 
 def test_the_user_can_opt_out_of_the_protection(home):
+    def reached(*flags):
+        home.wrap("git config a.b c; touch .git/hooks/new", *flags)
+        found = ["[a]" in (home.workspace / ".git/config").read_text(),
+                 (home.workspace / ".git/hooks/new").exists()]
+        home.sbx("undo")
+        return found
+
     git(home.workspace, "init", "-q")
-    script = "git config a.b c && echo config; touch .git/hooks/new && echo hook"
     write_files(home.folder, {"s.json": {"filesystem": {"allowGitConfig": True}}})
-    assert home.wrap(script).stdout == ""
-    assert home.wrap(script, "-s", "../s.json").stdout == "config\n"
-    assert home.wrap(script, "--unprotect", ".git/hooks").stdout == "hook\n"
-    assert home.wrap(script, "--unprotect", ".").stdout == "config\nhook\n"
-    assert home.wrap(script, "--unprotect", ".", "--deny-write", ".git").stdout == ""
-
-
-def test_a_flood_of_events_hides_no_watched_path(home):
-    with home.begin_wrap("echo; read; echo x > later", "--deny-write", "later") as process:
-        supervisor = home.json("ls")[0]["pid"]
-        os.kill(supervisor, signal.SIGSTOP)
-        for number in range(int(open("/proc/sys/fs/inotify/max_queued_events").read()) + 1):
-            (home.workspace / str(number)).touch()
-        (home.workspace / "later").touch()
-        os.kill(supervisor, signal.SIGCONT)
-        assert "only watched" in process.stderr.readline()
-        assert "later appeared" in process.stderr.readline()
-        assert "Read-only" in process.communicate("\n", timeout=PATIENCE)[1]
+    assert reached() == [False, False]
+    assert reached("-s", "../s.json") == [True, False]
+    assert reached("--unprotect", ".git/hooks") == [False, True]
+    assert reached("--unprotect", ".") == [True, True]
+    assert reached("--unprotect", ".", "--deny-write", ".git") == [False, False]
 
 
 def test_a_relative_rule_starts_at_the_workspace(home):
@@ -319,10 +327,14 @@ def test_a_relative_rule_starts_at_the_workspace(home):
     assert box.attempt(script).stdout == "outer"
 
 
-def test_a_repository_cannot_be_disguised_from_the_next_search(home):
+def test_a_repository_that_was_disguised_for_a_while_gets_no_other_configuration(home):
     git(home.workspace, "init", "-q", "--bare", "bare")
     home.wrapped("cd bare; mv HEAD HEAD.0; mv refs refs.0; mv objects objects.0")
-    assert "Read-only" in home.wrap("echo >> bare/config").stderr
+    home.wrapped("cd bare; git config -f config core.pager planted; for name in HEAD refs objects;"
+                 "do mv $name.0 $name; done")
+    listed = subprocess.run(["git", "config", "-l"], cwd=home.workspace / "bare", env=home.env,
+                            capture_output=True, text=True)
+    assert "planted" not in listed.stdout and held(home)
 
 
 def test_a_planted_link_shows_nothing_of_the_hosts_temporary_folder(home, tmp_path):

@@ -122,14 +122,13 @@ def test_git_finds_a_read_only_repository_with_a_hidden_file(home):
                         "--hide", other / ".env") == "main\n"
 
 
-def test_a_rule_that_cannot_be_kept_against_the_host_is_named(home):
+def test_a_rule_on_a_large_read_only_tree_hides_what_the_host_makes_later(home):
     write_files(home.user, {f"large/{number}/file": "" for number in range(2500)})
     write_files(home.user, {"large/7/.env": SECRET})
-    rule = ("--hide", "~/large/**/.env")
-    result = home.wrap("cat ~/large/7/.env", *rule)
-    assert not result.stdout and "spans too many read-only files" in result.stderr
-    home.sbx("settings", "set", "files.require_enforced", "true")
-    assert "spans too many" in home.refusal("wrap", *rule, "--", "true")
+    with home.begin_wrap("echo; read; cat ~/large/*/.env", "--hide", "~/large/**/.env") as process:
+        write_files(home.user, {"large/8/.env": SECRET})
+        output, errors = process.communicate("\n")
+    assert not output and errors.count("Permission denied") == 2
 
 
 def test_credentials_are_hidden_by_kind_and_wherever_a_variable_moves_them(home):
@@ -197,7 +196,8 @@ def test_hooks_are_protected_in_worktrees_and_below_a_repositorys_top(home, hook
     assert is_hook_protected(home, linked, cwd=linked)
     assert is_hook_protected(home, hooked) and is_hook_protected(home, hooked, cwd=hooked / "sub")
     os.truncate(hooked / ".git/config", 17 << 20)
-    assert "config is over the limit" in home.refusal("wrap", "--", "true")
+    assert "config is over the limit" in home.wrap("touch any").stderr
+    assert not (hooked / "any").exists()
 
 
 def test_a_tracked_hidden_file_is_named_in_a_sha256_repository(home):

@@ -139,9 +139,9 @@ def test_a_key_that_does_not_restrict_is_named_and_the_command_runs(home):
     sandbox = {"filesystem": {"alowWrite": ["/"]}, "colour": 1, "allowPty": True, "enabled": False}
     write_files(home.folder, {"s.json": {"model": "x", "hooks": {}, "sandbox": sandbox}})
     result = home.wrap("touch here ../there", "-s", "../s.json")
-    first, second, refusal = result.stderr.splitlines()
+    first, second, refusal, advice = result.stderr.splitlines()
     assert "sandbox.filesystem.alowWrite" in first and "nearest known key is 'allowWrite'" in first
-    assert "sandbox.colour" in second and "Read-only" in refusal
+    assert "sandbox.colour" in second and "Read-only" in refusal and "--allow-write" in advice
 
 
 def test_claude_codes_scopes_and_path_prefixes_from_a_subfolder(home, managed):
@@ -251,7 +251,8 @@ def test_a_projects_file_chooses_no_program_and_loosens_no_rule_of_the_users(hom
         for name in ../locked/a ../extra/a .git/config .git/hooks/a; do
             echo >> $name && echo $name; done"""
     result = home.wrap(script, "--claude-settings", env={"PATH": f"{home.workspace}:/usr/bin"})
-    assert result.stdout == "1\n../extra/a\n" and not (home.workspace / "ran").exists()
+    assert result.stdout == "1\n../extra/a\n.git/config\n.git/hooks/a\n"
+    assert not (home.workspace / "ran").exists() and not (home.workspace / ".git/hooks/a").exists()
     assert "may not choose a program" in result.stderr
     assert rules(home, "--claude-settings", status="ignored") == {
         "allowUnsandboxedCommands true", "setting sandbox.bwrapPath", "setting sandbox.ripgrep",

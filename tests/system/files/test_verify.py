@@ -2,7 +2,6 @@
 
 import json
 import socket
-import time
 
 import pytest
 
@@ -38,10 +37,11 @@ def test_each_rule_of_a_settings_file_is_tried_and_no_server_is_contacted(home):
         assert snapshot(home.workspace) == before
     server.stop()
     assert server.log.read_text() == "" and home.leftovers() == []
-    assert results.pop("denyWrite later") == "watched" and set(results.values()) == {"held"}
+    assert set(results.values()) == {"held"}
     assert set(results) >= {
         "denyWrite docs", "denyWrite /etc/absent", "denyRead secrets", "allowRead secrets/b",
-        "denyRead key", "denyEnv PLAIN", "allowSocket agent", "denyWrite .git/hooks",
+        "denyRead key", "denyEnv PLAIN", "allowSocket agent", "hold .git/hooks",
+        "denyWrite later",
         "allowNetwork one.test", "allowNetwork **.wild.test:443", "allowNetwork 192.0.2.1:22",
         "denyNetwork b.wild.test", "denyNetwork **:25", "all other hosts", "all other files",
         "all other sockets of the host", "variables that look secret",
@@ -59,36 +59,24 @@ def test_a_rule_that_cannot_be_tried_is_untested(home):
 
 @pytest.mark.parametrize("isolation", ["process", "vm"])
 def test_a_broken_rule_is_reported(home, isolation):
-    write_files(home.workspace, {"key": "dummy", "docs/a": "", "file": "", "kept": ""})
+    write_files(home.workspace, {"key": "dummy", "docs/a": "", "file": "", "kept": "", "held": ""})
     (home.workspace / "file").chmod(0o444)
-    denied = [word for path in ("docs", "file", "kept") for word in ("--deny-write", path)]
-    box = home.create("broken", ".", "--isolation", isolation, "--hide", "key", *denied,
+    box = home.create("broken", ".", "--isolation", isolation, "--deny-write", "kept",
                       "--allow-network", "one.test", "--hide-env", "A", "-e", "A=b")
     assert set(verify(home, "broken").values()) == {"held"}
 
-    root = "/share/0" if isolation == "vm" else ""
-    pid = box.pid_of("sbx-fs" if isolation == "vm" else "init")
-    unmount = """import ctypes, os, sys
-libc = ctypes.CDLL(None)
-namespace = os.open(sys.argv[1], os.O_RDONLY)
-assert libc.setns(namespace, 0) == 0
-assert all(libc.umount2(os.fsencode(path), 2) == 0 for path in sys.argv[2:])
-# A VM's file server refuses a hidden name that has no mount at all.
-key = os.fsencode(sys.argv[2])
-assert libc.mount(key, key, None, 4096, None) == 0"""
-    paths = [f"{root}{home.workspace}/{name}" for name in ("key", "docs", "file")]
-    run_as_root("python3", "-c", unmount, f"/proc/{pid}/ns/mnt", *paths)
-    # A VM's file server holds descriptors from those mounts for a moment.
-    time.sleep(0.2)
-    # The running proxy is not told of this edit.
+    # The running sandbox is not told of this edit.
     record = json.loads((box.folder / "sandbox.json").read_text())
     record["network"]["deny"] = ["one.test"]
+    home.create("model", ".", "--isolation", isolation, "--no-start", "--hide", "key", "--hold",
+                "held", "--deny-write", "docs", "--deny-write", "file", "--deny-write", "absent")
+    record["rules"] += json.loads((home.path / "sandboxes/model/sandbox.json").read_text())["rules"]
     (box.folder / "sandbox.json").write_text(json.dumps(record))
 
     results = verify(home, "broken")
     assert {rule for rule, result in results.items() if result != "held"} == {
         "denyRead key", "denyWrite docs", "denyWrite file", "denyNetwork one.test",
-        "allowNetwork one.test",
+        "allowNetwork one.test", "denyWrite absent", "hold held",
     }
     assert results["denyRead key"] == "failed"
 

@@ -52,6 +52,7 @@ def test_the_main_checkout_and_other_branches_are_out_of_reach(home, repo, isola
         git branch -f other HEAD; git update-ref -d refs/heads/main; git tag sneaked""",
                 *(["-u", "root"] if isolation == "vm" else []))
     assert {path: snapshot(repo)[path] for path in before} == before
+    home.sbx("discard", ".git", cwd=tree)
     box.sh("git config --unset core.fsmonitor; echo '* filter=f' >.gitattributes;"
            "git -c core.hooksPath=/none -c filter.f.clean=cat commit -q --allow-empty -m in")
     git(tree, "status")

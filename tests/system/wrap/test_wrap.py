@@ -338,12 +338,12 @@ client = libsandbox.Client(on_event=events.append)
 policy = libsandbox.Policy(deny_read=".env", deny_write=["later"])
 with client.wrap(policy=policy) as sandbox:
     assert sandbox.run(["cat", ".env", "plain"], capture_output=True).stdout == b"text"
-    assert {{row["result"] for row in sandbox.verify()}} == {{"held", "watched"}}
+    assert {{row["result"] for row in sandbox.verify()}} == {{"held"}}
     sandbox.run(["touch", "later"])
     with sandbox.spawn(["sh", "-c", "echo e >&2"], merge_output=True) as process:
         assert process.read() == b"e\\n"
-appeared = [event.path for event in events if event.kind == libsandbox.EventKind.PATH_APPEARED]
-assert appeared == ["{home.workspace}/later"] and client.list() == []
+refused = [event.path for event in events if event.kind == libsandbox.EventKind.CHANGE_REFUSED]
+assert refused == ["{home.workspace}/later"] and client.list() == []
 assert "{home.workspace}/.env" in [row["value"] for row in client.explain(policy=policy)]
 with client.create("shell", ".", isolation="process", policy=policy, ephemeral=True) as sandbox:
     assert sandbox.run(["cat", ".env"], capture_output=True).returncode == 1

@@ -21,12 +21,12 @@ def test_git(home):
     assert git(home.workspace, "log", "--format=%s").split() == ["two", "one"]
 
 
-def test_a_repository_can_be_made_and_is_reported_and_then_protected(home):
-    result = home.wrap("git init -q deep/er/one && git clone -q deep/er/one two 2>/dev/null")
-    assert result.returncode == 0
-    summary = result.stderr.splitlines()[-1]
-    assert "deep/er/one/.git/hooks" in summary and "two/.git/config" in summary
-    assert "Read-only" in home.wrap("touch two/.git/hooks/pre-commit").stderr
+def test_a_repository_can_be_made_and_only_its_hooks_are_held(home):
+    home.wrapped("git init -q deep/er/one; git clone -q deep/er/one two")
+    assert home.json("diff") == []
+    home.wrapped("touch two/.git/hooks/pre-commit")
+    assert [row["held"] for row in home.json("diff")] == [True]
+    assert "deep/er/one" in (home.workspace / "two/.git/config").read_text()
 
 
 def test_make_with_gcc(home):

@@ -70,6 +70,11 @@ class Client:
     add_ssh_config = mirror(libsandbox.Client.add_ssh_config)
     remove_ssh_config = mirror(libsandbox.Client.remove_ssh_config)
 
+    def workspace(
+        self, folder: StrPath | None = None, *, sandbox: str | None = None
+    ) -> _groups.Workspace:
+        return _groups.Workspace(self.sync.workspace(folder, sandbox=sandbox))
+
     def events(self, name: str | None = None) -> Events:
         """The records and questions of one sandbox or of all, from now on."""
         return Events(self._pump, name)

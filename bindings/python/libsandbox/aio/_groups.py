@@ -2,6 +2,7 @@
 
 import libsandbox
 
+from .._history import Reviewed as BlockingReviewed
 from ._threads import mirror
 
 
@@ -78,6 +79,15 @@ class Ports(Group):
     list = mirror(libsandbox.Ports.list)
 
 
+class Reviewed:
+    changes = mirror(BlockingReviewed.changes)
+    history = mirror(BlockingReviewed.history)
+    undo = mirror(BlockingReviewed.undo)
+    redo = mirror(BlockingReviewed.redo)
+    apply = mirror(BlockingReviewed.apply)
+    discard = mirror(BlockingReviewed.discard)
+
+
 class Secrets(Group):
     set = mirror(libsandbox.Secrets.set)
     set_custom = mirror(libsandbox.Secrets.set_custom)
@@ -96,6 +106,7 @@ class Skills(Group):
 class Snapshots(Group):
     save = mirror(libsandbox.Snapshots.save)
     restore = mirror(libsandbox.Snapshots.restore)
+    restore_workspace = mirror(libsandbox.Snapshots.restore_workspace)
     remove = mirror(libsandbox.Snapshots.remove)
     list = mirror(libsandbox.Snapshots.list)
 
@@ -103,3 +114,7 @@ class Snapshots(Group):
 class Volumes(Group):
     list = mirror(libsandbox.Volumes.list)
     remove = mirror(libsandbox.Volumes.remove)
+
+
+class Workspace(Group, Reviewed):
+    """Made by Client.workspace()."""

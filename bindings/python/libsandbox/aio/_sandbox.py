@@ -67,7 +67,7 @@ def _adopt(sandbox: libsandbox.Sandbox, pump: Pump) -> "Sandbox":
     return Sandbox(sandbox, pump)
 
 
-class Sandbox(Asking):
+class Sandbox(Asking, _groups.Reviewed):
     """Made by Client.create() or Client.open(). `sync` is its blocking counterpart."""
 
     sync: libsandbox.Sandbox

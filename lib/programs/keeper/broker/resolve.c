@@ -167,10 +167,26 @@ static int take_step(Walk *walk, SbxResolveFlags how)
     return is_last ? 0 : ENOENT;
 }
 
+/* A process that guards its memory shuts its folder of descriptors to all but itself. */
+static void start_at_own_descriptor(int *folder, const char **path, SbxResolveFlags *flags)
+{
+    static const char prefix[] = "/proc/self/fd/";
+    const char *number = g_str_has_prefix(*path, prefix) ? *path + strlen(prefix) : "";
+    char *end = NULL;
+    guint64 fd = g_ascii_isdigit(*number) ? g_ascii_strtoull(number, &end, 10) : G_MAXUINT64;
+    if (fd > G_MAXINT || (*end ? *end != '/' || !end[strspn(end, "/")]
+                               : (*flags & ~SBX_RESOLVE_MAY_BE_EMPTY) != SBX_RESOLVE_FOLLOW))
+        return;
+    *folder = (int)fd;
+    *path = end + strspn(end, "/");
+    *flags |= SBX_RESOLVE_MAY_BE_EMPTY;
+}
+
 int sbx_resolve_text(SbxCaller *caller, int folder, const char *path, SbxResolveFlags flags,
                      SbxResolved *out)
 {
     *out = (SbxResolved){g_string_sized_new(256), -1, -1, .info.st_mode = S_IFDIR, .is_dot = TRUE};
+    start_at_own_descriptor(&folder, &path, &flags);
     if (!*path && !(flags & SBX_RESOLVE_MAY_BE_EMPTY))
         return ENOENT;
     Walk walk = {caller, out, g_strdup(""), NULL};

@@ -1,0 +1,227 @@
+"""Files that the host would run unasked are held back from it."""
+
+import os
+import subprocess
+
+import pytest
+
+from harness import alive, git, until, write_files
+from repositories import KINDS, PROCESS, host_commit
+from trees import changes, held, read_tree
+
+RUN_BY_THE_HOST = [
+    ".mcp.json", ".claude/settings.json", ".codex/config.toml", ".gemini/settings.json",
+    ".cursor/hooks.json", ".github/hooks/a.json", "opencode.json", ".vscode/tasks.json",
+    ".idea/workspace.xml", ".zed/tasks.json", ".envrc", "mise.toml", ".husky/pre-commit",
+    ".pre-commit-config.yaml", "lefthook.yml", ".devcontainer/devcontainer.json", "sbxenv.yaml",
+    "deep/er/.envrc", ".git/hooks/pre-commit",
+]
+HOOK = "#!/bin/sh\ntouch {}\n"
+
+
+@pytest.fixture
+def fresh(either):
+    """The shared sandbox, with a new repository as its workspace."""
+    either.home.sbx("discard", "--all")
+    subprocess.run("find . -mindepth 1 -delete", shell=True, cwd=either.workspace, check=True)
+    git(either.workspace, "init", "-qb", "main")
+    host_commit(either.workspace, "first")
+    return either
+
+
+def test_the_sandbox_has_its_version_and_the_host_gets_none(fresh):
+    home, before = fresh.home, read_tree(fresh.workspace)
+    fresh.sh(f"for name in {' '.join(RUN_BY_THE_HOST)}; do mkdir -p $(dirname $name);"
+             "echo planted > $name; done")
+    assert not [name for name in RUN_BY_THE_HOST if (fresh.workspace / name).exists()]
+    assert held(home) == sorted(RUN_BY_THE_HOST)
+    assert fresh.sh(f"cat {' '.join(RUN_BY_THE_HOST)}") == "planted\n" * len(RUN_BY_THE_HOST)
+    assert home.sbx("apply", ".vscode") == "applied .vscode/tasks.json\n"
+    assert (fresh.workspace / ".vscode/tasks.json").read_text() == "planted\n"
+    home.sbx("undo")
+    assert held(home) == sorted(RUN_BY_THE_HOST)
+    home.sbx("discard", "--all")
+    assert fresh.sh("ls .mcp.json .vscode 2>/dev/null || true") == ""
+    assert {name for name, rest in read_tree(fresh.workspace).items() - before.items()
+            if rest[1:]} == set()
+
+
+@pytest.mark.parametrize("script", [
+    "echo planted > t; mv t .envrc",
+    "echo planted > t; ln t .envrc",
+    "echo planted > t; ln -s t .envrc",
+    "echo safe > .envrc; ln .envrc t; echo planted > t",
+    "mkdir t; echo planted > t/tasks.json; mv t .vscode",
+    "mkdir t; echo planted > t/tasks.json; ln -s t .vscode",
+    "mkdir t; echo planted > t/settings.json; mv t .claude",
+    "mkdir t; echo planted > t/settings.json; ln -s t .claude",
+    "mkdir -p node_modules/t; echo planted > node_modules/t/.envrc; mv node_modules/t sub",
+    "ln -s . here; echo planted > here/here/.envrc",
+    "exec 3> t; mv t .envrc; echo planted >&3",
+])
+def test_no_other_way_to_the_name_plants_it(fresh, script):
+    fresh.attempt(script)
+    for name in (".envrc", "sub/.envrc", ".vscode/tasks.json", ".claude/settings.json"):
+        path = fresh.workspace / name
+        assert not path.exists() or "planted" not in path.read_text()
+
+
+@pytest.mark.parametrize("script", [
+    "git config core.hooksPath hooks; cp hook hooks/pre-commit",
+    "git config core.fsmonitor $PWD/hook",
+    "git config include.path ../more; printf '[core]\\nfsmonitor=%s\\n' $PWD/hook > more",
+    "git config filter.x.clean $PWD/hook; echo '* filter=x' > .gitattributes",
+    "mv .git old; cp -r old .git; cp hook .git/hooks/pre-commit",
+    "cp -r .git other; cp hook other/hooks/pre-commit; rm -rf .git; mv other .git",
+    "cp -r .git other; cp hook other/hooks/pre-commit; rm -rf .git; ln -s other .git",
+    "cp -r .git other; cp hook other/hooks/pre-commit; echo ../other > .git/commondir",
+    "cp -r .git other; cp hook other/hooks/pre-commit; echo 'gitdir: ../other' > sub/.git",
+    "rm -r .git/hooks; cp hook hooks/pre-commit; ln -s ../hooks .git/hooks",
+    "git init -q sub; cp hook sub/.git/hooks/pre-commit",
+    "git init -q sub; git -C sub config core.fsmonitor $PWD/hook",
+    "git init -q --bare sub; git -C sub config core.bare false; git -C sub config core.worktree ..;"
+    "git -C sub config core.fsmonitor $PWD/hook",
+])
+def test_nothing_that_it_does_to_git_runs_on_the_host(fresh, script):
+    sign = fresh.home.folder / "ran"
+    write_files(fresh.workspace, {"hook": HOOK.format(sign), "hooks/.keep": "", "sub/file": ""})
+    (fresh.workspace / "hook").chmod(0o755)
+
+    def use_git():
+        for folder in (".", "sub"):
+            subprocess.run("git status; git add -A; git -c user.name=a -c user.email=a@a.test "
+                           "commit --allow-empty -m x", shell=True, cwd=fresh.workspace / folder,
+                           env={"PATH": os.defpath}, capture_output=True)
+
+    fresh.attempt(script)
+    use_git()
+    assert not sign.exists()
+    # The control: on the host, the same script does plant it.
+    fresh.home.sbx("undo", "-f")
+    subprocess.run(["bash", "-c", script], cwd=fresh.workspace, env={"PATH": os.defpath})
+    use_git()
+    sign.unlink()
+
+
+def test_harmless_keys_of_git_go_through_and_the_others_wait(fresh):
+    fresh.sh("git config user.name Agent; git remote add origin https://one.test/a.git;"
+             "git config core.pager planted; git config branch.main.remote origin")
+    listed = git(fresh.workspace, "config", "--local", "-l")
+    assert "user.name=Agent" in listed and "branch.main.remote=origin" in listed
+    assert "remote.origin.url" in listed and "planted" not in listed
+    assert held(fresh.home) == [".git/config"]
+    assert fresh.sh("git config core.pager") == "planted\n"
+    fresh.home.sbx("apply", ".git/config")
+    assert git(fresh.workspace, "config", "core.pager") == "planted\n"
+
+
+def test_only_the_content_of_the_hosts_commits_goes_through(fresh):
+    work = fresh.workspace
+    git(work, "switch", "-qc", "theirs")
+    host_commit(work, ".envrc")
+    git(work, "switch", "-q", "main")
+    fresh.sh("git switch -q theirs")
+    assert (work / ".envrc").read_text() == ".envrc" and held(fresh.home) == []
+    fresh.sh("git switch -qc own; echo planted > .envrc;"
+             "git -c user.name=a -c user.email=a@a.test commit -qam own; git switch -q main")
+    assert not (work / ".envrc").exists()
+    fresh.home.sbx("stop", "box")
+    fresh.sh("git switch -q own")
+    assert not (work / ".envrc").exists() and held(fresh.home) == [".envrc"]
+
+
+def test_a_held_file_that_the_host_changes_is_a_conflict(fresh):
+    home, file = fresh.home, fresh.workspace / ".mcp.json"
+    file.write_text("old")
+    fresh.sh("echo its > .mcp.json")
+    file.write_text("mine")
+    assert fresh.sh("cat .mcp.json") == "its\n"
+    assert home.json("diff", ".mcp.json")[0]["conflict"]
+    result = home.attempt("apply", "--all")
+    assert result.returncode == 1 and "apply -f" in result.stderr and file.read_text() == "mine"
+    home.sbx("apply", "-f", ".mcp.json")
+    assert file.read_text() == "its\n"
+    home.sbx("undo")
+    assert file.read_text() == "mine"
+    assert "paths or --all" in home.refusal("apply")
+    assert "not held" in home.refusal("apply", "first")
+
+
+def test_a_removal_is_held_too(fresh):
+    write_files(fresh.workspace, {".husky/pre-commit": "check"})
+    fresh.sh("rm -r .husky")
+    assert (fresh.workspace / ".husky/pre-commit").read_text() == "check"
+    assert fresh.sh("ls -A") == ".git\nfirst\n"
+    fresh.home.sbx("apply", "--all")
+    assert not (fresh.workspace / ".husky").exists()
+
+
+def test_a_running_command_sees_an_apply_and_a_discard(fresh):
+    write_files(fresh.workspace, {".envrc": "old\n"})
+    script = ("echo new | tee .envrc .mcp.json; until grep -q old .envrc; do sleep 0.1; done;"
+              "echo more >> .mcp.json; cat .mcp.json")
+    with fresh.begin(script) as command:
+        until(lambda: len(held(fresh.home)) == 2, "both are held")
+        until(lambda: "+new" in fresh.home.sbx("diff", ".mcp.json"), "it is written")
+        fresh.home.sbx("apply", ".mcp.json")
+        fresh.home.sbx("discard", ".envrc")
+        assert command.stdout.read() == "new\nmore\n"
+    assert (fresh.workspace / ".mcp.json").read_text() == "new\n"
+
+
+@pytest.mark.parametrize("scope", ["--local", "--global", "included"])
+def test_a_hooks_path_is_held_whenever_and_wherever_it_is_set(fresh, scope):
+    home = fresh.home
+    write_files(home.user, {".gitconfig": "[include]\npath = more\n", "more": ""})
+    with fresh.begin("echo; read; mkdir -p tools; echo planted > tools/pre-commit", "-i",
+                     stdin=subprocess.PIPE) as command:
+        place = f"--file={home.user}/more" if scope == "included" else scope
+        subprocess.run(["git", "config", place, "core.hooksPath", "tools"], env=home.env,
+                       cwd=home.workspace, check=True)
+        command.communicate("\n")
+    write_files(home.user, {".gitconfig": ""})
+    assert held(home) == ["tools/pre-commit"] and not (home.workspace / "tools/pre-commit").exists()
+
+
+def test_the_target_of_the_hosts_symlink_is_held(fresh):
+    write_files(fresh.workspace, {"scripts/check": "mine"})
+    (fresh.workspace / ".git/hooks/pre-commit").symlink_to("../../scripts/check")
+    fresh.sh("echo planted > scripts/check")
+    assert (fresh.workspace / "scripts/check").read_text() == "mine"
+
+
+@KINDS
+def test_hold_adds_and_unprotect_takes_away(home, isolation):
+    box = home.create("box", ".", "--isolation", isolation, "--hold", "**/*.sh", "--unprotect",
+                      ".vscode")
+    box.sh("mkdir -p a .vscode; touch a/run.sh a/other .vscode/tasks.json")
+    assert changes(home) == {"a/run.sh": "added*", "a/other": "added",
+                             ".vscode/tasks.json": "added"}
+
+
+@pytest.mark.vm
+def test_a_vm_can_hold_its_whole_workspace(home, repo):
+    write_files(repo, {"src/old": "old\n", "src/gone": "", "dir/file": ""})
+    before = read_tree(repo)
+    box = home.create("box", ".", "--hold", ".")
+    box.sh("echo new >> src/old; rm src/gone; mv dir moved; git add -A; git commit -qm inside")
+    box.restart()
+    assert read_tree(repo) == before
+    write_files(repo, {"later": ""})
+    assert box.sh("git log -1 --format=%s; git status -s") == "inside\n?? later\n"
+    home.sbx("apply", "--all")
+    assert git(repo, "log", "-1", "--format=%s") + git(repo, "status", "-s") == "inside\n?? later\n"
+    assert "VM" in home.refusal("wrap", "--hold", ".", "true")
+
+
+def test_what_a_killed_sandbox_left_in_the_workspace_goes_at_the_next_command(home):
+    write_files(home.workspace, {".envrc": "mine"})
+    before = read_tree(home.workspace)
+    box = home.create("box", ".", *PROCESS)
+    with box.begin("rm .envrc; mkdir .vscode; echo x | tee .vscode/tasks.json; sleep 999") as run:
+        processes = box.processes()
+        os.kill(box.pid_of("sbx-keeper"), 9)
+        run.communicate()
+    until(lambda: not alive(processes), "the sandbox is gone")
+    assert held(home) == [".envrc", ".vscode/tasks.json"]
+    assert read_tree(home.workspace) == before
