@@ -154,15 +154,6 @@ int sbx_overlay_copy_up(const SbxOverlay *self, const char *path)
     return host.stamp.mode ? sbx_overlay_put(self, path, &host) : ENOENT;
 }
 
-int sbx_overlay_link(const SbxOverlay *self, const char *from, const char *path)
-{
-    int files = self->holds->root->private_fd;
-    int failure = sbx_overlay_copy_up(self, from);
-    failure = failure ? failure : prepare(self, path);
-    return announce(self, path,
-                    failure ? failure : as_failure(sbx_link_beneath(files, from, files, path)));
-}
-
 /* A private folder that is empty, and that the host has too, leads to nothing any more. */
 static void tidy_above(const SbxOverlay *self, const char *path)
 {
@@ -185,6 +176,17 @@ int sbx_overlay_discard(const SbxOverlay *self, const char *path)
                              sbx_remove_beneath(self->holds->root->private_fd, path));
     tidy_above(self, path);
     return announce(self, path, failure);
+}
+
+int sbx_overlay_discard_with_folders(const SbxOverlay *self, const char *path)
+{
+    int failure = sbx_overlay_discard(self, path);
+    g_autofree char *folder = sbx_relative_dup_folder(path);
+    g_autoptr(GArray) rest = sbx_list_beneath(self->holds->root->private_fd, folder, FALSE);
+    return !failure && *folder && rest && rest->len == 0 &&
+                   sbx_holds_look(self->holds, folder, NULL) == SBX_PRIVATE_FOLDER
+               ? sbx_overlay_discard_with_folders(self, folder)
+               : failure;
 }
 
 int sbx_overlay_remove(const SbxOverlay *self, const char *path)
@@ -235,6 +237,27 @@ static int drop_marks(const SbxOverlay *self, const GArray *tree, const char *fr
     return 0;
 }
 
+/* Through a name that the host still has, a write to the private copy would reach the host. */
+static gboolean unshare_file(int files, const char *path)
+{
+    struct stat info;
+    return sbx_stat_beneath(files, path, &info) && (!S_ISREG(info.st_mode) || info.st_nlink < 2 ||
+                                                    sbx_copy_beneath(files, path, files, path));
+}
+
+static int unshare_tree(const SbxOverlay *self, const GArray *tree, const char *from,
+                        const char *to)
+{
+    int files = self->holds->root->private_fd;
+    gboolean is_done = unshare_file(files, to);
+    for (guint i = 0; is_done && i < tree->len; i++) {
+        g_autofree char *path =
+            sbx_relative_join(to, sbx_relative_strip(g_array_index(tree, SbxFound, i).path, from));
+        is_done = unshare_file(files, path);
+    }
+    return as_failure(is_done);
+}
+
 int sbx_overlay_move(const SbxOverlay *self, const char *from, gboolean is_held, const char *to)
 {
     const SbxWorkRoot *root = self->holds->root;
@@ -256,7 +279,7 @@ int sbx_overlay_move(const SbxOverlay *self, const char *from, gboolean is_held,
     if (is_folder)
         sbx_remove_beneath(root->private_fd, to);
     failure = as_failure(sbx_move_beneath(source, from, root->private_fd, to));
-    failure = failure ? failure : drop_marks(self, tree, from, to);
+    failure = failure ? failure : (is_private ? drop_marks : unshare_tree)(self, tree, from, to);
     if (!failure && is_folder)
         failure = hide_hosts_entries(self, to);
     if (!failure && is_held && get_hosts_mode(self->holds, from))

@@ -20,7 +20,6 @@ GArray *sbx_overlay_list(const SbxHolds *holds, const char *path, gboolean is_de
 int sbx_overlay_copy_up(const SbxOverlay *overlay, const char *path);
 /* Puts a version there, in the place of whatever the sandbox saw. */
 int sbx_overlay_put(const SbxOverlay *overlay, const char *path, const SbxVersion *version);
-int sbx_overlay_link(const SbxOverlay *overlay, const char *from, const char *path);
 int sbx_overlay_remove(const SbxOverlay *overlay, const char *path);
 
 /* Moves what the sandbox sees at `from` to the held path `to`. Unless `is_held`, the host loses
@@ -31,6 +30,8 @@ int sbx_overlay_follow_folder(const SbxOverlay *overlay, const char *from, const
 
 /* Forgets what is held at or below the path. */
 int sbx_overlay_discard(const SbxOverlay *overlay, const char *path);
+/* The same, and also the held folders above it that this leaves empty. */
+int sbx_overlay_discard_with_folders(const SbxOverlay *overlay, const char *path);
 /* Gives the host one held file, removal or empty folder. */
 int sbx_overlay_apply(const SbxOverlay *overlay, const char *path);
 /* Gives the host a version that has been checked, and leaves the private copy as it is. */

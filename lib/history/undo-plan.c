@@ -19,7 +19,8 @@ static gboolean came_to_nothing(const SbxChain *chain)
     return TRUE;
 }
 
-/* An undo that was killed may have left the path as it was, as it should be, or on the way. */
+/* An undo that was killed may have left the path as it was, as it should be, or on the way. A
+ * later try has then accepted what it found. */
 static gboolean follows(const SbxChain *chain, guint index, const SbxVersion *version)
 {
     const SbxRunStep *step = sbx_chain_get_step(chain, index);
@@ -29,7 +30,8 @@ static gboolean follows(const SbxChain *chain, guint index, const SbxVersion *ve
         if (sbx_versions_are_alike(&sbx_chain_get_step(chain, i)->before, version))
             return TRUE;
     return !version->stamp.mode || S_ISDIR(version->stamp.mode) ||
-           (index + 1 < chain->steps->len && sbx_chain_get_step(chain, index + 1)->run->has_ended);
+           (index + 1 < chain->steps->len &&
+            sbx_chain_get_step(chain, index + 1)->run->info.kind >= SBX_RUN_UNDO);
 }
 
 static void block(SbxChain *chain, const char *why)

@@ -120,6 +120,8 @@ static gboolean carry_out(const Undo *undo, SbxWait wait, GError **error)
             return sbx_fail_errno(error, "cannot keep %s for a redo", chain->path);
         if (errno)
             fail_chain(chain, g_strerror(errno));
+        if (!sbx_chain_get_last(chain)->is_sealed)
+            sbx_version_remove_draft(sbx_site_get_fd(&chain->site), chain->site.path);
     }
     add_own_run(undo);
     for (guint i = work->len; i-- > 0;)

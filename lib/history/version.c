@@ -93,7 +93,10 @@ gboolean sbx_version_read(SbxVersion *version, int root, const char *path)
         version->bytes = size < 0 ? NULL : g_bytes_new(target, (gsize)size);
         return size >= 0;
     }
-    sbx_autofd int fd = sbx_place_read(&place);
+    sbx_autofd int fd = S_ISREG(info.st_mode) && info.st_mode & S_IRUSR
+                            ? openat(place.folder, place.name,
+                                     O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+                            : sbx_place_read(&place);
     version->attributes = fd < 0 ? NULL : read_attributes(fd);
     if (!S_ISREG(info.st_mode))
         return TRUE;
@@ -238,6 +241,13 @@ static char *name_draft(const SbxPlace *place)
     char *name = g_strdup_printf(".sbx-draft-%08x", g_str_hash(place->name));
     unlinkat(place->folder, name, 0);
     return name;
+}
+
+void sbx_version_remove_draft(int root, const char *path)
+{
+    g_auto(SbxPlace) place = SBX_NO_PLACE;
+    if (sbx_place_open(&place, root, path, TRUE))
+        g_free(name_draft(&place));
 }
 
 static gboolean finish_draft(const SbxPlace *place, const char *draft, gboolean is_whole)

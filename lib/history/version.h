@@ -47,6 +47,8 @@ gboolean sbx_versions_are_alike(const SbxVersion *one, const SbxVersion *other);
 /* Puts the version there in one step, in the place of anything but a folder. Of a folder it makes
  * only the name, and leaves it open to its owner. */
 gboolean sbx_version_write(const SbxVersion *version, int root, const char *path);
+/* Removes what such a write has left if it was killed. */
+void sbx_version_remove_draft(int root, const char *path);
 /* Gives what is there the version's mode, group, time and extended attributes. */
 gboolean sbx_version_write_attributes(const SbxVersion *version, int root, const char *path);
 /* Makes `path` another name of a file, in one step. */

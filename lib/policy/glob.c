@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <locale.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -113,6 +114,9 @@ static void *load_locale(void *unused)
 gboolean sbx_glob_name_matches(const char *pattern, const char *name)
 {
     static GOnce locale = G_ONCE_INIT;
+    /* Under a locale with wide characters, fnmatch() is several times slower. */
+    if (g_str_is_ascii(name) && g_str_is_ascii(pattern) && MB_CUR_MAX == 1)
+        return fnmatch(pattern, name, 0) == 0 || g_str_equal(pattern, name);
     locale_t previous = uselocale(g_once(&locale, load_locale, NULL));
     gboolean matches = fnmatch(pattern, name, 0) == 0;
     uselocale(previous);

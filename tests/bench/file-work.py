@@ -1,4 +1,4 @@
-"""Runs in a guest, and times everyday work in each folder that it is given.
+"""Runs in a sandbox, and times everyday work in each folder that it is given.
 
 It prints JSON: for each folder and task, the median seconds and the file server's interrupts, which
 are about one for each request. The first argument is the folder that has the archives.
@@ -22,6 +22,9 @@ TASKS = {
     "imports": (f"tar -xf {SOURCE}/modules.tar; python3 -m modules; python3 -m modules",
                 "python3 -m modules", 3),
     "rm -rf": ("rm -rf modules tree/.git", "rm -rf tree", 1),
+    "compiling": (f"mkdir c; tar -xf {SOURCE}/sources.tar -C c",
+                  "cd c; gcc -c -O2 -w -D_GNU_SOURCE -Ilib -Iinclude lib/base/[a-f]*.c "
+                  "$(pkg-config --cflags gio-unix-2.0)", 1),
     "npm ci": (f"mkdir app; cp {SOURCE}/package*.json app",
                f"cd app; {NPM} ci --offline --ignore-scripts --no-audit --no-fund", 1),
 }
@@ -48,6 +51,8 @@ def main():
     for turn in range(int(ROUNDS)):
         for task, (before, script, times) in TASKS.items():
             if task == "npm ci" and (turn > 0 or not os.path.exists(f"{SOURCE}/npm")):
+                continue
+            if task == "compiling" and not os.path.exists(f"{SOURCE}/sources.tar"):
                 continue
             for place in PLACES:
                 run(before + "; sync" * (not before.startswith("grep")), place)

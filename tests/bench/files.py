@@ -2,12 +2,14 @@
 
 Debian 13's virtiofsd stands beside our file server. It serves a plain QEMU with the same kernel and
 image, and caches no names, since it loses commits otherwise. Run it through tools/bench.
-FILE_ROUNDS sets the number of rounds, and PARTS may name some of "virtiofsd", "npm" and "million".
+FILE_ROUNDS sets the number of rounds, and PARTS may name some of "history", "virtiofsd", "npm"
+and "million".
 """
 
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -20,7 +22,8 @@ from measuring import STORE, missed, new_home, report
 PEERS = ROOT / "build/peers"
 FILES = 10_000
 TARGETS = {"git status": 1.5, "grep -r": 4, "imports": 1.3, "untar": 3, "rm -rf": 2.5}
-PARTS = os.environ.get("PARTS", "virtiofsd npm million")
+PARTS = os.environ.get("PARTS", "history virtiofsd npm million")
+ROUNDS = int(os.environ.get("FILE_ROUNDS", "3"))
 WATCHER = """import ctypes, os
 libc = ctypes.CDLL(None)
 events = libc.inotify_init()
@@ -47,7 +50,7 @@ poweroff -f
 """
 
 
-def make_source(home):
+def make_source(home, with_npm):
     """The archives that the work starts from."""
     source, tree = home.folder / "source", home.folder / "tree"
     source.mkdir()
@@ -64,7 +67,7 @@ def make_source(home):
                    "tar -cf ../source/modules.tar -C .. modules",
                    shell=True, cwd=tree, check=True, env=home.env)
     shutil.copy(Path(__file__).with_name("file-work.py"), source)
-    if "npm" in PARTS:
+    if with_npm:
         shutil.copytree(PEERS / "node_modules/npm", source / "npm")
         shutil.copy(PEERS / "app/package.json", source)
         content = "cache/_cacache/content-v2"
@@ -80,10 +83,30 @@ def make_source(home):
 def measure_ours(home, source):
     box = home.create("box", ".", "-t", "default-docker")
     home.sbx("cp", source, "box:/tmp/source")
-    rounds = os.environ.get("FILE_ROUNDS", "3")
-    times = box.sh(f"mkdir ~/own; python3 /tmp/source/file-work.py /tmp/source {rounds} ~/own .",
+    times = box.sh(f"mkdir ~/own; python3 /tmp/source/file-work.py /tmp/source {ROUNDS} ~/own .",
                    patience=3600)
     return json.loads(times), json.loads((box.folder / "sandbox.json").read_text())
+
+
+def measure_history(home, source):
+    """Two VMs take turns, of which one keeps no history."""
+    def work(box):
+        times = box.sh("cd $(mktemp -dp .); python3 /tmp/source/file-work.py /tmp/source 1 .",
+                       patience=3600)
+        return json.loads(times)[0]
+
+    boxes = []
+    for name, flags in {"kept": (), "unkept": ("--no-history",)}.items():
+        (home.folder / name).mkdir()
+        boxes.append(home.create(name, home.folder / name, "-t", "default-docker", *flags))
+        home.sbx("cp", source, f"{name}:/tmp/source")
+        boxes[-1].sh("rm -rf /tmp/source/npm")
+    rounds = [[work(box) for box in boxes] for _ in range(ROUNDS)]
+    for task in rounds[0][0]:
+        kept, unkept = (statistics.median(each[side][task][0] for each in rounds)
+                        for side in (0, 1))
+        report(f"{task}; with no history", kept, unkept, "s", 1.2)
+    home.sbx("rm", "kept", "unkept")
 
 
 def start_virtiofsd(folder):
@@ -185,11 +208,13 @@ def main():
     with tempfile.TemporaryDirectory(dir=ROOT / "build") as scratch:
         home = new_home(Path(scratch))
         try:
-            source = make_source(home)
+            source = make_source(home, "npm" in PARTS)
             (own, shared), record = measure_ours(home, source)
             for task, (seconds, requests) in shared.items():
                 report(f"{task}, {requests:.0f} requests; the guest's disk", seconds, own[task][0],
                        "s", TARGETS.get(task))
+            if "history" in PARTS:
+                measure_history(home, source)
             measure_delay(home)
             measure_catching_up(home)
             if "million" in PARTS:

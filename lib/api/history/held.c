@@ -34,9 +34,9 @@ static gboolean settle(const Request *request, SbxHolds *holds, const SbxOverlay
                 is_left ? "the host has changed it since it was held" : NULL);
         if (!sbx_wait_check(wait, error))
             return FALSE;
-        errno = overlay && !is_left
-                    ? (applies ? sbx_overlay_apply : sbx_overlay_discard)(overlay, path)
-                    : 0;
+        errno = overlay && !is_left ? (applies ? sbx_overlay_apply
+                                               : sbx_overlay_discard_with_folders)(overlay, path)
+                                    : 0;
         if (errno)
             return sbx_fail_errno(error, "cannot %s %s/%s", sbx_run_kind_get_name(request->kind),
                                   holds->root->path, path);

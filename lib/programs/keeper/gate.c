@@ -112,12 +112,14 @@ static int make_held(const SbxOverlay *overlay, const char *path, const SbxFileC
     return sbx_overlay_put(overlay, path, &version);
 }
 
+/* A private copy has one name, so that the history sees each change to it. */
 static int link_held(const SbxOverlay *overlay, const char *path, const SbxTarget *source)
 {
     g_auto(SbxVersion) version = SBX_NO_VERSION;
-    if (source->is_held)
-        return sbx_overlay_link(overlay, source->relative, path);
-    if (!sbx_version_read(&version, source->holds->root->fd, source->relative))
+    const SbxHolds *holds = source->holds;
+    gboolean is_private = source->is_held && sbx_holds_look(holds, source->relative, NULL);
+    if (!sbx_version_read(&version, is_private ? holds->root->private_fd : holds->root->fd,
+                          source->relative))
         return errno;
     return sbx_overlay_put(overlay, path, &version);
 }
@@ -149,10 +151,9 @@ static int change_held(const SbxOverlay *overlay, const SbxTarget *target, const
 /* Only a folder's entries are held, so one that the host has stays the host's. */
 static gboolean is_hosts_folder(const SbxTarget *target, const SbxFileChange *change, mode_t mode)
 {
-    struct stat info;
+    g_auto(SbxVersion) host = SBX_NO_VERSION;
     return S_ISDIR(mode) && change->operation <= SBX_OP_SET_ATTRIBUTES &&
-           sbx_stat_beneath(target->holds->root->fd, target->relative, &info) &&
-           S_ISDIR(info.st_mode);
+           sbx_stage_read_host(target->holds, target->relative, &host) && S_ISDIR(host.stamp.mode);
 }
 
 static int remove_folder_with_holds(SbxTarget *target)

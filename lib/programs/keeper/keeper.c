@@ -22,8 +22,21 @@ SbxWait sbx_keeper_wait(void)
     return sbx_wait_for(NULL, WAIT_MS);
 }
 
+ssize_t sbx_keeper_read_path(int fd, char path[PATH_MAX])
+{
+    /* This is on the way of every call, and the walk to this folder would be half of its time. */
+    static int folder = -1;
+    if (folder < 0)
+        folder = open("/proc/self/fd", O_PATH | O_CLOEXEC);
+    SbxFdLink link = sbx_fd_link(fd);
+    ssize_t size = readlinkat(folder, sbx_relative_get_name(link.path), path, PATH_MAX);
+    size = size < PATH_MAX ? size : -1;
+    path[MAX(size, 0)] = '\0';
+    return size;
+}
+
 char *sbx_keeper_dup_host_path(const SbxWorkRoot *root)
 {
-    char *path = g_file_read_link(sbx_fd_link(root->fd).path, NULL);
-    return path ? path : g_strdup(root->path);
+    char path[PATH_MAX];
+    return g_strdup(sbx_keeper_read_path(root->fd, path) > 0 ? path : root->path);
 }

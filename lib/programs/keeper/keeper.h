@@ -6,6 +6,8 @@
  * It has one thread, so nothing changes between a decision and the change. */
 #pragma once
 
+#include <limits.h>
+
 #include "held/store.h"
 #include "ipc/channel.h"
 #include "ipc/keeper.h"
@@ -36,6 +38,9 @@ extern SbxKeeper keeper;
 void sbx_keeper_tell(SbxMessage *message);
 /* The limit on a helper, or on another program's lock. */
 SbxWait sbx_keeper_wait(void);
+
+/* Writes the path of an open file, and returns its length, or -1. */
+ssize_t sbx_keeper_read_path(int fd, char path[PATH_MAX]);
 
 /* The root's path on the host, which differs from the sandbox's once the folder has been moved. */
 char *sbx_keeper_dup_host_path(const SbxWorkRoot *root);

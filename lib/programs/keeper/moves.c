@@ -28,9 +28,7 @@ void sbx_moves_watch(void)
 /* Returns FALSE if the mount is where it was. */
 static gboolean find_moved(const char *first, int fd, char now[PATH_MAX])
 {
-    ssize_t size = readlink(sbx_fd_link(fd).path, now, PATH_MAX - 1);
-    now[MAX(size, 0)] = '\0';
-    return size > 0 && !g_str_equal(now, first);
+    return sbx_keeper_read_path(fd, now) > 0 && !g_str_equal(now, first);
 }
 
 void sbx_moves_reverse(GString *path)

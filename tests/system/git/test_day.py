@@ -6,7 +6,6 @@ import subprocess
 import pytest
 
 from harness import ROOT, git, write_files
-from isolation import provide
 from repositories import KINDS
 from trees import held, read_tree
 
@@ -59,13 +58,12 @@ def read_files(folder):
 
 @pytest.mark.slow
 @KINDS
-def test_a_day_of_git_is_the_same_inside(home, isolation):
-    provide("git_packages")
+def test_a_day_of_git_is_the_same_inside(home, git_packages, docker_image, isolation):
     tools = ROOT / "build/git-tools/node_modules/.bin"
     if not tools.exists():
         pytest.skip("the host has no npm registry")
     write_files(home.folder, {"outside/.keep": ""})
-    prelude = f"TOOLS={tools}; PATH=$PATH:/host-tools; {IDENTITY}"
+    prelude = f"TOOLS={tools}; {IDENTITY}"
 
     def outside(script):
         return subprocess.check_output(["bash", "-ec", prelude + script], text=True,
@@ -74,9 +72,8 @@ def test_a_day_of_git_is_the_same_inside(home, isolation):
     for folder in (home.workspace, home.folder / "outside"):
         outside(f"cd {folder}; {ORIGIN}")
     expected = live(outside, home.folder / "outside")
-    shares = [f"{tools.parent}:ro", "/usr/bin/git-lfs:/host-tools/git-lfs:ro"]
-    box = home.create("box", ".", *shares[:1 + (isolation == "vm")], "--isolation", isolation,
-                      "--memory", "1g")
+    in_vm = ("-t", "default-docker", "--memory", "1g") if isolation == "vm" else ()
+    box = home.create("box", ".", f"{tools.parent}:ro", "--isolation", isolation, *in_vm)
     assert live(lambda script: box.sh(prelude + script), home.workspace) == expected
     # Of the day's work, only what the host would run has been kept from it.
     assert {path for path in held(home) if path.startswith("old/") and "/hooks/" not in path

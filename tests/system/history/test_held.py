@@ -211,7 +211,16 @@ def test_a_vm_can_hold_its_whole_workspace(home, repo):
     assert box.sh("git log -1 --format=%s; git status -s") == "inside\n?? later\n"
     home.sbx("apply", "--all")
     assert git(repo, "log", "-1", "--format=%s") + git(repo, "status", "-s") == "inside\n?? later\n"
-    assert "VM" in home.refusal("wrap", "--hold", ".", "true")
+
+
+def test_a_process_sandbox_can_hold_its_whole_workspace_too(home):
+    write_files(home.workspace, {"src/old": "old\n", "gone": ""})
+    before = read_tree(home.workspace)
+    home.wrapped("echo new >> src/old; rm gone; mkdir dir; touch dir/file", "--hold", ".")
+    assert read_tree(home.workspace) == before
+    assert home.wrapped("cat src/old; ls . dir", "--hold", ".") == (
+        "old\nnew\n.:\ndir\nsrc\n\ndir:\nfile\n")
+    assert held(home) == ["dir/file", "gone", "src/old"]
 
 
 def test_what_a_killed_sandbox_left_in_the_workspace_goes_at_the_next_command(home):

@@ -180,8 +180,8 @@ def test_a_full_disk_refuses_the_change(home, mount):
 
 def test_the_oldest_runs_go_first_and_a_content_is_kept_once(home):
     def size():
-        (row,) = [row for row in home.json("df") if row["kind"] == "history"]
-        return row["size"]
+        (row,) = [row for row in home.json("df") if row["type"] == "history"]
+        return row["size_bytes"]
 
     content = os.urandom(400_000).hex()
     write_files(home.workspace, {f"copy{n}": content for n in range(4)})
@@ -231,7 +231,7 @@ def test_changes_holds_and_refusals_are_events_and_records(home, home_client, is
         assert refused.path == f"{home.workspace}/locked" and "To allow it" in refused.message
         assert held.path == f"{home.workspace}/.envrc"
         assert (changed.run, changed.files, changed.held) == (box.history()[0].id, 2, 1)
-        until(lambda: home.records(box.name, type="changes", files=2), "it is on record")
+        until(lambda: home.records(box.name, type="changes", files="2"), "it is on record")
         assert home.records(box.name, type="hold", path=held.path)
         assert len(home.records(box.name, type="refusal", path=refused.path)) == 1
 
@@ -240,7 +240,7 @@ def test_python_reviews_and_takes_back(home, home_client):
     work = home.workspace
     write_files(work, {"old": "one\n"})
     with home_client.wrap(work, policy=libsandbox.Policy(work, hold="*.sh")) as box:
-        box.run(r"echo two > old; touch $'\xff' run.sh .envrc", shell=True, check=True)
+        box.run(["bash", "-c", r"echo two > old; touch $'\xff' run.sh .envrc"], check=True)
         assert box.changes() == [
             libsandbox.Change(".envrc", "added", held=True), libsandbox.Change("old", "modified"),
             libsandbox.Change("run.sh", "added", held=True), libsandbox.Change("\udcff", "added")]
@@ -275,6 +275,8 @@ def test_a_restore_of_a_snapshot_offers_the_workspace_too(home, home_client):
     assert "--workspace" in home.attempt("snapshot", "restore", "box").stderr
     assert os.listdir(home.workspace) == ["after"]
     terminal = Terminal(home, "snapshot", "restore", "box")
+    terminal.expect(b"[y/N]")
+    terminal.type(b"y\n")
     terminal.expect(b"Take back its changes to the workspace")
     terminal.type(b"y\n")
     assert terminal.finish() == 0 and os.listdir(home.workspace) == ["before"]

@@ -42,14 +42,15 @@ def test_the_racer_does_reach_what_no_rule_protects(home):
     assert "locked" in changes(home)
 
 
-def test_a_named_pipe_of_the_host_is_closed(home):
-    os.mkfifo(home.folder / "pipe")
-    reader = os.open(home.folder / "pipe", os.O_RDONLY | os.O_NONBLOCK)
-    assert "Permission denied" in home.wrap(f"echo x > {home.folder}/pipe").stderr
+def test_a_named_pipe_of_the_host_is_closed(home, mount):
+    mount("-t", "tmpfs", "none", "/var/tmp")
+    os.mkfifo("/var/tmp/pipe")
+    reader = os.open("/var/tmp/pipe", os.O_RDONLY | os.O_NONBLOCK)
+    assert "Permission denied" in home.wrap("echo x > /var/tmp/pipe").stderr
     assert home.wrapped("mkfifo own /tmp/own; cat own /tmp/own & echo a > own; echo b > /tmp/own;"
                         "wait") == "a\nb\n"
     home.sbx("settings", "set", "files.block_pipes", "false")
-    home.wrapped(f"echo y > {home.folder}/pipe")
+    home.wrapped("echo y > /var/tmp/pipe")
     assert os.read(reader, 9) == b"y\n"
     os.close(reader)
 

@@ -120,7 +120,11 @@ static SbxFdLink name_fd(int fd)
 
 int sbx_caller_reach(SbxCaller *caller, int fd)
 {
-    int reached = openat(get_folder(caller), name_fd(fd).path, O_PATH | O_CLOEXEC);
+    int reached =
+        caller->folder > 0 ? openat(caller->folder, name_fd(fd).path, O_PATH | O_CLOEXEC) : -1;
+    caller->is_checked |= reached >= 0;
+    if (reached < 0)
+        reached = openat(get_folder(caller), name_fd(fd).path, O_PATH | O_CLOEXEC);
     if (reached >= 0 || fd == AT_FDCWD)
         return reached;
     /* A process that guards its memory, such as gpg, also shuts that folder. */
@@ -131,7 +135,9 @@ int sbx_caller_reach(SbxCaller *caller, int fd)
 mode_t sbx_caller_get_access(SbxCaller *caller, int fd)
 {
     struct stat info;
-    if (fstatat(get_folder(caller), name_fd(fd).path, &info, AT_SYMLINK_NOFOLLOW) == 0)
+    if ((caller->folder > 0 &&
+         fstatat(caller->folder, name_fd(fd).path, &info, AT_SYMLINK_NOFOLLOW) == 0) ||
+        fstatat(get_folder(caller), name_fd(fd).path, &info, AT_SYMLINK_NOFOLLOW) == 0)
         return info.st_mode & (S_IRUSR | S_IWUSR);
     sbx_autofd int borrowed = sbx_caller_borrow(caller, fd);
     int flags = borrowed < 0 ? O_PATH : fcntl(borrowed, F_GETFL);

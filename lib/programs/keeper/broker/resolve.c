@@ -40,8 +40,8 @@ static int jump(SbxResolved *out, int fd, gboolean is_root)
     sbx_fd_close(&out->fd);
     sbx_fd_close(&out->folder);
     out->fd = fd;
-    ssize_t size = is_root ? 1 : readlink(sbx_fd_link(fd).path, path, sizeof path);
-    if (size < 0 || size == sizeof path)
+    ssize_t size = is_root ? 1 : sbx_keeper_read_path(fd, path);
+    if (size < 0)
         return ENAMETOOLONG;
     g_string_append_len(g_string_truncate(out->path, 0), path, size > 1 ? size : 0);
     return 0;

@@ -224,22 +224,13 @@ static char *find_removed_folder(const SbxHolds *holds, const char *relative)
     return NULL;
 }
 
-static void discard_with_folders(const SbxOverlay *overlay, const char *relative, const char *top)
-{
-    sbx_overlay_discard(overlay, relative);
-    g_autofree char *folder = sbx_relative_dup_folder(relative);
-    g_autoptr(GArray) rest = sbx_list_beneath(overlay->holds->root->private_fd, folder, FALSE);
-    if (sbx_relative_strip(folder, top) && rest && rest->len == 0)
-        discard_with_folders(overlay, folder, top);
-}
-
 static void tidy(const SbxOverlay *overlay, const char *relative)
 {
     g_auto(SbxBase) base = SBX_NO_BASE;
     g_auto(SbxVersion) copy = SBX_NO_VERSION;
     g_autofree char *folder = find_removed_folder(overlay->holds, relative);
     if (folder && sbx_holds_read_base(overlay->holds, relative, &base) && !base.is_chosen)
-        discard_with_folders(overlay, relative, folder);
+        sbx_overlay_discard_with_folders(overlay, relative);
     else if (sbx_holds_read_private(overlay->holds, relative, &copy) && !is_being_written(&copy))
         drop_if_moot(&(SbxOverlay){overlay->holds}, relative, &copy);
 }
