@@ -23,8 +23,7 @@ typedef enum {
     /* The kinds from here on exist since 0.2. */
     SBX_EVENT_SUSPENDED = 11,      /* see sbx_command_allow_suspend() */
     SBX_EVENT_CHANGE_REFUSED = 12, /* field "path": a rule has refused a change; once for each */
-    SBX_EVENT_FILE_HELD =
-        13, /* field "path": at a command's end, for each file that it left held */
+    SBX_EVENT_FILE_HELD = 13,      /* field "path": for each file that a command left held */
     /* At the end of a command that changed something. The fields "run", "files" and "held" are
      * numbers, and the first is 0 without a history. */
     SBX_EVENT_FILES_CHANGED = 14

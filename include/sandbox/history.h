@@ -138,8 +138,8 @@ typedef enum {
 typedef struct {
     uint32_t id;
     SbxRunKind kind;
-    const char *sandbox; /* NULL unless it is a command */
-    const char *program; /* the same */
+    const char *sandbox; /* the one that it ran in or was meant for, or NULL */
+    const char *program; /* NULL unless it is a command */
     int64_t time;        /* of its first change, in Unix seconds */
     /* These count files outside git folders. */
     uint64_t added;

@@ -217,9 +217,11 @@ static void walk(SbxScan *scan, const char *folder, const SbxStep *step, guint l
     }
     gboolean denies = step->match->mark > SBX_MARK_SCRATCH && matters(scan, folder);
     gboolean is_writable = sbx_scan_may_write(scan, folder);
+    gboolean is_covered = step->after_any_depth && links == 0;
     /* A VM's file server can hide by name at no cost to other files. */
-    if (denies && (step->kind == SBX_STEP_ANY_DEPTH || is_writable ||
-                   (!scan->policy.shows_host && is_shared(scan, folder))))
+    if (denies && !is_covered &&
+        (step->kind == SBX_STEP_ANY_DEPTH || is_writable ||
+         (!scan->policy.shows_host && is_shared(scan, folder))))
         sbx_scan_add_pattern(scan, folder, step);
     if (denies && step->kind == SBX_STEP_ANY_DEPTH) {
         enter_shares(scan, folder, step, links);

@@ -4,8 +4,8 @@ borrowed = {
   'human': '../../cli/output/human.c',
 }
 foreach name : [
-  'branch-sync', 'confine', 'dns', 'domain', 'files', 'human', 'plan', 'policy', 'protocol',
-  'proxy', 'rules', 'substitute', 'text', 'tree', 'view',
+  'branch-sync', 'confine', 'decision', 'dns', 'domain', 'files', 'human', 'plan', 'policy',
+  'protocol', 'proxy', 'rules', 'substitute', 'text', 'tree', 'view',
 ]
   program = executable('test-' + name, 'test-' + name + '.c', borrowed.get(name, []),
                        dependencies: all_layers, include_directories: '../../cli')

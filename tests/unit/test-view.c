@@ -23,7 +23,7 @@ static SbxMark parse_mark(char *text)
  */
 static void expect(const char *given, const char *expected)
 {
-    static const char *const accesses[] = {"rw", "ro", "hidden", "scratch", "", "link", "pin"};
+    static const char *const accesses[] = {"rw", "ro", "hidden", "scratch", "", "link"};
     g_auto(GStrv) texts = g_strsplit(given, " ", -1);
     g_autoptr(GPtrArray) marks = g_ptr_array_new_with_free_func(g_free);
     for (char **text = texts; *text; text++) {
@@ -45,10 +45,10 @@ static void expect(const char *given, const char *expected)
 static void test_nesting(void)
 {
     expect("/w=rw /w-x=ro /w/a=ro", "/w=rw /w/a=ro! /w-x=ro");
-    expect("/w/a/b/c=ro /w=rw", "/w=rw /w/a/b/c=ro! /w/a=pin /w/a/b=pin");
+    expect("/w/a/b/c=ro /w=rw", "/w=rw /w/a/b/c=ro!");
     expect("/w=ro /w/a/out=rw /w/b=write", "/w=ro /w/a/out=rw");
     expect("/w=rw /elsewhere=write /other=hide", "/w=rw");
-    expect("/w=rw /w/a/link=pin", "/w=rw /w/a=pin /w/a/link=pin");
+    expect("/w=rw /w/a/link=pin", "/w=rw");
 }
 
 static void test_deny_write_wins_at_any_depth(void)

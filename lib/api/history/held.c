@@ -51,8 +51,10 @@ static gboolean settle_all(const Request *request, SbxWait wait, GError **error)
     for (guint i = 0; i < self->holds->len; i++)
         g_ptr_array_add(roots, ((SbxHolds *)self->holds->pdata[i])->root);
     g_autoptr(SbxRecorder) recorder =
-        self->keeps_history ? sbx_recorder_new(self->history, &(SbxRunInfo){request->kind}, roots)
-                            : NULL;
+        self->keeps_history
+            ? sbx_recorder_new(self->history,
+                               &(SbxRunInfo){request->kind, request->selection->sandbox}, roots)
+            : NULL;
     for (guint i = 0; i < self->holds->len; i++) {
         SbxHolds *holds = self->holds->pdata[i];
         if (!settle(request, holds, &(SbxOverlay){holds, recorder}, wait, error))

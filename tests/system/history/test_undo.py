@@ -186,7 +186,8 @@ def test_the_oldest_runs_go_first_and_a_content_is_kept_once(home):
     content = os.urandom(400_000).hex()
     write_files(home.workspace, {f"copy{n}": content for n in range(4)})
     home.wrapped("for name in copy*; do echo >> $name; done")
-    assert 800_000 < size() < 1_200_000
+    # It has the old content and the new one.
+    assert 1_600_000 < size() < 2_000_000
     home.sbx("settings", "set", "history.max_size", "2m")
     for name in ("one", "two"):
         write_files(home.workspace, {name: os.urandom(400_000).hex()})

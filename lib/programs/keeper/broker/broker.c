@@ -1,21 +1,13 @@
 #include "programs/keeper/broker/broker.h"
 
 #include <linux/filter.h>
-#include <pthread.h>
-#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #include "base/fd.h"
 #include "programs/keeper/broker/calls.h"
 #include "programs/keeper/keeper.h"
 
-/* These of Linux 6.6 are newer than Debian 12's headers. */
-#define SET_FLAGS SECCOMP_IOW(4, __u64)
-#define SYNC_WAKE_UP 1UL
-
 enum {
-    THREADS_MAX = 1024,
-    STACK_SIZE = 256 << 10,
     WRITING = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC,
 };
 
@@ -85,9 +77,6 @@ static const Syscall syscalls[] = {
 #endif
 };
 
-static int listener = -1;
-static gint threads;
-
 static void add(GArray *code, struct sock_filter instruction)
 {
     g_array_append_val(code, instruction);
@@ -141,65 +130,9 @@ int sbx_broker_start(int init)
         sbx_channel_flush(channel, NULL)
             ? sbx_channel_receive(channel, sbx_wait_unlimited(NULL), NULL)
             : NULL;
-    listener = answer ? sbx_channel_take_fd(channel, 0) : -1;
-    /* The caller and the broker then take turns on one CPU, which is several times quicker. */
-    ioctl(listener, SET_FLAGS, SYNC_WAKE_UP);
+    int listener = answer ? sbx_channel_take_fd(channel, 0) : -1;
+    sbx_calls_listen(listener);
     return listener;
-}
-
-static void respond(guint64 id, int error_number, guint32 flags)
-{
-    struct seccomp_notif_resp response = {.id = id, .error = -error_number, .flags = flags};
-    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
-}
-
-void sbx_call_answer(guint64 id, int error_number)
-{
-    respond(id, error_number, 0);
-}
-
-int sbx_call_answer_with(guint64 id, int fd, gboolean closes_on_exec)
-{
-    struct seccomp_notif_addfd request = {id, SECCOMP_ADDFD_FLAG_SEND, (guint32)fd, 0,
-                                          closes_on_exec ? O_CLOEXEC : 0};
-    return fd < 0 || ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request) < 0 ? errno
-                                                                              : SBX_ANSWERED;
-}
-
-gboolean sbx_call_is_waiting(const SbxCall *call)
-{
-    return ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) == 0;
-}
-
-typedef struct {
-    void (*work)(void *data);
-    void *data;
-} Job;
-
-static void *run_job(void *data)
-{
-    g_autofree Job *job = data;
-    job->work(job->data);
-    g_atomic_int_add(&threads, -1);
-    return NULL;
-}
-
-gboolean sbx_call_run_in_thread(void (*work)(void *data), void *data)
-{
-    pthread_t thread;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    Job *job = g_memdup2(&(Job){work, data}, sizeof(Job));
-    gboolean has_started = g_atomic_int_add(&threads, 1) < THREADS_MAX &&
-                           pthread_create(&thread, &attributes, run_job, job) == 0;
-    pthread_attr_destroy(&attributes);
-    if (!has_started) {
-        g_atomic_int_add(&threads, -1);
-        g_free(job);
-    }
-    return has_started;
 }
 
 static SbxCall read_call(const struct seccomp_notif *notice, const Syscall *kind)
@@ -222,8 +155,8 @@ static SbxCall read_call(const struct seccomp_notif *notice, const Syscall *kind
 
 gboolean sbx_broker_serve(void)
 {
-    struct seccomp_notif notice = {0};
-    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
+    struct seccomp_notif notice;
+    if (!sbx_calls_receive(&notice))
         return errno == EINTR || errno == ENOENT;
     int result = ENOSYS;
     for (gsize i = 0; i < G_N_ELEMENTS(syscalls); i++) {
@@ -233,8 +166,6 @@ gboolean sbx_broker_serve(void)
         result = syscalls[i].serve(&call);
         break;
     }
-    if (result != SBX_ANSWERED)
-        respond(notice.id, MAX(result, 0),
-                result == SBX_LEAVE_TO_KERNEL ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0);
+    sbx_call_answer(notice.id, result);
     return TRUE;
 }

@@ -26,8 +26,11 @@ typedef struct {
 
 typedef int SbxServe(const SbxCall *call);
 
-/* These are in broker.c. Any thread may use them. */
-void sbx_call_answer(guint64 id, int error_number);
+/* These are in listener.c. Any thread may answer. */
+void sbx_calls_listen(int fd);
+gboolean sbx_calls_receive(struct seccomp_notif *notice);
+/* `result` is what a server returns. */
+void sbx_call_answer(guint64 id, int result);
 /* Gives the caller a copy of the descriptor as the call's result. Returns as a server does. */
 int sbx_call_answer_with(guint64 id, int fd, gboolean closes_on_exec);
 /* Whether the caller still waits, so that what was read by its pid was its own. */

@@ -48,9 +48,8 @@ static void open_pipe(void *data)
     g_autofree PipeOpening *opening = data;
     sbx_autofd int path_fd = opening->fd;
     sbx_autofd int fd = open(sbx_fd_link(path_fd).path, (opening->flags & ~OF_LOOKUP) | O_CLOEXEC);
-    int result = sbx_call_answer_with(opening->id, fd, (opening->flags & O_CLOEXEC) != 0);
-    if (result != SBX_ANSWERED)
-        sbx_call_answer(opening->id, result);
+    sbx_call_answer(opening->id,
+                    sbx_call_answer_with(opening->id, fd, (opening->flags & O_CLOEXEC) != 0));
 }
 
 static int open_terminal(const SbxCall *call)
