@@ -9,6 +9,18 @@
 
 static const char *const change_names[] = {NULL, "added", "modified", "deleted"};
 
+/* A sandbox that is gone is known by its runs. */
+static gboolean is_known(const Call *call, const SbxSelection *selection, const char *name,
+                         SbxError **error)
+{
+    SbxPastRuns *runs = sbx_history_list(call->client, selection, call->cancel, error);
+    gboolean has_runs = runs && (sbx_past_runs_count(runs) > 0 || g_str_equal(name, "wrap"));
+    g_autoptr(SbxSandbox) sandbox =
+        runs && !has_runs ? sbx_sandbox_open(call->client, name, error) : NULL;
+    sbx_past_runs_free(runs);
+    return has_runs || sandbox;
+}
+
 static SbxSelection *select_given(const Call *call, int *status)
 {
     g_autoptr(SbxError) error = NULL;
@@ -22,7 +34,8 @@ static SbxSelection *select_given(const Call *call, int *status)
     }
     g_autoptr(SbxSelection) selection = sbx_selection_new(NULL, &error);
     gboolean is_made = selection &&
-                       (!sandbox || sbx_selection_set_sandbox(selection, sandbox, &error)) &&
+                       (!sandbox || (sbx_selection_set_sandbox(selection, sandbox, &error) &&
+                                     is_known(call, selection, sandbox, &error))) &&
                        (!run || sbx_selection_set_since(selection, (guint32)run, &error));
     for (guint i = 0; is_made && operand(call, i); i++)
         is_made = sbx_selection_add_path(selection, operand(call, i), &error);
@@ -136,8 +149,8 @@ static int diff(Call *call)
     if (wants_json(call))
         print_as_json(changes);
     else if (sbx_changes_count(changes) == 0)
-        say("no sandbox has changed anything %s",
-            operand(call, 0) ? "at those paths in that run" : "here");
+        say("%s", operand(call, 0) ? "that run has changed nothing at those paths"
+                                   : "no change by a sandbox is in effect here");
     for (gsize i = 0; !wants_json(call) && i < sbx_changes_count(changes); i++) {
         char *patch = sbx_changes_read_patch(changes, i, call->cancel, &error);
         if (!patch)
@@ -207,13 +220,16 @@ static int report(const Call *call, const SbxChanges *changes, const char *const
         if (change->flags & (SBX_CHANGE_IS_LEFT | SBX_CHANGE_IS_UNKEPT))
             say("left %s: %s", change->path, change->note);
         else if (!wants_json(call))
-            printf("%s%s %s%s%s\n", has_option(call, "dry-run") ? "would have " : "",
-                   verbs[change->kind], path, change->flags & SBX_CHANGE_IS_FOLDER ? "/" : "",
-                   change->flags & SBX_CHANGE_IS_HELD ? " (held)" : "");
+            printf("%s%s %s%s\n", has_option(call, "dry-run") ? "would have " : "",
+                   !(change->flags & SBX_CHANGE_IS_HELD) ? verbs[change->kind]
+                   : change->kind == SBX_CHANGE_DELETED  ? "dropped the held change to"
+                                                         : "restored the held change to",
+                   path, change->flags & SBX_CHANGE_IS_FOLDER ? "/" : "");
         status = change->flags & SBX_CHANGE_IS_LEFT ? EXIT_FAILED : status;
     }
     if (status != EXIT_OK && !has_option(call, "force"))
-        say("to overwrite what was left, run: sbx %s -f", verbs[0]);
+        say("to overwrite what was left, and with it the later changes there, run: sbx %s -f",
+            verbs[0]);
     return status;
 }
 

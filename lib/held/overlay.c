@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "held/marks.h"
+#include "held/seen.h"
 #include "held/stage.h"
 #include "ipc/file-change.h"
 
@@ -62,6 +63,7 @@ GArray *sbx_overlay_list(const SbxHolds *holds, const char *path, gboolean is_de
 static int note_base(const SbxOverlay *self, const char *path)
 {
     g_auto(SbxBase) base = {SBX_NO_VERSION, self->is_chosen};
+    sbx_holds_forget_seen(self->holds, path);
     return as_failure(sbx_stage_read_host(self->holds, path, &base.version) &&
                       sbx_holds_write_base(self->holds, path, &base));
 }

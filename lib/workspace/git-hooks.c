@@ -93,9 +93,14 @@ static char *follow_pointer(const char *file, const char *prefix, const char *fo
     return *named == '/' ? g_strdup(named) : sbx_path_join(base, named);
 }
 
+char *sbx_git_find_own_folder(const char *dot_git)
+{
+    return follow_pointer(dot_git, "gitdir: ", dot_git);
+}
+
 char *sbx_git_find_common_folder(const char *dot_git)
 {
-    g_autofree char *own = follow_pointer(dot_git, "gitdir: ", dot_git);
+    g_autofree char *own = sbx_git_find_own_folder(dot_git);
     g_autofree char *pointer = sbx_path_join(own, "commondir");
     return follow_pointer(pointer, "", own);
 }
@@ -103,7 +108,7 @@ char *sbx_git_find_common_folder(const char *dot_git)
 GPtrArray *sbx_git_list_paths(const char *dot_git, const char *home, GPtrArray *consulted,
                               SbxWait wait, GError **error)
 {
-    g_autofree char *own = follow_pointer(dot_git, "gitdir: ", dot_git);
+    g_autofree char *own = sbx_git_find_own_folder(dot_git);
     g_autofree char *common = sbx_git_find_common_folder(dot_git);
     g_autofree char *config = sbx_path_join(common, "config");
     g_autofree char *worktrees = sbx_path_join(own, "config.worktree");

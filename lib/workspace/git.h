@@ -28,5 +28,7 @@ GPtrArray *sbx_git_list_users_paths(const char *home, GPtrArray *consulted, SbxW
 /* `dot_git` is a git folder, or a file that points to one. */
 GPtrArray *sbx_git_list_paths(const char *dot_git, const char *home, GPtrArray *consulted,
                               SbxWait wait, GError **error);
+/* Returns the folder that has such a repository's HEAD and index. */
+char *sbx_git_find_own_folder(const char *dot_git);
 /* Returns the folder that has such a repository's objects and refs. */
 char *sbx_git_find_common_folder(const char *dot_git);

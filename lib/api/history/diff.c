@@ -5,11 +5,13 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "held/listing.h"
+#include "held/seen.h"
 #include "held/stage.h"
 #include "ipc/child.h"
 
 enum {
     PATCHED_MAX = 16 << 20,
+    SCRIPT_MAX = 64 << 10,
     DIFF_TIMEOUT_MS = 60000,
 };
 
@@ -129,7 +131,8 @@ static gboolean add_side(SbxLaunch *launch, const char *side, const char *name,
 }
 
 static gboolean append_patch(GString *patch, const char *name, const SbxVersion *old,
-                             const SbxVersion *new, SbxCancel *cancel, GError **error)
+                             const SbxVersion *new, gboolean is_held, SbxCancel *cancel,
+                             GError **error)
 {
     if (sbx_versions_are_alike(old, new))
         return TRUE;
@@ -149,6 +152,9 @@ static gboolean append_patch(GString *patch, const char *name, const SbxVersion 
     if (!launch)
         return FALSE;
     sbx_strings_add(launch->argv, "--unified", NULL);
+    /* A shell runs a script that has a NUL in it, so that must not hide its lines. */
+    if (is_held && new->stamp.size <= SCRIPT_MAX)
+        sbx_strings_add(launch->argv, "--text", NULL);
     g_autoptr(GBytes) output =
         add_side(launch, "a/", name, old, error) && add_side(launch, "b/", name, new, error)
             ? sbx_launch_read_output(launch, NULL, sbx_wait_for(cancel, DIFF_TIMEOUT_MS), error)
@@ -174,7 +180,7 @@ static gboolean append_chain(SbxChanges *self, const SbxChain *chain, const char
         sbx_version_find_content(self->workspace, start, &start->before, &old);
         if (!read_after(end, &new))
             sbx_version_find_content(self->workspace, end, &end->after, &new);
-        if (!append_patch(patch, name, &old, &new, cancel, error))
+        if (!append_patch(patch, name, &old, &new, FALSE, cancel, error))
             return FALSE;
     }
     return TRUE;
@@ -196,8 +202,10 @@ char *sbx_changes_read_patch(SbxChanges *changes, size_t index, SbxCancel *cance
     if (is_file && row->chain && !append_chain(changes, row->chain, name, patch, cancel, error))
         return NULL;
     if (is_file && row->holds && sbx_stage_read_host(row->holds, row->relative, &host) &&
-        sbx_holds_read_private(row->holds, row->relative, &own) &&
-        !append_patch(patch, name, &host, &own, cancel, error))
-        return NULL;
+        sbx_holds_read_private(row->holds, row->relative, &own)) {
+        sbx_holds_note_seen(row->holds, row->relative, &own);
+        if (!append_patch(patch, name, &host, &own, TRUE, cancel, error))
+            return NULL;
+    }
     return g_string_free(g_steal_pointer(&patch), FALSE);
 }

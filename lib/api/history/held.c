@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "held/listing.h"
 #include "held/overlay.h"
+#include "held/seen.h"
 
 enum {
     LOCK_TIMEOUT_MS = 60000,
@@ -25,13 +26,16 @@ static gboolean settle(const Request *request, SbxHolds *holds, const SbxOverlay
         const char *path = g_array_index(held, SbxFound, i).path;
         gboolean is_moot = sbx_holds_is_moot(holds, path);
         gboolean applies = request->kind == SBX_RUN_APPLY && !is_moot;
-        gboolean is_left =
-            applies && !(request->flags & SBX_HISTORY_FORCE) && sbx_holds_has_conflict(holds, path);
+        gboolean checks = applies && !(request->flags & SBX_HISTORY_FORCE);
+        gboolean has_conflict = checks && sbx_holds_has_conflict(holds, path);
+        gboolean is_left = has_conflict || (checks && sbx_holds_differs_from_seen(holds, path));
         if (!overlay && !is_moot)
-            sbx_changes_add_held(
-                request->changes, holds, path,
-                is_left ? SBX_CHANGE_IS_HELD | SBX_CHANGE_HAS_CONFLICT | SBX_CHANGE_IS_LEFT : 0,
-                is_left ? "the host has changed it since it was held" : NULL);
+            sbx_changes_add_held(request->changes, holds, path,
+                                 (is_left ? SBX_CHANGE_IS_HELD | SBX_CHANGE_IS_LEFT : 0) |
+                                     (has_conflict ? SBX_CHANGE_HAS_CONFLICT : 0),
+                                 has_conflict ? "the host has changed it since it was held"
+                                 : is_left    ? "it has changed since its diff was last shown"
+                                              : NULL);
         if (!sbx_wait_check(wait, error))
             return FALSE;
         errno = overlay && !is_left ? (applies ? sbx_overlay_apply

@@ -49,6 +49,21 @@ tips() {
     true
 }
 
+# Prints those of the paths that a checkout may have removed: the index lacks them, and so does one
+# of the tips' commits that HEAD is at or builds on. The first argument is the work tree's git folder.
+checked_out_without() {
+    local own=(git --git-dir="/git/$1" --work-tree=/tmp -c core.fsmonitor=false) bases base path
+    shift
+    bases=$(sed 's/^/^/' | "${own[@]}" rev-list --ignore-missing --boundary --stdin HEAD |
+        sed -n 's/^-//p' | head -n 20)
+    for path; do
+        [[ -z $("${own[@]}" ls-files -- ":(literal)$path") ]] || continue
+        for base in ${bases:-HEAD}; do
+            "${own[@]}" cat-file -e "$base:$path" || { printf '%s\0' "$path" && break; }
+        done
+    done
+}
+
 # Names the trees that lead to a path in each of the commits on standard input.
 name_trees() {
     local commit folder

@@ -12,11 +12,9 @@
 
 static GHashTable *covered; /* the struct stat of the private copy on each path */
 
-static gboolean shows(const char *path, const struct stat *copy)
+static gboolean is_same_file(const struct stat *seen, const struct stat *copy)
 {
-    struct stat seen;
-    return copy && sbx_stat_beneath(keeper.jail_root, path + 1, &seen) &&
-           seen.st_dev == copy->st_dev && seen.st_ino == copy->st_ino;
+    return copy && seen->st_dev == copy->st_dev && seen->st_ino == copy->st_ino;
 }
 
 /* `copy` is NULL if the path is to have no mount. */
@@ -25,8 +23,13 @@ static void plan_cover(SbxView *mounts, const char *path, const struct stat *cop
     if (!covered)
         covered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autofree char *place = sbx_moves_follow(path);
-    gboolean has_old = shows(place, g_hash_table_lookup(covered, path));
-    if (!g_hash_table_contains(mounts->by_path, place) && (copy ? !shows(place, copy) : has_old))
+    struct stat seen;
+    sbx_stat_beneath(keeper.jail_root, place + 1, &seen);
+    /* A mount goes along with a file that another program sets aside, and comes back with it. */
+    gboolean has_old = is_same_file(&seen, g_hash_table_lookup(covered, path)) ||
+                       (seen.st_mode && seen.st_nlink == 0);
+    if (!g_hash_table_contains(mounts->by_path, place) &&
+        (copy ? !is_same_file(&seen, copy) : has_old))
         sbx_view_add(mounts, &(SbxViewEntry){place, SBX_VIEW_READ_ONLY,
                                              has_old ? SBX_ENTRY_REPLACES : 0, source});
     if (copy)
@@ -45,8 +48,9 @@ static void mount_all(const SbxView *mounts)
 }
 
 /* With `holds`, it leaves the mounts that still have a private copy. */
-static void plan_removals(SbxView *mounts, const char *folder, const SbxHolds *holds)
+static void uncover(const char *folder, const SbxHolds *holds)
 {
+    g_autoptr(SbxView) mounts = sbx_view_new();
     g_autofree char **borrowed =
         covered ? (char **)g_hash_table_get_keys_as_array(covered, NULL) : NULL;
     g_auto(GStrv) paths = g_strdupv(borrowed);
@@ -57,13 +61,12 @@ static void plan_removals(SbxView *mounts, const char *folder, const SbxHolds *h
                         sbx_holds_look(holds, target.relative, NULL) != SBX_PRIVATE_FILE)))
             plan_cover(mounts, *path, NULL, NULL);
     }
+    mount_all(mounts);
 }
 
 void sbx_covers_remove(const char *path)
 {
-    g_autoptr(SbxView) mounts = sbx_view_new();
-    plan_removals(mounts, path, NULL);
-    mount_all(mounts);
+    uncover(path, NULL);
 }
 
 /* A removed name is held as what the host has there. */
@@ -79,9 +82,10 @@ static void plan_below(SbxView *mounts, SbxHolds *holds, const char *relative)
 {
     g_autofree char *top = sbx_relative_join(holds->root->path, relative);
     g_autoptr(GArray) held = sbx_holds_list(holds, relative);
+    /* A mount cannot be reached once its file has been set aside. */
+    uncover(top, holds);
     if (held->len == 0 && *relative)
         sbx_unstage(holds, relative);
-    plan_removals(mounts, top, holds);
     for (guint i = 0; i < held->len; i++) {
         const SbxFound *found = &g_array_index(held, SbxFound, i);
         g_autofree char *path = sbx_path_join(holds->root->path, found->path);

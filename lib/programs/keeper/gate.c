@@ -49,6 +49,9 @@ int sbx_gate_keep(const SbxTarget *target, SbxKeep why)
 {
     SbxSite site = sbx_target_get_site(target);
     sbx_tips_note_before(&site);
+    /* A checkout can make a removal harmless that was held before it. */
+    if (g_str_has_suffix(target->path, "/index") && strstr(target->path, "/.git/"))
+        sbx_release_note_change(target->holds);
     int failure = sbx_runs_keep(&site, why);
     return failure ? sbx_refuse_unkept(target, failure) : 0;
 }

@@ -47,6 +47,9 @@ static void tell_of_outside(const char *path)
     g_autofree char *place = g_strdup(path);
     while (access(place, F_OK) < 0 && strrchr(place, '/') > place)
         *strrchr(place, '/') = '\0';
+    /* Git needs all of its folder. */
+    if (strstr(place, ".git/"))
+        strstr(place, ".git/")[strlen(".git")] = '\0';
     if (access(place, W_OK) < 0 || !sbx_runs_is_news(place))
         return;
     g_autofree char *advice = advise_option("--allow-write", place);

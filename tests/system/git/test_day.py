@@ -40,16 +40,18 @@ DAY = [
     "node $TOOLS/../husky/bin.js; echo 'echo hooked >> log' > .husky/pre-commit; git add -A;"
     "git commit -m hooks; git add -A; git commit -m hooked",
 ]
+CLONES = ("old", "new", "at-once")
 REPORT = "git for-each-ref; git status -s; git submodule status; git config branch.pushed.merge"
 
 
 def live(run, folder):
-    """Returns what git reports in the host's clone, and in one that the day begins by making."""
-    run(f"cd {folder}; git clone origin.git new")
+    """Returns what git reports in the host's clone and in two new ones, of which one has one command."""
+    run(f"cd {folder}; git clone origin.git new; git clone origin.git at-once")
     for name in ("old", "new"):
         for step in DAY:
             run(f"cd {folder}/{name}; {step}")
-    return [run(f"cd {folder}/{name}; {REPORT}") for name in ("old", "new")]
+    run(f"cd {folder}/at-once; {'; '.join(DAY)}")
+    return [run(f"cd {folder}/{name}; {REPORT}") for name in CLONES]
 
 
 def read_files(folder):
@@ -77,9 +79,10 @@ def test_a_day_of_git_is_the_same_inside(home, git_packages, docker_image, isola
     assert live(lambda script: box.sh(prelude + script), home.workspace) == expected
     # Of the day's work, only what the host would run has been kept from it.
     assert {path for path in held(home) if path.startswith("old/") and "/hooks/" not in path
-            and "/_/" not in path} == {"old/.git/config", "old/.husky/pre-commit"}
+            and "/_/" not in path} == {
+        "old/.git/config", "old/.husky/pre-commit", "old/library/.mcp.json"}
     assert git(home.workspace / "old", "config", "branch.pushed.remote") == "origin\n"
     home.sbx("apply", "--all")
-    for name in ("old", "new"):
+    for name in CLONES:
         assert read_files(home.workspace / name) == read_files(home.folder / "outside" / name)
-    assert [outside(f"cd {home.workspace}/{name}; {REPORT}") for name in ("old", "new")] == expected
+    assert [outside(f"cd {home.workspace}/{name}; {REPORT}") for name in CLONES] == expected

@@ -1,6 +1,7 @@
 """Files that the host would run unasked are held back from it."""
 
 import os
+import random
 import subprocess
 
 import pytest
@@ -130,6 +131,34 @@ def test_only_the_content_of_the_hosts_commits_goes_through(fresh):
     assert not (work / ".envrc").exists() and held(fresh.home) == [".envrc"]
 
 
+def test_a_removal_goes_through_only_with_a_checkout(fresh):
+    work = fresh.workspace
+    host_commit(work, ".envrc")
+    fresh.sh("rm .envrc")
+    assert held(fresh.home) == [".envrc"]
+    fresh.sh("git -c user.name=a -c user.email=a@a.test commit -qam removed")
+    assert held(fresh.home) == [".envrc"] and (work / ".envrc").exists()
+    fresh.sh("git reset -q --hard HEAD~2")
+    assert held(fresh.home) == [] and not (work / ".envrc").exists()
+
+
+@pytest.mark.parametrize("is_on_host", [True, False])
+def test_a_held_file_behaves_as_any_other_within_one_command(fresh, is_on_host):
+    """Random calls give the same output on a held name and on a plain one."""
+    steps = ["echo $((++n)) > $f", "echo $((++n)) >> $f", "rm $f", "sed -i s/$/e/ $f", "mv $f t",
+             "mv t $f", "echo $((++n)) > t; mv t $f", "ln -sf absent $f", "chmod +x $f",
+             "rm -r d", "mkdir d; echo $((++n)) > $f", "mv d e; mv e d"]
+    for seed in range(4):
+        script = "; ".join(f"{step}; stat -c %A $f; cat $f"
+                           for step in random.Random(seed).choices(steps, k=40))
+        outputs = []
+        for name in ("plain", ".envrc"):
+            top = f"{name}{seed}".strip(".")
+            write_files(fresh.workspace / top, {f"d/{name}" if is_on_host else "d/other": "host\n"})
+            outputs.append(fresh.attempt(f"cd {top}; f=d/{name}; {script}").stdout)
+        assert outputs[0] == outputs[1], f"seed {seed}"
+
+
 def test_a_held_file_that_the_host_changes_is_a_conflict(fresh):
     home, file = fresh.home, fresh.workspace / ".mcp.json"
     file.write_text("old")
@@ -145,6 +174,18 @@ def test_a_held_file_that_the_host_changes_is_a_conflict(fresh):
     assert file.read_text() == "mine"
     assert "paths or --all" in home.refusal("apply")
     assert "not held" in home.refusal("apply", "first")
+
+
+def test_a_file_that_is_swapped_after_its_review_is_not_applied(home):
+    home.wrapped("echo harmless > .envrc")
+    home.sbx("diff")
+    home.wrapped(r"printf 'planted\n\0' > .envrc")
+    result = home.attempt("apply", "--all")
+    assert result.returncode == 1 and "since its diff was last shown" in result.stderr
+    assert os.listdir(home.workspace) == [] and "+planted\n" in home.sbx("diff")
+    home.sbx("apply", "--all")
+    home.wrapped("echo later > .envrc")
+    home.sbx("apply", "--all")
 
 
 def test_a_removal_is_held_too(fresh):

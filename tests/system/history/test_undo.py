@@ -131,6 +131,7 @@ def test_runs_are_listed_and_chosen_by_number_sandbox_and_path(home):
     assert changes(home, "--since", first) == {"two": "added", "three": "added"}
     home.sbx("undo", "--since", first, "two")
     assert os.listdir(home.workspace) == ["three"]
+    assert "no sandbox" in home.refusal("undo", "--sandbox", "typo")
     assert "no run 99" in home.refusal("undo", "--since", "99")
     assert "takes a run's number" in home.refusal("diff", "--since", "x")
     assert home.json("history", cwd=home.folder.parent) == []

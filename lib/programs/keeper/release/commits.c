@@ -87,6 +87,37 @@ static gboolean is_shown(const SbxEvidence *evidence, const SbxCandidate *candid
     return is_removal;
 }
 
+static GBytes *join_tips(const GPtrArray *tips)
+{
+    g_autofree char *joined = g_strjoinv("\n", (char **)tips->pdata);
+    return g_bytes_new_take(g_strconcat(joined, "\n", NULL), strlen(joined) + 1);
+}
+
+/* Nearly every file is missing from some old commit, which is no reason to release a plain rm. */
+static void keep_plain_removals(GPtrArray *candidates, const char *top, const char *own,
+                                const char *git, const GPtrArray *tips)
+{
+    g_autoptr(GPtrArray) arguments = sbx_strings_new();
+    sbx_strings_add(arguments, "checked_out_without", own, NULL);
+    for (guint i = 0; i < candidates->len && arguments->len < QUESTIONS_MAX; i++) {
+        const SbxCandidate *candidate = candidates->pdata[i];
+        if (!candidate->version.stamp.mode)
+            sbx_strings_add(arguments, sbx_relative_strip(candidate->host_path, top), NULL);
+    }
+    g_autoptr(GBytes) input = join_tips(tips);
+    g_autoptr(GBytes) output =
+        arguments->len > 2 ? sbx_git_ask(sbx_strv(arguments), git, input, sbx_keeper_wait(), NULL)
+                           : NULL;
+    g_autoptr(GPtrArray) paths = sbx_git_split_records(output);
+    for (guint i = candidates->len; i-- > 0;) {
+        const SbxCandidate *candidate = candidates->pdata[i];
+        if (!candidate->version.stamp.mode &&
+            !(paths &&
+              g_strv_contains(sbx_strv(paths), sbx_relative_strip(candidate->host_path, top))))
+            g_ptr_array_remove_index(candidates, i);
+    }
+}
+
 static void release_some(SbxCandidate **candidates, guint count, const char *top, const char *git,
                          const GPtrArray *tips)
 {
@@ -96,9 +127,7 @@ static void release_some(SbxCandidate **candidates, guint count, const char *top
     for (guint i = 0; i < count; i++)
         ask_about(arguments, candidates[i], sbx_relative_strip(candidates[i]->host_path, top),
                   like);
-    g_autofree char *joined = g_strjoinv("\n", (char **)tips->pdata);
-    g_autofree char *lines = g_strconcat(joined, "\n", NULL);
-    g_autoptr(GBytes) input = g_bytes_new_static(lines, strlen(lines));
+    g_autoptr(GBytes) input = join_tips(tips);
     g_autoptr(GBytes) batch = sbx_git_ask(sbx_strv(arguments), git, input, sbx_keeper_wait(), NULL);
     g_autoptr(SbxEvidence) evidence = batch ? sbx_evidence_new(batch, tips) : NULL;
     for (guint i = 0; evidence && i < count; i++) {
@@ -118,7 +147,12 @@ static void release_in(void *top, void *value, void *unused)
     g_autofree char *common = sbx_git_find_common_folder(dot_git);
     g_autofree char *git = sbx_path_resolve(common);
     g_autoptr(GPtrArray) tips = sbx_tips_list_trusted(git);
-    for (guint at = 0; tips->len > 0 && at < candidates->len; at += QUESTIONS_MAX)
+    g_autofree char *pointed = sbx_git_find_own_folder(dot_git);
+    g_autofree char *own = sbx_path_resolve(pointed);
+    if (tips->len == 0 || !sbx_relative_strip(own, git))
+        return;
+    keep_plain_removals(candidates, top, sbx_relative_strip(own, git), git, tips);
+    for (guint at = 0; at < candidates->len; at += QUESTIONS_MAX)
         release_some((SbxCandidate **)candidates->pdata + at,
                      MIN(candidates->len - at, QUESTIONS_MAX), top, git, tips);
 }
