@@ -31,8 +31,8 @@ static char *name_aside(const char *path)
 
 static Staged read_record(const SbxHolds *holds, const char *path)
 {
-    g_autofree char *name = name_record(path);
-    sbx_autofd int fd = holds->fd < 0 ? -1 : openat(holds->fd, name, O_RDONLY | O_CLOEXEC);
+    g_autofree char *name = holds->fd < 0 ? NULL : name_record(path);
+    sbx_autofd int fd = !name ? -1 : openat(holds->fd, name, O_RDONLY | O_CLOEXEC);
     char digit = '0';
     return fd >= 0 && read(fd, &digit, 1) == 1 ? (Staged)(digit - '0') & 7 : 0;
 }
@@ -51,7 +51,7 @@ static gboolean is_placeholder(Staged staged, const SbxStamp *stamp)
     if (S_ISDIR(stamp->mode))
         return (staged & HAS_EMPTY_FOLDER) != 0;
     return staged & HAS_EMPTY_FILE && S_ISREG(stamp->mode) && stamp->size == 0 &&
-           stamp->mtime / 1000000000 == PLACEHOLDER_TIME;
+           (stamp->mtime / 1000000000 == PLACEHOLDER_TIME || !(stamp->mode & ALLPERMS));
 }
 
 static gboolean read_aside(const SbxHolds *holds, const char *path, SbxVersion *version)
@@ -178,9 +178,10 @@ static gboolean make_placeholder(const SbxHolds *holds, const char *path, gboole
         return FALSE;
     if (is_folder)
         return mkdirat(place.folder, place.name, 0755) == 0;
+    /* Until it has its time, its mode marks it. */
     sbx_autofd int fd =
-        openat(place.folder, place.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    return fd >= 0 && futimens(fd, times) == 0;
+        openat(place.folder, place.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);
+    return fd >= 0 && futimens(fd, times) == 0 && fchmod(fd, 0644) == 0;
 }
 
 static Staged find_need(SbxPrivateKind kind, guint32 hosts_mode)

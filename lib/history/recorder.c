@@ -207,7 +207,10 @@ static void seal_entry(SbxRecorder *self, Entry *entry, gboolean even_if_open)
 {
     g_auto(SbxVersion) now = SBX_NO_VERSION;
     entry->is_fresh = FALSE;
-    if (!sbx_version_read(&now, sbx_site_get_fd(&entry->site), entry->path))
+    const SbxWorkRoot *root = entry->site.root;
+    if (!(root->read_unstaged && !entry->site.is_private
+              ? root->read_unstaged(root, entry->path, &now)
+              : sbx_version_read(&now, sbx_site_get_fd(&entry->site), entry->path)))
         return;
     settle_link(self, entry, &now);
     sbx_aliases_note(self->aliases, &entry->site, &now.stamp);

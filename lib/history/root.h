@@ -1,14 +1,17 @@
 /* A root is a folder of the host that sandboxes write in. */
 #pragma once
 
-#include <glib.h>
+#include "history/version.h"
 
-typedef struct {
+typedef struct SbxWorkRoot SbxWorkRoot;
+struct SbxWorkRoot {
     char *path; /* where it was when it was opened */
     char *key;  /* stays the same when the folder is moved */
     int fd;
     int private_fd; /* the folder of its held files (held/store.h), or -1 */
-} SbxWorkRoot;
+    /* Reads a version as if nothing were staged (held/stage.h). It is NULL if nothing can be. */
+    gboolean (*read_unstaged)(const SbxWorkRoot *root, const char *path, SbxVersion *version);
+};
 
 /* A path in a root, or among the root's held files. */
 typedef struct {

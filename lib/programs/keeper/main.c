@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "held/stage.h"
 #include "programs/keeper/broker/broker.h"
 #include "programs/keeper/covers.h"
 #include "programs/keeper/discovery.h"
@@ -37,6 +38,11 @@ static struct {
 static GQueue ending = G_QUEUE_INIT; /* the ids of runs */
 static int peer = SBX_KEEPER_PEER_FD;
 
+static gboolean read_unstaged(const SbxWorkRoot *root, const char *path, SbxVersion *version)
+{
+    return sbx_stage_read_host(g_hash_table_lookup(keeper.by_path, root->path), path, version);
+}
+
 static void add_root(const char *path, GPtrArray *old_roots)
 {
     SbxWorkRoot *root = NULL;
@@ -47,6 +53,7 @@ static void add_root(const char *path, GPtrArray *old_roots)
     if (!root && !(root = sbx_work_root_open(path)))
         return;
     sbx_fd_close(&root->private_fd);
+    root->read_unstaged = read_unstaged;
     SbxHolds *holds = sbx_holds_new(keeper.history, root);
     g_ptr_array_add(keeper.roots, root);
     g_ptr_array_add(keeper.holds, holds);

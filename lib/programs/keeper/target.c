@@ -54,37 +54,36 @@ static gboolean may_ignore_case(const char *path, void *unused)
     return FALSE;
 }
 
-/* A VM sees all that is held in its folders, also by other sandboxes' rules. */
-static gboolean is_private_already(const SbxTarget *target)
+/* Returns the path itself or its folder, if that is private and has no folder of the host's. */
+static char *find_private(const SbxTarget *target)
 {
-    if (keeper.jail || target->holds->fd < 0)
-        return FALSE;
-    struct stat info;
+    g_auto(SbxVersion) host = SBX_NO_VERSION;
     g_autofree char *folder = sbx_relative_dup_folder(target->relative);
     SbxPrivateKind kind = sbx_holds_look(target->holds, target->relative, NULL);
     const char *nearest = kind ? target->relative : folder;
-    if (kind == SBX_PRIVATE_FILE || kind == SBX_PRIVATE_REMOVED)
-        return TRUE;
-    return (kind || (*folder && sbx_holds_look(target->holds, folder, NULL))) &&
-           sbx_stat_beneath(target->holds->root->fd, nearest, &info) && !S_ISDIR(info.st_mode);
+    return kind == SBX_PRIVATE_FILE || kind == SBX_PRIVATE_REMOVED ||
+                   ((kind || (*folder && sbx_holds_look(target->holds, folder, NULL))) &&
+                    sbx_stage_read_host(target->holds, nearest, &host) && !S_ISDIR(host.stamp.mode))
+               ? g_strdup(nearest)
+               : NULL;
 }
 
-/* Some names are held only as symlinks, and such a one is held until it has gone. */
-static gboolean has_private_symlink(const SbxTarget *target)
+/* What is held stays so, whatever takes its name. A process sandbox does not see what was held by
+ * another sandbox's choice, which may be more than it could mount. */
+static gboolean is_private_already(const SbxTarget *target)
 {
-    struct stat info;
-    return sbx_holds_look(target->holds, target->relative, &info) == SBX_PRIVATE_FILE &&
-           S_ISLNK(info.st_mode);
+    g_auto(SbxBase) base = SBX_NO_BASE;
+    g_autofree char *path = target->holds->fd < 0 ? NULL : find_private(target);
+    return path &&
+           !(keeper.jail && sbx_holds_read_base(target->holds, path, &base) && base.is_chosen);
 }
 
 SbxTarget sbx_target_decide(const char *path, SbxFileUse use)
 {
     static const SbxFileFacts facts = {find_head, may_ignore_case};
     SbxTarget target = sbx_target_locate(path);
-    if (use && target.holds) {
+    if (use && target.holds)
         sbx_discover(target.holds->root, target.relative);
-        use |= has_private_symlink(&target) ? SBX_USE_SYMLINK : 0;
-    }
     target.verdict = *path == '/' ? sbx_file_rules_decide(keeper.rules, path, use, &facts)
                                   : (SbxFileVerdict){SBX_FILE_OWN};
     if (!use || !sbx_target_is_writable(&target))

@@ -26,6 +26,12 @@ def plant_tree(folder):
     return read_tree(folder)
 
 
+def differences(folder, wanted):
+    found = read_tree(folder)
+    return {name: [tree.get(name, [None])[0] for tree in (found, wanted)]
+            for name in found | wanted if found.get(name) != wanted.get(name)}
+
+
 @pytest.mark.parametrize("isolation, seeds", [("process", 12), ("vm", 3)])
 def test_an_undo_after_a_kill_at_any_moment_gives_the_same_tree(home, isolation, seeds):
     before = plant_tree(home.workspace)
@@ -45,7 +51,7 @@ def test_an_undo_after_a_kill_at_any_moment_gives_the_same_tree(home, isolation,
         until(lambda: not alive(processes), "the sandbox is gone")
         assert all(calls), f"seed {seed}"
         home.sbx("undo")
-        assert read_tree(home.workspace) == before, f"seed {seed}"
+        assert differences(home.workspace, before) == {}, f"seed {seed}"
         assert home.json("discard", "--all") == [], f"seed {seed}"
 
 
@@ -58,14 +64,14 @@ def test_runs_of_random_changes_can_be_taken_back_and_done_again_one_by_one(eith
     assert seen == CALLS
     runs = [row["run"] for row in home.json("history") if row["kind"] == "command"]
     assert len(runs) == len(trees) - 1
-    for tree in trees[-2::-1]:
+    for seed, tree in list(enumerate(trees))[-2::-1]:
         home.sbx("undo")
-        assert read_tree(home.workspace) == tree
+        assert differences(home.workspace, tree) == {}, f"seed {seed}"
     for tree in trees[1:]:
         home.sbx("redo")
-        assert read_tree(home.workspace) == tree
+        assert differences(home.workspace, tree) == {}
     home.sbx("undo", "--since", str(runs[-1]))
-    assert read_tree(home.workspace) == trees[0]
+    assert differences(home.workspace, trees[0]) == {}
 
 
 def test_an_undo_that_is_killed_can_be_run_again(home):
@@ -80,6 +86,6 @@ def test_an_undo_that_is_killed_can_be_run_again(home):
             undo.kill()
     assert read_tree(home.workspace) != before
     home.sbx("undo")
-    assert read_tree(home.workspace) == before
+    assert differences(home.workspace, before) == {}
     home.sbx("redo")
-    assert read_tree(home.workspace) == after
+    assert differences(home.workspace, after) == {}
