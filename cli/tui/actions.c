@@ -9,9 +9,9 @@ typedef struct Action Action;
 
 typedef struct {
     int key;
+    gboolean takes_file;
     const char *verb;
     const char *past;
-    gboolean takes_file;
     HistoryFunc function;
 } Settlement;
 
@@ -139,10 +139,10 @@ void tui_start_or_stop_selected(Tui *tui)
 void tui_settle_changes(Tui *tui, int key)
 {
     static const Settlement settlements[] = {
-        {'p', "apply", "Applied", TRUE, sbx_history_apply},
-        {'d', "discard", "Discarded", TRUE, sbx_history_discard},
-        {'u', "undo", "Took back", FALSE, sbx_history_undo},
-        {'r', "redo", "Redid", FALSE, sbx_history_redo},
+        {'p', TRUE, "apply", "Applied", sbx_history_apply},
+        {'d', TRUE, "discard", "Discarded", sbx_history_discard},
+        {'u', FALSE, "undo", "Took back", sbx_history_undo},
+        {'r', FALSE, "redo", "Redid", sbx_history_redo},
     };
     const Settlement *how = settlements;
     while (how->key != key)

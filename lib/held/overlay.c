@@ -87,7 +87,7 @@ static int hide_hosts_entries(const SbxOverlay *self, const char *folder)
 {
     g_autoptr(GArray) entries = sbx_list_beneath(self->holds->root->fd, folder, FALSE);
     int failure = as_failure(entries != NULL);
-    for (guint i = 0; !failure && i < entries->len; i++) {
+    for (guint i = 0; entries && !failure && i < entries->len; i++) {
         const char *path = g_array_index(entries, SbxFound, i).path;
         SbxPrivateKind kind = sbx_holds_look(self->holds, path, NULL);
         failure = kind == SBX_PRIVATE_NONE     ? mark_removed(self, path)
@@ -204,7 +204,7 @@ static int copy_all_up(const SbxOverlay *self, const char *path)
 {
     g_autoptr(GArray) all = sbx_overlay_list(self->holds, path, TRUE);
     int failure = all ? sbx_overlay_copy_up(self, path) : errno;
-    for (guint i = 0; !failure && i < all->len; i++)
+    for (guint i = 0; all && !failure && i < all->len; i++)
         failure = sbx_overlay_copy_up(self, g_array_index(all, SbxFound, i).path);
     return failure ? failure : keep(self, TRUE, path, SBX_KEEP_FOR_MOVE);
 }
@@ -214,7 +214,7 @@ static int prepare_below(const SbxOverlay *self, const GArray *tree, const char 
                          const char *to, gboolean keeps_bases)
 {
     int failure = as_failure(tree != NULL);
-    for (guint i = 0; !failure && i < tree->len; i++) {
+    for (guint i = 0; tree && !failure && i < tree->len; i++) {
         const char *old = g_array_index(tree, SbxFound, i).path;
         g_autofree char *path = sbx_relative_join(to, sbx_relative_strip(old, from));
         g_auto(SbxBase) base = SBX_NO_BASE;

@@ -257,7 +257,9 @@ GPtrArray *sbx_workspace_choose(SbxWorkspace *self, SbxChoice choice, SbxSince s
             !sbx_run_is_in_effect(run) || (choice == SBX_CHOOSE_TO_REDO && !run->has_ended))
             continue;
         g_ptr_array_add(chosen, run);
-        if (!since.takes_all && (choice != SBX_CHOOSE_TO_SHOW || run->info.kind == SBX_RUN_COMMAND))
+        gboolean goes_on =
+            choice == SBX_CHOOSE_TO_SHOW || (choice == SBX_CHOOSE_TO_UNDO && since.reaches_command);
+        if (!since.takes_all && (!goes_on || run->info.kind == SBX_RUN_COMMAND))
             break;
     }
     if (choice != SBX_CHOOSE_TO_SHOW)

@@ -33,6 +33,7 @@ typedef struct {
     guint run;         /* the earliest that counts, or 0 */
     gint64 not_before; /* Unix microseconds */
     gboolean takes_all;
+    gboolean reaches_command; /* An undo takes the runs that would be shown. */
 } SbxSince;
 
 /* Returns borrowed runs, the latest first: the latest one that is in effect, or else all that

@@ -71,6 +71,7 @@ bool sbx_selection_add_path(SbxSelection *selection, const char *path, SbxError 
     g_autofree char *real = sbx_path_resolve(folder);
     g_autofree char *resolved = g_build_filename(real, sbx_relative_get_name(spelled), NULL);
     sbx_strings_add(selection->paths, spelled, resolved, NULL);
+    selection->since.reaches_command = TRUE;
     return true;
 }
 

@@ -63,7 +63,7 @@ static int check_tree(Move *move)
     gboolean leads_to_held =
         sbx_target_decide(move->to.path, SBX_USE_CHANGE | SBX_USE_SYMLINK).is_held &&
         !strstr(move->to.path, "/.git");
-    for (guint i = 0; !failure && i < move->tree->len; i++)
+    for (guint i = 0; move->tree && !failure && i < move->tree->len; i++)
         failure = check_inner(move, i, leads_to_held);
     return failure;
 }

@@ -2,7 +2,7 @@
 #include "base/watch.h"
 #include "config/settings.h"
 #include "programs/supervisor/audience.h"
-#include "programs/supervisor/jobs.h"
+#include "programs/supervisor/commands/jobs.h"
 #include "programs/supervisor/ports.h"
 #include "programs/supervisor/supervisor.h"
 

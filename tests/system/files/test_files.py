@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import git, until
+from harness import git
 
 
 def test_files_are_edited_on_either_side(box):
@@ -188,7 +188,7 @@ def test_our_own_folders_are_hidden_inside_a_workspace(guarded):
     assert (guarded.folder / "ca/ca.key").exists()
     for folder in ("deep/sbx", ".config/libsandbox", ".local/share/libsandbox"):
         assert guarded.sh(f"sudo ls -A {folder}") == ""
-        assert "Read-only" in guarded.attempt(f"sudo touch {folder}/settings.json").stderr
+        assert "denied" in guarded.attempt(f"sudo touch {folder}/settings.json").stderr
     assert guarded.attempt("sudo mv deep elsewhere").returncode == 1
 
 
@@ -196,20 +196,16 @@ def test_our_own_folders_are_hidden_inside_a_workspace(guarded):
 def test_a_file_stays_read_only_when_the_host_replaces_it(guarded):
     (guarded.workspace / "draft").write_text("replaced")
     (guarded.workspace / "draft").rename(guarded.workspace / "single")
-    log = guarded.folder / "logs/supervisor.log"
-    until(lambda: "single was replaced" in log.read_text(), "it is covered")
     result = guarded.attempt("cat single; echo changed > single", "-u", "root")
     assert (result.stdout, result.returncode) == ("replaced", 1)
 
 
 @pytest.mark.vm
-def test_a_read_only_folder_that_the_host_makes_anew_is_covered_again(guarded):
+def test_a_read_only_folder_that_the_host_makes_anew_is_still_read_only(guarded):
     shutil.rmtree(guarded.workspace / "a")
     (guarded.workspace / "a/locked").mkdir(parents=True)
-    log = guarded.folder / "logs/supervisor.log"
-    until(lambda: "a/locked was replaced" in log.read_text(), "it is covered")
     assert "Read-only" in guarded.attempt("touch a/locked/new", "-u", "root").stderr
-    assert "busy" in guarded.attempt("mv a b", "-u", "root").stderr
+    assert "Read-only" in guarded.attempt("mv a b", "-u", "root").stderr
 
 
 def test_a_shared_path_that_became_a_symlink_is_refused(home):

@@ -34,7 +34,8 @@ def test_a_path_comes_and_goes_while_commands_run(home):
         assert "Read-only" in run("sudo touch /etc/single")
         # The rules and the built-in protections apply to the new path.
         assert "dummy" not in run(f"cat {data}/.env; echo end")
-        assert "Read-only" in run(f"echo x >{data}/.git/config")
+        assert run(f"echo x >{data}/.git/config") == ""
+        assert (data / ".git/config").read_text() != "x\n"
         assert run(f"exec 3>>{data}/file; echo -n ' more' >&3") == ""
 
         home.sbx("umount", "box", "../data")
@@ -55,7 +56,7 @@ def test_a_part_of_the_workspace_turns_read_only_and_back(home):
     assert box.sh("cat a/docs/file") == "old"
     home.sbx("mount", "box", "a/docs:ro")
     assert "Read-only" in box.attempt("echo new >a/docs/file").stderr
-    assert "busy" in box.attempt("mv a b").stderr
+    assert "Read-only" in box.attempt("mv a b").stderr
     home.sbx("umount", "box", "a/docs")
     box.sh("echo new >a/docs/file; mv a b; mkdir .vscode")
     assert (home.workspace / "b/docs/file").read_text() == "new\n"

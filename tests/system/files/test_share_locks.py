@@ -171,7 +171,8 @@ for number in range(600):
 @pytest.mark.vm
 @needs_real_root("it mounts a FUSE file system")
 def test_a_slow_fsync_holds_up_no_other_request(home, remote):
-    box = home.create("box", ".", remote.seen)
+    # The whole file system stands still here, and the history would wait to look at the open file.
+    box = home.create("box", ".", remote.seen, "--no-history")
     source = """import os, sys
 file = os.open("file", os.O_WRONLY | os.O_CREAT)
 print()

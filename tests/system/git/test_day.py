@@ -45,7 +45,7 @@ REPORT = "git for-each-ref; git status -s; git submodule status; git config bran
 
 
 def live(run, folder):
-    """Returns what git reports in the host's clone and in two new ones, of which one has one command."""
+    """Returns what git reports in the host's clone and two new ones. The last has one command."""
     run(f"cd {folder}; git clone origin.git new; git clone origin.git at-once")
     for name in ("old", "new"):
         for step in DAY:

@@ -44,12 +44,13 @@ def test_the_main_checkout_and_other_branches_are_out_of_reach(home, repo, isola
         for file in first .git/index .git/refs/heads/other .git/config .git/HEAD; do
             echo x >{repo}/$file
         done
-        rm -rf {repo}/.git/objects/*; echo gitdir: /tmp >.git; mkdir -p $own/hooks
+        rm -rf {repo}/.git/objects/*; mkdir -p $own/hooks
         for name in reference-transaction post-checkout pre-auto-gc; do
             sh -c "{hook.replace('$', chr(92) + '$')}" $own/hooks/$name
         done
         git config core.fsmonitor 'touch {planted}'; git config filter.f.clean 'touch {planted}'
-        git branch -f other HEAD; git update-ref -d refs/heads/main; git tag sneaked""",
+        git branch -f other HEAD; git update-ref -d refs/heads/main; git tag sneaked
+        echo gitdir: /tmp >.git""",
                 *(["-u", "root"] if isolation == "vm" else []))
     assert {path: snapshot(repo)[path] for path in before} == before
     home.sbx("discard", ".git", cwd=tree)

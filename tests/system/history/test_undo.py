@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import subprocess
+import time
 
 import pytest
 
@@ -194,11 +195,21 @@ def test_the_oldest_runs_go_first_and_a_content_is_kept_once(home):
         write_files(home.workspace, {name: os.urandom(400_000).hex()})
         home.sbx("wrap", "truncate", "-s0", name)
     assert [row["program"] for row in home.json("history")] == ["truncate"] * 2
-    home.sbx("settings", "set", "history.max_age", "1ms")
+    home.sbx("settings", "set", "history.max_age", "1s")
+    time.sleep(1.1)
     home.sbx("prune", "--dry-run")
     assert size() > 1_600_000
     home.sbx("prune", "-f")
     assert size() < 100_000 and home.json("history") == []
+
+
+def test_the_history_of_a_later_release_is_refused_and_left_alone(home):
+    home.wrapped("touch file")
+    write_files(home.path, {"history/history.json": {"version": 2}})
+    before = read_tree(home.path / "history")
+    for command in (("undo",), ("wrap", "rm", "file")):
+        assert "newer" in home.refusal(*command)
+    assert read_tree(home.path / "history") == before and (home.workspace / "file").exists()
 
 
 def test_no_sandbox_reaches_the_history(home):

@@ -369,4 +369,4 @@ def test_python_manages_images(stocked, home_client):
         assert sandbox.run(["cat", "/noise"], capture_output=True).stdout == NOISE["noise"]
     assert client.images.list() == stocked.json("template", "ls")
     assert [row["type"] for row in client.images.disk_usage()] == [
-        "images", "sandboxes", "volumes", "builder"]
+        "images", "sandboxes", "volumes", "history", "builder"]

@@ -12,11 +12,11 @@ enum {
 };
 
 typedef struct {
-    int number;
     SbxServe *serve;
     /* A letter for each argument: d and p for a folder and a path, D and P for the second pair, f
      * for flags, and v for any other value. */
     const char *arguments;
+    int number;
     int flags; /* that the call implies */
 } Syscall;
 
@@ -29,51 +29,51 @@ static int serve_umask(const SbxCall *call)
 /* The jail's own filter has ended any call through another ABI, and refuses openat2, fchmodat2 and
  * io_uring. A call that is newer than this list fails in a shared folder. */
 static const Syscall syscalls[] = {
-    {SYS_openat, sbx_serve_open, "dpfv"},
-    {SYS_mkdirat, sbx_serve_mkdir, "dpv"},
-    {SYS_mknodat, sbx_serve_mknod, "dpv"},
-    {SYS_symlinkat, sbx_serve_symlink, "vdp"},
-    {SYS_linkat, sbx_serve_link, "dpDPf"},
-    {SYS_unlinkat, sbx_serve_unlink, "dpf"},
-    {SYS_renameat, sbx_serve_rename, "dpDP"},
-    {SYS_renameat2, sbx_serve_rename, "dpDPf"},
-    {SYS_faccessat, sbx_serve_access, "dpv"},
-    {SYS_faccessat2, sbx_serve_access, "dpvf"},
-    {SYS_truncate, sbx_serve_truncate, "pv"},
-    {SYS_fchmod, sbx_serve_chmod, "dv"},
-    {SYS_fchmodat, sbx_serve_chmod, "dpv"},
-    {SYS_fchown, sbx_serve_chown, "dvv"},
-    {SYS_fchownat, sbx_serve_chown, "dpvvf"},
-    {SYS_utimensat, sbx_serve_utimensat, "dpvf"},
-    {SYS_setxattr, sbx_serve_setxattr, "pvvvv"},
-    {SYS_lsetxattr, sbx_serve_setxattr, "pvvvv", AT_SYMLINK_NOFOLLOW},
-    {SYS_fsetxattr, sbx_serve_setxattr, "dvvvv"},
-    {SYS_removexattr, sbx_serve_removexattr, "pv"},
-    {SYS_lremovexattr, sbx_serve_removexattr, "pv", AT_SYMLINK_NOFOLLOW},
-    {SYS_fremovexattr, sbx_serve_removexattr, "dv"},
-    {SYS_execve, sbx_serve_exec, "p"},
-    {SYS_execveat, sbx_serve_exec, "dpvvf"},
-    {SYS_umask, serve_umask, ""},
-    {SYS_bind, sbx_serve_bind, "dvv"},
-    {SYS_connect, sbx_serve_connect, "dvv"},
-    {SYS_listen, sbx_serve_listen, "d"},
+    {sbx_serve_open, "dpfv", SYS_openat},
+    {sbx_serve_mkdir, "dpv", SYS_mkdirat},
+    {sbx_serve_mknod, "dpv", SYS_mknodat},
+    {sbx_serve_symlink, "vdp", SYS_symlinkat},
+    {sbx_serve_link, "dpDPf", SYS_linkat},
+    {sbx_serve_unlink, "dpf", SYS_unlinkat},
+    {sbx_serve_rename, "dpDP", SYS_renameat},
+    {sbx_serve_rename, "dpDPf", SYS_renameat2},
+    {sbx_serve_access, "dpv", SYS_faccessat},
+    {sbx_serve_access, "dpvf", SYS_faccessat2},
+    {sbx_serve_truncate, "pv", SYS_truncate},
+    {sbx_serve_chmod, "dv", SYS_fchmod},
+    {sbx_serve_chmod, "dpv", SYS_fchmodat},
+    {sbx_serve_chown, "dvv", SYS_fchown},
+    {sbx_serve_chown, "dpvvf", SYS_fchownat},
+    {sbx_serve_utimensat, "dpvf", SYS_utimensat},
+    {sbx_serve_setxattr, "pvvvv", SYS_setxattr},
+    {sbx_serve_setxattr, "pvvvv", SYS_lsetxattr, AT_SYMLINK_NOFOLLOW},
+    {sbx_serve_setxattr, "dvvvv", SYS_fsetxattr},
+    {sbx_serve_removexattr, "pv", SYS_removexattr},
+    {sbx_serve_removexattr, "pv", SYS_lremovexattr, AT_SYMLINK_NOFOLLOW},
+    {sbx_serve_removexattr, "dv", SYS_fremovexattr},
+    {sbx_serve_exec, "p", SYS_execve},
+    {sbx_serve_exec, "dpvvf", SYS_execveat},
+    {serve_umask, "", SYS_umask},
+    {sbx_serve_bind, "dvv", SYS_bind},
+    {sbx_serve_connect, "dvv", SYS_connect},
+    {sbx_serve_listen, "d", SYS_listen},
 #ifdef SYS_open
-    {SYS_open, sbx_serve_open, "pfv"},
-    {SYS_creat, sbx_serve_open, "pv", O_WRONLY | O_CREAT | O_TRUNC},
-    {SYS_mkdir, sbx_serve_mkdir, "pv"},
-    {SYS_mknod, sbx_serve_mknod, "pv"},
-    {SYS_symlink, sbx_serve_symlink, "vp"},
-    {SYS_link, sbx_serve_link, "pP"},
-    {SYS_unlink, sbx_serve_unlink, "p"},
-    {SYS_rmdir, sbx_serve_unlink, "p", AT_REMOVEDIR},
-    {SYS_rename, sbx_serve_rename, "pP"},
-    {SYS_access, sbx_serve_access, "pv"},
-    {SYS_chmod, sbx_serve_chmod, "pv"},
-    {SYS_chown, sbx_serve_chown, "pvv"},
-    {SYS_lchown, sbx_serve_chown, "pvv", AT_SYMLINK_NOFOLLOW},
-    {SYS_utime, sbx_serve_utime, "pv"},
-    {SYS_utimes, sbx_serve_utimes, "pv"},
-    {SYS_futimesat, sbx_serve_utimes, "dpv"},
+    {sbx_serve_open, "pfv", SYS_open},
+    {sbx_serve_open, "pv", SYS_creat, O_WRONLY | O_CREAT | O_TRUNC},
+    {sbx_serve_mkdir, "pv", SYS_mkdir},
+    {sbx_serve_mknod, "pv", SYS_mknod},
+    {sbx_serve_symlink, "vp", SYS_symlink},
+    {sbx_serve_link, "pP", SYS_link},
+    {sbx_serve_unlink, "p", SYS_unlink},
+    {sbx_serve_unlink, "p", SYS_rmdir, AT_REMOVEDIR},
+    {sbx_serve_rename, "pP", SYS_rename},
+    {sbx_serve_access, "pv", SYS_access},
+    {sbx_serve_chmod, "pv", SYS_chmod},
+    {sbx_serve_chown, "pvv", SYS_chown},
+    {sbx_serve_chown, "pvv", SYS_lchown, AT_SYMLINK_NOFOLLOW},
+    {sbx_serve_utime, "pv", SYS_utime},
+    {sbx_serve_utimes, "pv", SYS_utimes},
+    {sbx_serve_utimes, "dpv", SYS_futimesat},
 #endif
 };
 

@@ -1,8 +1,8 @@
 /* The supervisor's side of sbx-screen. */
 #include <string.h>
 
+#include "programs/supervisor/commands/job.h"
 #include "programs/supervisor/helper.h"
-#include "programs/supervisor/job.h"
 #include "programs/supervisor/supervisor.h"
 
 static void paint(SbxRunningJob *job, gint64 number, const char *drawing)

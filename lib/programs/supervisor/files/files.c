@@ -1,4 +1,4 @@
-#include "programs/supervisor/files.h"
+#include "programs/supervisor/files/files.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -6,8 +6,8 @@
 #include "base/watch.h"
 #include "jail/enter.h"
 #include "programs/supervisor/audience.h"
-#include "programs/supervisor/keeper.h"
-#include "programs/supervisor/masks.h"
+#include "programs/supervisor/files/keeper.h"
+#include "programs/supervisor/files/masks.h"
 #include "programs/supervisor/supervisor.h"
 #include "workspace/mounts.h"
 
@@ -192,7 +192,7 @@ static gboolean mount_view(const SbxJail *in_jail, const char *below, const SbxV
     g_autoptr(SbxView) whole = sbx_view_new();
     g_autoptr(SbxView) planned = sbx_scan_dup_mounts(scan);
     sbx_masks_copy_view(whole, planned);
-    gboolean has_broker = sbx_keeper_choose_flags(scan) & SBX_KEEPER_BROKERS_CHANGES;
+    gboolean has_broker = (sbx_keeper_choose_flags(scan) & SBX_KEEPER_BROKERS_CHANGES) != 0;
     for (guint i = 0; i < whole->entries->len; i++) {
         SbxViewEntry *entry = whole->entries->pdata[i];
         if (has_broker && entry->access == SBX_VIEW_WRITABLE)

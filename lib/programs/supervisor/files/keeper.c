@@ -1,4 +1,4 @@
-#include "programs/supervisor/keeper.h"
+#include "programs/supervisor/files/keeper.h"
 
 #include "base/error.h"
 #include "base/fd.h"

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "programs/supervisor/job.h"
+#include "programs/supervisor/commands/job.h"
 
 static void flush(SbxViewer *viewer)
 {

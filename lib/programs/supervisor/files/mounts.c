@@ -1,4 +1,4 @@
-#include "programs/supervisor/mounts.h"
+#include "programs/supervisor/files/mounts.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "ipc/guest.h"

@@ -1,4 +1,4 @@
-#include "programs/supervisor/branch.h"
+#include "programs/supervisor/files/branch.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "base/watch.h"

@@ -1,4 +1,4 @@
-#include "programs/supervisor/masks.h"
+#include "programs/supervisor/files/masks.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"

@@ -1,4 +1,4 @@
-#include "programs/supervisor/summary.h"
+#include "programs/supervisor/files/summary.h"
 
 #include "base/beneath.h"
 #include "base/text.h"

@@ -1,7 +1,7 @@
 /* A VM's file view, in the jail of its file server. */
 #pragma once
 
-#include "programs/supervisor/mounts.h"
+#include "programs/supervisor/files/mounts.h"
 
 /* Mounts the view, and has the server serve it. */
 gboolean sbx_share_open(const SbxMountPlan *plan, GError **error);

@@ -3,8 +3,8 @@
 
 #include "base/watch.h"
 #include "config/json.h"
-#include "programs/supervisor/commands.h"
-#include "programs/supervisor/jobs.h"
+#include "programs/supervisor/commands/commands.h"
+#include "programs/supervisor/commands/jobs.h"
 
 enum {
     /* A job is held up while this much waits for one of those who take its output. */
