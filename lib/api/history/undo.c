@@ -85,8 +85,11 @@ static SbxChanges *take_back(SbxClient *client, const SbxSelection *selection, S
 {
     SbxWait wait = sbx_wait_for(cancel, LOCK_TIMEOUT_MS);
     gboolean is_dry = (flags & SBX_HISTORY_DRY_RUN) != 0;
-    sbx_autofd int lock =
-        sbx_check_flags(flags, KNOWN_FLAGS, error) ? lock_undoing(client, wait, error) : -1;
+    /* The runs are read under the lock, which must not be made in a later release's history. */
+    g_autoptr(SbxHistory) known = sbx_check_flags(flags, KNOWN_FLAGS, error)
+                                      ? sbx_history_open(client->paths->state, 0, 0, error)
+                                      : NULL;
+    sbx_autofd int lock = known ? lock_undoing(client, wait, error) : -1;
     g_autoptr(SbxChanges) self = *error ? NULL : sbx_changes_new(client, selection, flags, error);
     if (!self ||
         !sbx_changes_choose(self, selection,

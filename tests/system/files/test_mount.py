@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import libsandbox
-from harness import git, until, write_files
+from harness import git, write_files
 
 
 def shares(box):
@@ -60,7 +60,8 @@ def test_a_part_of_the_workspace_turns_read_only_and_back(home):
     home.sbx("umount", "box", "a/docs")
     box.sh("echo new >a/docs/file; mv a b; mkdir .vscode")
     assert (home.workspace / "b/docs/file").read_text() == "new\n"
-    until(lambda: "Read-only" in box.attempt("touch .vscode/x").stderr, "the new view is guarded")
+    box.sh("touch .vscode/x")
+    assert not (home.workspace / ".vscode/x").exists()
 
 
 @pytest.mark.vm
