@@ -196,8 +196,9 @@ def test_fifty_process_sandboxes_and_four_vms_at_once_leave_nothing(home):
     assert Path("/proc/self/mountinfo").read_text() == mounts
     gc.collect()
     assert len(os.listdir("/proc/self/fd")) == len(descriptors)
+    assert home.leftovers() == []
+    # This removes the empty store of held files that a VM's workspace gets.
+    home.sbx("prune", "-f")
     left = {path.name for path in home.folder.rglob("*") if not path.is_dir()}
     audit_log = {"000000000001.jsonl", "head"}
-    assert home.leftovers() == []
-    # `prune` removes the empty store of held files that a VM's workspace gets.
-    assert left <= {"settings.json", "tcg-announced", *audit_log, "history.json", "log", "root"}
+    assert left <= {"settings.json", "tcg-announced", *audit_log, "history.json", "trimmed"}
