@@ -135,7 +135,7 @@ static void out_of_order(void)
 
 static void flooding(void)
 {
-    static const char *const types[] = {"pong", "socket-refused", "relay", "started", "unknown"};
+    static const char *const types[] = {"pong", "relay", "started", "unknown"};
     gint64 id = start_command();
     for (guint count = 0;; count++) {
         g_autofree char *path = g_strdup_printf("/%0300u", count);

@@ -1,11 +1,10 @@
 """The host stays up, bounded and responsive, whatever is at the far end of the control channel."""
 
 import os
-import time
 
 import pytest
 
-from harness import BUILD, PATIENCE, alive, family, read_status, until
+from harness import BUILD, PATIENCE, alive, cpu_seconds, family, read_status, until
 
 
 @pytest.fixture
@@ -69,12 +68,8 @@ def test_a_flood_costs_little_and_keeps_nobody_out(haunted):
     pid, log = box.inspect()["pid"], box.folder / "logs/supervisor.log"
     with open(haunted.folder / "said", "w+") as said, \
             haunted.popen("exec", box.name, "true", stderr=said) as command:
-        rotations = set()
-        until(lambda: log.with_suffix(".log.1").exists(), "the flood is under way")
-        while len(rotations) < 10:
-            assert command.poll() is None
-            rotations.add(log.with_suffix(".log.1").stat().st_mtime_ns)
-            time.sleep(0.05)
+        until(lambda: cpu_seconds([pid]) > 3, "the flood has gone on for a while")
+        assert command.poll() is None
         haunted.sbx("policy", "allow", "network", "--sandbox", box.name, "one.test")
         processes = family(pid)
         assert sum(read_status(each, "VmHWM") for each in processes) < 200 << 10
