@@ -11,5 +11,6 @@ void sbx_aliases_free(SbxAliases *aliases);
 
 /* Takes note of a name that a file with several has, or will have. */
 void sbx_aliases_note(SbxAliases *aliases, const SbxSite *site, const SbxStamp *stamp);
-/* Returns the file's paths. If those that are known are too few, it searches the root, once. */
+/* Returns the file's paths. It searches the root if the file has a name that is not accounted for.
+ */
 GPtrArray *sbx_aliases_list(SbxAliases *aliases, const SbxSite *site, const SbxStamp *stamp);

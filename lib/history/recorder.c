@@ -212,11 +212,12 @@ static void seal_entry(SbxRecorder *self, Entry *entry, gboolean even_if_open)
               ? root->read_unstaged(root, entry->path, &now)
               : sbx_version_read(&now, sbx_site_get_fd(&entry->site), entry->path)))
         return;
+    gboolean is_being_written = sbx_version_is_being_written(&now);
     settle_link(self, entry, &now);
     sbx_aliases_note(self->aliases, &entry->site, &now.stamp);
     /* If the name has gone to another file, the host has put that there. */
     gboolean is_replaced = entry->is_open && now.stamp.inode != entry->last.inode;
-    entry->is_open = !is_replaced && now.fd >= 0 && sbx_fd_has_writer(now.fd);
+    entry->is_open = !is_replaced && is_being_written;
     if (entry->is_open)
         g_hash_table_add(self->open, entry);
     else
@@ -419,6 +420,16 @@ int sbx_recorder_keep_tree(SbxRecorder *self, const SbxSite *site, SbxKeep why)
             self, &(SbxSite){site->root, site->is_private, g_array_index(all, SbxFound, i).path},
             why);
     return failure;
+}
+
+void sbx_recorder_note_link(SbxRecorder *self, const SbxSite *site)
+{
+    struct stat info;
+    if (!self || !sbx_stat_beneath(sbx_site_get_fd(site), site->path, &info))
+        return;
+    info.st_nlink++;
+    SbxStamp stamp = sbx_stamp_from(&info);
+    sbx_aliases_note(self->aliases, site, &stamp);
 }
 
 SbxRunSummary sbx_recorder_sum_up(const SbxRecorder *self)

@@ -119,6 +119,17 @@ void sbx_version_clear(SbxVersion *version)
     errno = saved;
 }
 
+gboolean sbx_version_is_being_written(const SbxVersion *version)
+{
+    struct stat info;
+    if (version->fd < 0)
+        return FALSE;
+    if (sbx_fd_has_writer(version->fd))
+        return TRUE;
+    SbxStamp now = fstat(version->fd, &info) == 0 ? sbx_stamp_from(&info) : version->stamp;
+    return !sbx_stamps_match(&now, &version->stamp) || now.ctime != version->stamp.ctime;
+}
+
 gboolean sbx_version_has_content(const SbxVersion *version)
 {
     return version->bytes || version->fd >= 0 ||

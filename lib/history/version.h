@@ -35,6 +35,9 @@ gboolean sbx_version_read(SbxVersion *version, int root, const char *path);
 void sbx_version_clear(SbxVersion *version);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SbxVersion, sbx_version_clear)
 
+/* Whether the file has a writer, or has had one since this version was taken. */
+gboolean sbx_version_is_being_written(const SbxVersion *version);
+
 gboolean sbx_version_has_content(const SbxVersion *version);
 /* Returns a new descriptor of the content. */
 int sbx_version_open(const SbxVersion *version);

@@ -190,6 +190,8 @@ static int admit_source(const SbxFileChange *change, const SbxTarget *target, Sb
     if (!sbx_target_is_writable(source) || source->holds != target->holds ||
         (source->is_held && !target->is_held))
         return EXDEV;
+    SbxSite site = sbx_target_get_site(source);
+    sbx_recorder_note_link(sbx_runs_get_recorder(), &site);
     return S_ISDIR(sbx_target_get_mode(source)) ? EPERM : 0;
 }
 
