@@ -258,11 +258,12 @@ static void on_message(SbxMessage *message, void *data)
         sbx_message_set_number(message, SBX_KEY_JOB, job->id);
         sbx_job_pace(job);
     }
-    /* Whoever reads the log must learn why a host was blocked. */
+    /* Whoever reads the log must learn why something was blocked. A summary is for a terminal. */
+    gboolean has_terminal = sbx_json_get_bool(job->record, "terminal", FALSE);
     const char *text = sbx_message_get_text(message, SBX_KEY_TEXT);
-    g_autofree char *line = g_strconcat(
-        "sbx: ", text, sbx_json_get_bool(job->record, "terminal", FALSE) ? "\r\n" : "\n", NULL);
-    if (*text)
+    g_autofree char *line = g_strconcat("sbx: ", text, has_terminal ? "\r\n" : "\n", NULL);
+    if (*text && !sbx_message_is(message, SBX_MSG_HELD) &&
+        (has_terminal || !sbx_message_is(message, SBX_MSG_CHANGED)))
         write_log(job, line, strlen(line));
     for (GList *each = job->viewers; each; each = each->next)
         sbx_link_send(((SbxViewer *)each->data)->client, sbx_message_copy(message));
