@@ -1,4 +1,4 @@
-foreach name : ['run', 'wrap', 'proxy', 'policy']
+foreach name : ['run', 'wrap', 'proxy', 'policy', 'review']
   executable(name, name + '.c', dependencies: libsandbox_dep)
 endforeach
 

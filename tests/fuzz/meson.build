@@ -5,7 +5,8 @@ support = static_library('fuzz', 'fuzz.c', has_libfuzzer ? [] : 'replay.c', depe
                          build_by_default: is_sanitized)
 targets = []
 foreach name : ['control', 'copy-out', 'descriptor', 'dns', 'file-server', 'git', 'hello',
-                'http1', 'json', 'layer', 'proxy', 'rules', 'redact', 'settings', 'socks', 'ssh-agent']
+                'http1', 'journal', 'json', 'layer', 'proxy', 'rules', 'redact', 'settings', 'socks',
+                'ssh-agent']
   targets += executable(
     'fuzz-' + name, 'fuzz-' + name + '.c', name == 'file-server' ? file_server_sources : [],
     link_whole: support, dependencies: all_layers,

@@ -27,6 +27,25 @@ def variant(kind, value):
     return GLib.Variant(kind, value).get_data_as_bytes().get_data()
 
 
+def journal():
+    def record(kind, path, mode=0, content=None, flags=0, stored=0):
+        rest = path.encode() + b"\0" + (content or b"")
+        size = len(content or b"")
+        return struct.pack("<I2BH2Iq2I3Q2qQ", 80 + len(rest), kind,
+                           flags | 2 * (content is not None), 0, size, stored, 1, mode, 0, 1, 7,
+                           size, 1, 1, 0) + rest
+
+    before, after, again, unkept = 1, 2, 3, 4
+    yield (record(before, "file", 0o100644, b"old") + record(after, "file", 0o100644, b"new") +
+           record(again, "file") + record(before, "folder") + record(unkept, "folder/deps"))
+    yield (record(before, "gone", 0o40700) + record(before, "gone/link", 0o120777, b"../link") +
+           record(before, ".git/HEAD", 0o100600, stored=1) + record(before, "held", flags=1))
+    for path in ("link/file", "../outside/file", "folder/../../outside/new", "link/.", ".."):
+        yield record(before, path, 0o100777, b"planted")
+        yield record(before, path) + record(before, path + "/x", 0o40777)
+        yield record(before, path, 0o40777)
+
+
 def http1():
     yield b"GET /a?b HTTP/1.1\r\n" + HOST + b"Cookie: a\r\nCookie: b\r\nTE: trailers\r\n\r\n"
     yield b"POST / HTTP/1.1\r\n" + HOST + b"Connection: close, Own\r\nOwn: 1\r\n" + CHUNKS
@@ -261,6 +280,8 @@ def file_server():
                 init(v.LOOKUP, 1, b"", "n"), init(v.RENAME, 1, pack("<Q", 1), "d", "n"), next_task,
                 init(v.LOOKUP, 1, b"", ".nameless-0"), init(v.LOOKUP, 1, b"", "f"),
                 init(v.UNLINK, 1, b"", "f"), next_task, init(v.SETATTR, 2, bytes(88)), next_task)
+    next_caller = init(v.GETXATTR, 1, pack("<2I", 4, 0), "trusted.sbx.caller.7")
+    yield parts("", "", next_caller, next_caller, file, opened, ask(v.DESTROY, 1))
     for version, name in ((2, b"a\0"), (4, b"\0a\0")):
         index = b"DIRC" + pack(">2I10I20xH", version, 1, *range(7), 1000, 4242, 0,
                                1) + name + bytes(20)

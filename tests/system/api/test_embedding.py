@@ -88,6 +88,19 @@ def test_the_policy_example_needs_no_home(home):
     assert os.listdir(home.folder) == ["work"]
 
 
+def test_the_review_example(home):
+    write_files(home.workspace, {"gone": "mine\n", "shared": "old\n"})
+    home.wrapped("rm gone; echo new > shared; echo planted > .envrc")
+    shown = run(home, BUILD / "examples/review").stdout
+    assert shown.startswith("This change is held:\n") and not (home.workspace / "gone").exists()
+    assert {"+planted", "-mine", "-old", "+new"} <= set(shown.splitlines())
+    write_files(home.workspace, {"shared": "later\n"})
+    result = run(home, BUILD / "examples/review", "undo")
+    assert (result.returncode, result.stdout) == (0, shown + "Paths left as they are: 1\n")
+    assert {path.name: path.read_text() for path in home.workspace.iterdir()} == {
+        "gone": "mine\n", "shared": "later\n"}
+
+
 def test_the_fan_out_example(home):
     write_files(home.workspace, {"a/job": "echo one", "b/job": "exit 3", "c/job": "sleep 900"})
     result = run(home, sys.executable, ROOT / "examples/fan_out.py", "10", "sh job", "a", "b", "c",

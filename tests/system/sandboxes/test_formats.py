@@ -17,6 +17,7 @@ from harness import ROOT, STORE, Box, Home, files_with, git, write_files
 from isolation import run_as_root
 from oci import Image, ask, write_kit
 from servers import http_server
+from trees import changes
 
 RELEASES = ROOT / "tests/formats"
 VERSION = re.search(r"version: '(.*)'", (ROOT / "meson.build").read_text())[1]
@@ -25,6 +26,7 @@ PLACE = Path("/var/tmp")
 OWN_STORE = {"SBX_STORE": str(PLACE / "own-store")}
 KIT = ("--kit", PLACE / "kits/data")
 TOKEN = "dummy-stored-token"
+LARGE = "more than a journal holds\n" * 9999
 
 
 @pytest.fixture
@@ -63,7 +65,8 @@ def store_everything(home):
     home.sbx("snapshot", "save", "heavy", "before")
     heavy.sh("echo new >/note", "-u", "root")
     home.sbx("stop", "light", "heavy")
-    home.wrapped("true")
+    write_files(home.workspace, {"small": "mine", "large": LARGE})
+    home.wrapped("echo theirs >small; rm large; echo held >.envrc")
     image = Image({"note": "stored"}).write(PLACE / "image.tar")
     home.sbx("template", "load", image, "--tag", "localhost/kept:1", env=OWN_STORE)
     home.sbx("pool", "start", "--size", "1")
@@ -72,6 +75,7 @@ def store_everything(home):
     write_files(home.path, {"pool/pool.json": plan})
 
 
+@pytest.mark.vm
 def test_this_version_has_a_home(place):
     archive = RELEASES / f"{VERSION}.tar.xz"
     if os.environ.get("SBX_REGENERATE") and not archive.exists():
@@ -140,6 +144,17 @@ def test_a_releases_home_opens_whole(place, web, archive):
         home.sbx("audit", "verify", name)
 
 
+@pytest.mark.parametrize("archive", sorted(set(RELEASES.glob("*.tar.xz")) -
+                                           {RELEASES / "0.1.0.tar.xz"}), ids=lambda path: path.name)
+def test_a_releases_history_and_held_files_open_whole(place, archive):
+    unpack(archive)
+    assert changes(place) == {".envrc": "added*", "large": "deleted", "small": "modified"}
+    place.sbx("apply", ".envrc")
+    place.sbx("undo", "large", "small")
+    assert [(place.workspace / name).read_text() for name in (".envrc", "large", "small")] == [
+        "held\n", LARGE, "mine"]
+
+
 @pytest.mark.vm
 def test_a_vm_of_the_first_release_keeps_its_shares_and_its_guest_folder(place):
     """It was made with `. ../docs:/docs:ro ../single:ro --guest-dir deps`, under virtiofsd."""
@@ -169,12 +184,16 @@ def test_a_vm_of_the_first_release_keeps_its_shares_and_its_guest_folder(place):
     ("home/mcp/tracker/server.json", "mcp ls; mcp rm tracker"),
     ("home/grants/*.json", "create shell --kit ../kits/data --no-start --accept-grants"),
     ("home/volumes/*/volume.json", "volume ls; volume rm {folder}; start heavy"),
+    ("home/history/history.json", "diff; undo; apply --all; wrap -- true"),
     ("home/pool/pool.json", "pool status; pool start; pool stop"),
     ("own-store/store.json", "template ls; template rm localhost/kept:1"),
 ])
 def test_a_newer_format_is_named_and_left_alone(place, pattern, commands):
     unpack(RELEASES / f"{VERSION}.tar.xz")
     (path,) = PLACE.glob(pattern)
+    # A start would fill the stored pool.
+    if "pool" not in pattern:
+        place.sbx("pool", "stop")
     lend_todays_image(place, "heavy", *KIT)
     newer, count = re.subn(rb'("version" ?: ?)\d+', rb"\g<1>9", path.read_bytes(), count=1)
     assert count == 1
