@@ -5,6 +5,8 @@
 #include <glib.h>
 #include <linux/landlock.h>
 
-/* From now on, the rights in `access` hold only beneath these folders or on these files. It sets
- * errno on failure. */
-gboolean sbx_landlock_confine(guint64 access, const int *places, gsize count);
+typedef struct landlock_path_beneath_attr SbxLandlockGrant;
+
+/* From now on, the rights in `access` hold only where they are granted. It sets errno on failure.
+ */
+gboolean sbx_landlock_confine(guint64 access, const SbxLandlockGrant *grants, gsize count);

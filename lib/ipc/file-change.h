@@ -43,6 +43,7 @@ typedef enum {
     SBX_OUTCOME_DONE,
     SBX_OUTCOME_IGNORED, /* The caller reports success, and does nothing. */
     SBX_OUTCOME_OWN,     /* The path is not the host's, so the kernel has the say. */
+    SBX_OUTCOME_WHOSE,   /* Several commands run, so the caller has to ask again and name one. */
 } SbxFileOutcome;
 
 /* The file server sends a packet of this and the two paths, each with its NUL. */
@@ -50,6 +51,8 @@ typedef struct {
     guint32 operation;
     guint32 mode;
     guint32 flags;
+    guint32 command;
+    gboolean knows_command;
 } SbxFileQuestion;
 
 typedef struct {

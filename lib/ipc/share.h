@@ -14,6 +14,10 @@
 /* The answer comes once the guest's caches show all that the host has done so far. */
 #define SBX_SHARE_BARRIER "trusted.sbx.barrier"
 
+/* Another thread of init asks with this for the id of a thread, and appends the command of the last
+ * one (ipc/command-tag.h). It cannot be a task, since a task may wait for that thread's locks. */
+#define SBX_SHARE_NEXT_CALLER "trusted.sbx.caller."
+
 /* Beside each kind stand the fields that it uses. */
 typedef enum {
     /* These keep the guest's caches right. */

@@ -58,6 +58,7 @@ gint64 sbx_fs_server_step(void)
     gboolean has_served = sbx_fs_dispatch(&sbx_fs_rings[SBX_FS_RING_REQUESTS]);
     for (guint i = 0; i < FORGETS_PER_STEP && sbx_fs_dispatch(forgets); i++)
         has_served = TRUE;
+    gint64 waiting_due_at = sbx_fs_dispatch_waiting();
     if (forgets->unannounced >= FORGETS_PER_INTERRUPT)
         sbx_fs_ring_announce(forgets);
     sbx_fs_events_recover();
@@ -68,7 +69,7 @@ gint64 sbx_fs_server_step(void)
     gint64 callers_due_at = sbx_fs_workers_check_callers(now);
     gint64 tasks_due_at = sbx_fs_tasks_advance(now);
     gint64 keeper_due_at = sbx_fs_keeper_advance(now);
-    tasks_due_at = MIN(tasks_due_at, keeper_due_at);
+    tasks_due_at = MIN(MIN(tasks_due_at, keeper_due_at), waiting_due_at);
     return has_served ? 0 : MIN(MIN(pass_due_at, holds_due_at), MIN(callers_due_at, tasks_due_at));
 }
 

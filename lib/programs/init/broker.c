@@ -11,27 +11,34 @@
 
 static gboolean has_broker;
 
+static void add_grant(GArray *grants, const char *path, guint64 access)
+{
+    SbxLandlockGrant grant = {access, open(path, O_PATH | O_CLOEXEC)};
+    if (grant.parent_fd >= 0)
+        g_array_append_val(grants, grant);
+}
+
 /* A read-only mount does not stop a write to a named pipe. */
 static gboolean block_pipes(char **writable, GError **error)
 {
-    g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(int));
-    for (char **path = writable; *path; path++) {
-        int fd = open(*path, O_PATH | O_CLOEXEC);
-        if (fd >= 0)
-            g_array_append_val(places, fd);
-    }
+    g_autoptr(GArray) grants = g_array_new(FALSE, FALSE, sizeof(SbxLandlockGrant));
+    /* Any Landlock rule would otherwise forbid a move to another folder. */
+    add_grant(grants, "/", LANDLOCK_ACCESS_FS_REFER);
+    for (char **path = writable; *path; path++)
+        add_grant(grants, *path, LANDLOCK_ACCESS_FS_WRITE_FILE);
     gboolean is_confined =
         sbx_landlock_confine(LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_REFER,
-                             (const int *)places->data, places->len);
-    for (guint i = 0; i < places->len; i++)
-        sbx_fd_close(&g_array_index(places, int, i));
+                             (const SbxLandlockGrant *)grants->data, grants->len);
+    int cause = errno;
+    for (guint i = 0; i < grants->len; i++)
+        close(g_array_index(grants, SbxLandlockGrant, i).parent_fd);
     return is_confined ||
            sbx_fail(
                error, SBX_ERROR_HOST,
                "this kernel has no Landlock of Linux 5.19 or later (%s), which keeps a sandbox "
                "from writing to the host's named pipes; to go on without that, run: sbx settings "
                "set files.block_pipes false",
-               strerrordesc_np(errno));
+               strerrordesc_np(cause));
 }
 
 static gboolean fail_to_listen(GError **error)

@@ -18,6 +18,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "ipc/command-tag.h"
 #include "ipc/share.h"
 #include "programs/init/guest-folders.h"
 #include "programs/init/trap.h"
@@ -206,10 +207,24 @@ static void *serve(void *unused)
     return NULL;
 }
 
+static void *identify_callers(void *unused)
+{
+    for (guint32 command = SBX_NO_COMMAND;;) {
+        char question[sizeof SBX_SHARE_NEXT_CALLER + 10];
+        guint32 thread = 0;
+        (void)snprintf(question, sizeof question, SBX_SHARE_NEXT_CALLER "%u", command);
+        if (fgetxattr(root, question, &thread, sizeof thread) != sizeof thread)
+            usleep(G_USEC_PER_SEC / 10);
+        command = sbx_command_tag_read((pid_t)thread);
+    }
+    return NULL;
+}
+
 gboolean sbx_share_tasks_start(int share, GError **error)
 {
     root = share;
     sem_init(&has_own_files, 0, 0);
-    return ((errno = sbx_thread_start(serve, NULL)) == 0 && sem_wait(&has_own_files) == 0) ||
-           sbx_fail_errno(error, "cannot start the share's thread");
+    return ((errno = sbx_thread_start(serve, NULL)) == 0 && sem_wait(&has_own_files) == 0 &&
+            (errno = sbx_thread_start(identify_callers, NULL)) == 0) ||
+           sbx_fail_errno(error, "cannot start the share's threads");
 }

@@ -1,4 +1,4 @@
-/* The thread that does the file server's tasks (ipc/share.h). */
+/* The threads that do the file server's tasks and answer its questions (ipc/share.h). */
 #pragma once
 
 #include <glib.h>

@@ -14,6 +14,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "ipc/command-tag.h"
 #include "programs/init/actions.h"
 #include "programs/init/broker.h"
 #include "programs/init/job-control.h"
@@ -157,6 +158,7 @@ static void become_program(SbxMessage *request, const SbxUser *user, const int *
     (void)signal(SIGPIPE, SIG_DFL);
     g_auto(GStrv) argv = sbx_message_dup_texts(request, SBX_KEY_ARGV);
     const char *workdir = sbx_message_get_text(request, SBX_KEY_WORKDIR);
+    sbx_command_tag_set((guint32)sbx_message_get_number(request, SBX_KEY_ID));
     sbx_broker_catch_up();
     if (!argv[0]) {
         sbx_error_set(error, SBX_ERROR_INVALID, "the command is empty");

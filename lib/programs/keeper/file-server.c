@@ -4,7 +4,9 @@
 
 #include "base/fd.h"
 #include "base/reader.h"
+#include "ipc/command-tag.h"
 #include "programs/keeper/gate.h"
+#include "programs/keeper/runs.h"
 
 static gboolean is_busy;
 
@@ -31,6 +33,11 @@ static int serve(SbxReader *reader, const SbxFileQuestion *question, SbxFileOutc
         change.operation == SBX_OP_RENAME || (change.operation == SBX_OP_LINK && *change.other);
     if (!is_canonical(change.path) || (has_two && !is_canonical(change.other)))
         return EINVAL;
+    if (!question->knows_command && sbx_runs_overlap()) {
+        *outcome = SBX_OUTCOME_WHOSE;
+        return 0;
+    }
+    sbx_runs_set_author(question->knows_command ? question->command : SBX_NO_COMMAND);
     return sbx_gate_admit(&change, outcome);
 }
 

@@ -22,6 +22,7 @@ typedef struct {
     char *home;
     char *size_setting; /* as the user wrote it */
     char **sockets;     /* the host's that a process sandbox may connect to */
+    char **scratch;     /* its own folders in which Landlock lets it open nothing for writing */
     SbxFileRules *rules;
     SbxHistory *history;
     GPtrArray *roots;    /* the workspace first */

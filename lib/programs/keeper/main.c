@@ -106,6 +106,7 @@ static gboolean configure(SbxMessage *message, GError **error)
         keeper.home = g_strdup(sbx_message_get_text(message, SBX_KEY_HOME));
         keeper.size_setting = g_strdup(sbx_message_get_text(message, SBX_KEY_TEXT));
         keeper.sockets = sbx_message_dup_texts(message, SBX_KEY_SOCKETS);
+        keeper.scratch = sbx_message_dup_texts(message, SBX_KEY_PIPES);
         keeper.history =
             sbx_history_open(sbx_message_get_text(message, SBX_KEY_PATH),
                              (guint64)sbx_message_get_number(message, SBX_KEY_MAX_SIZE),

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "held/listing.h"
+#include "ipc/command-tag.h"
 #include "programs/keeper/keeper.h"
 
 enum {
@@ -23,6 +24,7 @@ typedef struct {
 
 /* In the order of their latest beginning or end. */
 static GQueue commands = G_QUEUE_INIT;
+static guint32 author = SBX_NO_COMMAND;
 
 static Command *add_command(guint32 id, const char *program)
 {
@@ -33,20 +35,41 @@ static Command *add_command(guint32 id, const char *program)
     return command;
 }
 
-static Command *find_running(void)
+/* SBX_NO_COMMAND stands for the newest. */
+static GList *find_running(guint32 id)
 {
-    for (const GList *link = commands.tail; link; link = link->prev)
-        if (!((Command *)link->data)->has_ended)
-            return link->data;
-    return NULL;
+    GList *link = commands.tail;
+    while (link && (((Command *)link->data)->has_ended ||
+                    (id != SBX_NO_COMMAND && ((Command *)link->data)->id != id)))
+        link = link->prev;
+    return link;
 }
 
 static Command *get_present(void)
 {
-    Command *command = find_running();
-    if (!command && !commands.tail)
+    if (!commands.tail)
         add_command(0, "(start)")->has_ended = TRUE;
-    return command ? command : commands.tail->data;
+    const GList *link = find_running(author);
+    link = link ? link : find_running(SBX_NO_COMMAND);
+    return (link ? link : commands.tail)->data;
+}
+
+gboolean sbx_runs_overlap(void)
+{
+    guint count = 0;
+    for (const GList *link = commands.head; link; link = link->next)
+        count += !((Command *)link->data)->has_ended;
+    return count > 1;
+}
+
+void sbx_runs_set_author(guint32 id)
+{
+    author = id;
+}
+
+guint32 sbx_runs_get_author(void)
+{
+    return get_present()->id;
 }
 
 /* An ended command's history stays open for as long as one of its files does. */
@@ -103,9 +126,7 @@ SbxMessage *sbx_runs_end(guint32 id)
 {
     SbxMessage *answer = sbx_message_new(SBX_MSG_END_RUN);
     sbx_message_set_number(answer, SBX_KEY_ID, id);
-    GList *link = commands.tail;
-    while (link && (((Command *)link->data)->id != id || ((Command *)link->data)->has_ended))
-        link = link->prev;
+    GList *link = find_running(id);
     if (!link)
         return answer;
     Command *command = link->data;
@@ -126,7 +147,7 @@ SbxMessage *sbx_runs_end(guint32 id)
 
 gboolean sbx_runs_are_over(void)
 {
-    return !find_running();
+    return !find_running(SBX_NO_COMMAND);
 }
 
 void sbx_runs_close_all(void)

@@ -1,5 +1,6 @@
-/* The commands that run in the sandbox, each with its history. A change belongs to the newest one,
- * or else to the one that ended last. */
+/* The commands that run in the sandbox, each with its history. A change belongs to the command that
+ * has made it. If that is unknown or has ended, it belongs to the newest one, or else to the one
+ * that ended last. */
 #pragma once
 
 #include "history/recorder.h"
@@ -9,8 +10,13 @@ void sbx_runs_begin(SbxMessage *message);
 /* Returns the answer to "end-run". */
 SbxMessage *sbx_runs_end(guint32 id);
 gboolean sbx_runs_are_over(void);
+gboolean sbx_runs_overlap(void);
 /* Finishes each history. A command that goes on begins a new one. */
 void sbx_runs_close_all(void);
+
+/* Says which command the next changes come from, which may be SBX_NO_COMMAND. */
+void sbx_runs_set_author(guint32 id);
+guint32 sbx_runs_get_author(void);
 
 /* Returns NULL if the history is off. */
 SbxRecorder *sbx_runs_get_recorder(void);

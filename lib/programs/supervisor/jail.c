@@ -110,11 +110,11 @@ static SbxView *plan_extras(GError **error)
                : NULL;
 }
 
-static void list_writable(GPtrArray *paths, const SbxView *view)
+static void list_paths(GPtrArray *paths, const SbxView *view, SbxViewAccess access)
 {
     for (guint i = 0; i < view->entries->len; i++) {
         const SbxViewEntry *entry = view->entries->pdata[i];
-        if (entry->access == SBX_VIEW_WRITABLE || entry->access == SBX_VIEW_SCRATCH)
+        if (entry->access == access && !sbx_keeper_opens_in(sbx_files_get_scan(), entry))
             sbx_strings_add(paths, entry->path, NULL);
     }
 }
@@ -122,10 +122,13 @@ static void list_writable(GPtrArray *paths, const SbxView *view)
 static void describe_broker(SbxMessage *message, const SbxView *extras)
 {
     const SbxScan *scan = sbx_files_get_scan();
+    const SbxView *view = sbx_scan_get_view(scan);
     g_autoptr(GPtrArray) writable = sbx_strings_new();
     sbx_strings_add(writable, "/dev", "/proc", NULL);
-    list_writable(writable, sbx_scan_get_view(scan));
-    list_writable(writable, extras);
+    list_paths(writable, extras, SBX_VIEW_WRITABLE);
+    list_paths(writable, view, SBX_VIEW_SCRATCH);
+    if (!(sbx_keeper_choose_flags(scan) & SBX_KEEPER_BROKERS_CHANGES))
+        list_paths(writable, view, SBX_VIEW_WRITABLE);
     if (sbx_settings_get_number(supervisor.settings, SBX_SETTING_BLOCK_PIPES))
         sbx_message_set_texts(message, SBX_KEY_PIPES, sbx_strv(writable));
     sbx_message_set_number(message, SBX_KEY_HAS_BROKER, sbx_keeper_choose_flags(scan) != 0);

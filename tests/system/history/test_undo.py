@@ -138,6 +138,57 @@ def test_runs_are_listed_and_chosen_by_number_sandbox_and_path(home):
     assert home.json("history", cwd=home.folder.parent) == []
 
 
+@KINDS
+def test_a_write_through_any_hard_link_is_undone_under_every_name(home, isolation):
+    write_files(home.workspace, {name: "mine" for name in ("old", "inside", "outside")})
+    os.link(home.workspace / "old", home.workspace / "old-2")
+    before = read_tree(home.workspace)
+    box = home.create("box", ".", "--isolation", isolation)
+    # The first write makes the history search for links, and the other two are newer than that.
+    with box.begin("echo x >> old-2; ln inside inside-2; echo x >> inside-2; echo; read;"
+                   "echo x >> outside-2", "-i", stdin=subprocess.PIPE) as command:
+        os.link(home.workspace / "outside", home.workspace / "outside-2")
+        command.communicate("\n")
+    assert (home.workspace / "outside").read_text() == "minex\n"
+    home.sbx("undo")
+    assert read_tree(home.workspace) == {**before, "outside-2": before["outside"]}
+
+
+@KINDS
+def test_overlapping_commands_each_have_their_own_changes(home, repo, isolation):
+    write_files(repo, {".envrc": "committed"})
+    git(repo, "add", ".envrc")
+    host_commit(repo, "direnv")
+    write_files(repo, {".envrc": "edited"})
+    box = home.create("box", ".", "--isolation", isolation)
+    work = "echo; read; mkdir {0}; for n in {{1..9}}; do setsid touch {0}/$n & done; wait; {1}"
+    with (box.begin(work.format("old", "git show HEAD:.envrc > .envrc; read"), "-i",
+                    stdin=subprocess.PIPE) as older,
+          box.begin(work.format("new", "read"), "-i", stdin=subprocess.PIPE) as newer):
+        for command in (older, newer):
+            command.stdin.write("\n")
+            command.stdin.flush()
+        until(lambda: len(list(repo.glob("*/[1-9]"))) == 18 and
+              (repo / ".envrc").read_text() == "committed", "both have made their changes")
+        for command in (older, newer):
+            command.communicate("\n")
+    runs = []
+    for _ in home.json("history"):
+        runs.append(sorted(changes(home)))
+        home.sbx("undo")
+    assert sorted(runs) == [[".envrc", *(f"old/{n}" for n in range(1, 10))],
+                            [f"new/{n}" for n in range(1, 10)]]
+
+
+def test_a_jobs_log_has_a_summary_only_with_a_terminal(home):
+    box = home.create("box", ".", *PROCESS)
+    for flags in ("-d", "-dt"):
+        box.sh(f"echo {flags} | tee file .envrc", flags)
+        home.sbx("wait", "box")
+    assert home.sbx("logs", "box", "1") == "-d\n"
+    assert home.sbx("logs", "box", "2").count("sbx: 1 file changed, and 1 file is held") == 1
+
+
 def test_the_history_follows_a_workspace_that_is_moved(home):
     write_files(home.workspace, {"old/file": "mine"})
     home.wrapped("rm file", cwd=home.workspace / "old")

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from xml.etree import ElementTree
 
 import pytest
@@ -53,6 +54,33 @@ def test_a_named_pipe_of_the_host_is_closed(home, mount):
     home.wrapped("echo y > /var/tmp/pipe")
     assert os.read(reader, 9) == b"y\n"
     os.close(reader)
+
+
+@pytest.mark.parametrize("flags", [(), NO_BROKER[:3]])
+def test_a_named_pipe_is_closed_in_a_visible_part_of_tmp_and_under_a_rule(home, flags):
+    with tempfile.TemporaryDirectory(dir="/tmp") as shown:
+        pipes = [f"{shown}/pipe", *([] if flags else ["ruled"])]
+        readers = []
+        for pipe in pipes:
+            os.mkfifo(home.workspace / pipe)
+            readers.append(os.open(home.workspace / pipe, os.O_RDONLY | os.O_NONBLOCK))
+        rules = (*flags, "--allow-read", shown, *([] if flags else ["--deny-write", "ruled"]))
+        for pipe, reader in zip(pipes, readers):
+            assert "Permission denied" in home.wrap(f"echo x > {pipe}", *rules).stderr
+            home.wrapped(f"echo y > {pipe}", *flags, "--allow-write", shown)
+            assert os.read(reader, 9) == b"y\n"
+            os.close(reader)
+        # The sandbox's own /tmp works as ever.
+        assert home.wrapped("""cd /tmp; mkdir d; umask 077; echo a > f; echo b >> f; mv f d
+            (echo c >> /dev/stdout) >> d/f; mkfifo p; cat d/f p & echo d > p; wait; stat -c %a d/f
+            python3 -c 'import os; print(os.write(os.open(".", os.O_TMPFILE | os.O_RDWR), b"1"))'
+            """, *rules).split() == ["a", "b", "c", "d", "600", "1"]
+
+
+def test_the_broker_lends_no_power_over_init(home):
+    for name in ("maps", "task/1/smaps", "exe", "root/etc/passwd", "fdinfo/0", "environ"):
+        assert "denied" in home.wrap(f"head -c1 /proc/1/{name}", "--hide", "file").stderr, name
+    assert home.wrapped("head -c1 /proc/1/stat", "--hide", "file") == "1"
 
 
 def test_a_launch_without_landlock_names_the_cause_and_the_way_on(home):

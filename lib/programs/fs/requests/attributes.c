@@ -10,6 +10,7 @@
 #include "programs/fs/cache/revalidation.h"
 #include "programs/fs/cache/tasks.h"
 #include "programs/fs/cache/watches.h"
+#include "programs/fs/requests/callers.h"
 #include "programs/fs/requests/keeper.h"
 #include "programs/fs/requests/request.h"
 #include "programs/fs/tree/reach.h"
@@ -139,6 +140,10 @@ static int serve_roots_attribute(SbxFsRequest *request)
     gboolean is_yes = g_str_equal(request->text, SBX_SHARE_NEXT_AFTER_YES);
     if (is_yes || g_str_equal(request->text, SBX_SHARE_NEXT_AFTER_NO))
         return sbx_fs_tasks_serve(request->call, is_yes);
+    if (g_str_has_prefix(request->text, SBX_SHARE_NEXT_CALLER))
+        return sbx_fs_callers_serve(
+            request->call,
+            (guint32)g_ascii_strtoull(request->text + strlen(SBX_SHARE_NEXT_CALLER), NULL, 10));
     return g_str_equal(request->text, SBX_SHARE_BARRIER)
                ? sbx_fs_answer_when_revalidated(request->call)
                : ENODATA;

@@ -6,6 +6,7 @@
 #include "programs/fs/cache/revalidation.h"
 #include "programs/fs/cache/tasks.h"
 #include "programs/fs/cache/watches.h"
+#include "programs/fs/requests/callers.h"
 #include "programs/fs/requests/request.h"
 #include "programs/fs/requests/workers.h"
 #include "programs/fs/tree/guest-folders.h"
@@ -55,6 +56,7 @@ void sbx_fs_forget_guest(void)
     sbx_fs_workers_stop();
     sbx_fs_revalidation_clear();
     sbx_fs_tasks_clear();
+    sbx_fs_callers_clear();
     sbx_fs_files_close_all();
     sbx_fs_let_go_all();
     sbx_fs_nodes_forget_all();
@@ -210,6 +212,7 @@ static int read_and_serve(SbxFsCall *call)
         return EINVAL;
     call->unique = header.unique;
     call->thread = header.pid;
+    sbx_fs_caller_set(header.pid);
     if (header.opcode >= G_N_ELEMENTS(operations) || !operations[header.opcode].serve)
         return ENOSYS;
     const Operation *operation = &operations[header.opcode];
@@ -223,18 +226,35 @@ static int read_and_serve(SbxFsCall *call)
     return failure ? failure : serve_patiently(&request);
 }
 
+static void serve_call(SbxFsCall *call)
+{
+    /* So the table is never ahead of the events, and those that follow a change are its echo. */
+    if (call->chain.ring == &sbx_fs_rings[SBX_FS_RING_REQUESTS] && sbx_fs_events_drain())
+        sbx_fs_holds_trim(0);
+    int failure = read_and_serve(call);
+    if (failure == SBX_FS_UNKNOWN_CALLER)
+        failure = sbx_fs_caller_await(call) ? 0 : read_and_serve(call);
+    if (failure)
+        sbx_fs_refuse(call, failure);
+    if (sbx_fs_echoes_are_expected())
+        sbx_fs_events_drain();
+}
+
 gboolean sbx_fs_dispatch(SbxFsRing *ring)
 {
     SbxFsCall call = {0};
     if (!sbx_fs_ring_pop(ring, &call.chain))
         return FALSE;
-    /* So the table is never ahead of the events, and those that follow a change are its echo. */
-    if (ring == &sbx_fs_rings[SBX_FS_RING_REQUESTS] && sbx_fs_events_drain())
-        sbx_fs_holds_trim(0);
-    int failure = read_and_serve(&call);
-    if (failure)
-        sbx_fs_refuse(&call, failure);
-    if (sbx_fs_echoes_are_expected())
-        sbx_fs_events_drain();
+    serve_call(&call);
     return TRUE;
+}
+
+gint64 sbx_fs_dispatch_waiting(void)
+{
+    gint64 now = g_get_monotonic_time();
+    for (SbxFsCall *kept = NULL; (kept = sbx_fs_callers_take_known(now));) {
+        serve_call(&(SbxFsCall){kept->chain});
+        sbx_fs_call_drop(kept);
+    }
+    return sbx_fs_callers_advance();
 }

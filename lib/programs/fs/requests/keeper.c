@@ -4,6 +4,7 @@
 #include <linux/fuse.h>
 #include <sys/socket.h>
 
+#include "programs/fs/requests/callers.h"
 #include "programs/fs/tree/held.h"
 #include "programs/fs/tree/reach.h"
 
@@ -25,6 +26,7 @@ void sbx_fs_keeper_open(int socket)
 static gboolean send_question(const SbxFileChange *change)
 {
     SbxFileQuestion question = {change->operation, change->mode, change->flags};
+    question.knows_command = sbx_fs_caller_get_command(&question.command);
     struct iovec parts[] = {{&question, sizeof question},
                             {(char *)change->path, strlen(change->path) + 1},
                             {(char *)change->other, strlen(change->other) + 1}};
@@ -49,6 +51,8 @@ static int ask(SbxFileChange change, SbxFileOutcome *outcome)
     *outcome = answer.outcome;
     if (answer.outcome == SBX_OUTCOME_DONE)
         sbx_fs_held_note_change();
+    if (answer.outcome == SBX_OUTCOME_WHOSE)
+        return SBX_FS_UNKNOWN_CALLER;
     return size == sizeof answer ? answer.error_number : EIO;
 }
 

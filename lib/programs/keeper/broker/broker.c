@@ -4,8 +4,10 @@
 #include <sys/syscall.h>
 
 #include "base/fd.h"
+#include "ipc/command-tag.h"
 #include "programs/keeper/broker/calls.h"
 #include "programs/keeper/keeper.h"
+#include "programs/keeper/runs.h"
 
 enum {
     WRITING = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC,
@@ -158,6 +160,8 @@ gboolean sbx_broker_serve(void)
     struct seccomp_notif notice;
     if (!sbx_calls_receive(&notice))
         return errno == EINTR || errno == ENOENT;
+    sbx_runs_set_author(sbx_runs_overlap() ? sbx_command_tag_read((pid_t)notice.pid)
+                                           : SBX_NO_COMMAND);
     int result = ENOSYS;
     for (gsize i = 0; i < G_N_ELEMENTS(syscalls); i++) {
         if (syscalls[i].number != notice.data.nr)

@@ -1,6 +1,7 @@
 /* Opening a file. For reading, the broker is asked only under a rule that hides by name. It then
  * opens every such file itself, since no read-only mount would stop a caller that changes its path.
  */
+#include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 
 #include "base/fd.h"
@@ -52,6 +53,20 @@ static void open_pipe(void *data)
                     sbx_call_answer_with(opening->id, fd, (opening->flags & O_CLOEXEC) != 0));
 }
 
+/* A named pipe waits for its other end. */
+static int open_as_it_is(const SbxCall *call, SbxResolved *file)
+{
+    if (!S_ISFIFO(file->info.st_mode) || call->flags & O_NONBLOCK)
+        return hand_over(call, reopen(file->fd, call->flags));
+    g_autofree PipeOpening *opening =
+        g_memdup2(&(PipeOpening){call->id, file->fd, call->flags}, sizeof(PipeOpening));
+    if (!sbx_call_run_in_thread(open_pipe, opening))
+        return EAGAIN;
+    g_steal_pointer(&opening);
+    g_steal_fd(&file->fd);
+    return SBX_ANSWERED;
+}
+
 static int open_terminal(const SbxCall *call)
 {
     g_autofree char *path = sbx_caller_dup_terminal(call->caller);
@@ -95,15 +110,7 @@ static int read_file(const SbxCall *call, SbxResolved *file)
         return ENOTDIR;
     if (S_ISCHR(mode) && file->info.st_rdev == makedev(TTY_MAJOR, 0))
         return open_terminal(call);
-    if (!S_ISFIFO(mode) || call->flags & O_NONBLOCK)
-        return hand_over(call, reopen(file->fd, call->flags));
-    g_autofree PipeOpening *opening =
-        g_memdup2(&(PipeOpening){call->id, file->fd, call->flags}, sizeof(PipeOpening));
-    if (!sbx_call_run_in_thread(open_pipe, opening))
-        return EAGAIN;
-    g_steal_pointer(&opening);
-    g_steal_fd(&file->fd);
-    return SBX_ANSWERED;
+    return open_as_it_is(call, file);
 }
 
 static int open_new(const SbxCall *call, int folder, const char *name, int flags)
@@ -162,14 +169,23 @@ static int create_nameless(const SbxCall *call, const SbxResolved *folder)
     return fd < 0 ? errno : open_new(call, fd, ".", call->flags);
 }
 
-static int write_file(const SbxCall *call, const SbxResolved *file)
+static int write_file(const SbxCall *call, SbxResolved *file, gboolean is_scratch)
 {
     SbxFileOutcome outcome = SBX_OUTCOME_OWN;
     int result = SBX_LEAVE_TO_KERNEL;
     struct stat info;
-    /* A read-only mount is no obstacle to writing to a pipe or a device. */
-    if (!S_ISREG(file->info.st_mode) || file->has_slash || call->flags & O_DIRECTORY ||
-        (call->flags & O_CREAT && call->flags & O_EXCL) || file->info.st_nlink == 0 ||
+    gboolean is_pipe = S_ISFIFO(file->info.st_mode);
+    if (!(is_pipe || S_ISREG(file->info.st_mode)) || file->has_slash || call->flags & O_DIRECTORY ||
+        (call->flags & O_CREAT && call->flags & O_EXCL))
+        return result;
+    if (is_scratch)
+        return open_as_it_is(call, file);
+    /* A write to a pipe changes no file, and Landlock refuses all that are not opened here. */
+    if (is_pipe) {
+        SbxTarget target = sbx_target_decide(file->path->str, SBX_USE_CHANGE);
+        return sbx_target_is_writable(&target) ? open_as_it_is(call, file) : result;
+    }
+    if (file->info.st_nlink == 0 ||
         (file->is_writable_already && !sbx_target_locate(file->path->str).holds) ||
         !sbx_broker_admit(&(SbxFileChange){SBX_OP_WRITE, 0, 0, file->path->str, ""}, TRUE, &outcome,
                           &result))
@@ -178,6 +194,18 @@ static int write_file(const SbxCall *call, const SbxResolved *file)
     if (fd < 0 || fstat(fd, &info) < 0)
         return errno;
     return S_ISREG(info.st_mode) ? hand_over(call, reopen(fd, call->flags)) : ENOENT;
+}
+
+/* All that the host has in such a folder is on a read-only mount. */
+static gboolean is_in_scratch(const SbxResolved *file)
+{
+    struct statvfs system;
+    for (char **folder = keeper.scratch; *folder; folder++)
+        if (sbx_path_is_within(file->path->str, *folder))
+            return fstatvfs(file->fd < 0 ? file->folder : file->fd, &system) == 0 &&
+                   !(system.f_flag & ST_RDONLY) &&
+                   sbx_target_decide(file->path->str, SBX_USE_READ).verdict.effect == SBX_FILE_OWN;
+    return FALSE;
 }
 
 static int open_once(const SbxCall *call, gboolean *has_raced)
@@ -194,11 +222,14 @@ static int open_once(const SbxCall *call, gboolean *has_raced)
                               &file);
     if (failure)
         return must_serve ? failure : SBX_LEAVE_TO_KERNEL;
+    gboolean is_scratch = is_in_scratch(&file);
     if ((flags & O_TMPFILE) == O_TMPFILE)
-        return (flags & O_ACCMODE) == O_RDONLY ? EINVAL : create_nameless(call, &file);
+        return (flags & O_ACCMODE) == O_RDONLY ? EINVAL
+               : is_scratch && file.fd >= 0    ? open_new(call, file.fd, ".", flags)
+                                               : create_nameless(call, &file);
     gboolean creates = file.fd < 0 && file.error_number == ENOENT && flags & O_CREAT;
-    int result = creates  ? create(call, &file, must_serve)
-                 : writes ? write_file(call, &file)
+    int result = creates  ? create(call, &file, must_serve || is_scratch)
+                 : writes ? write_file(call, &file, is_scratch)
                           : SBX_LEAVE_TO_KERNEL;
     *has_raced = flags & O_CREAT && !(flags & O_EXCL) && result == (creates ? EEXIST : ENOENT);
     return must_serve && result == SBX_LEAVE_TO_KERNEL ? read_file(call, &file) : result;

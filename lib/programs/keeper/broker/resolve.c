@@ -105,6 +105,14 @@ static int go_on_with(Walk *walk, const char *target)
     return failure ? failure : skip_folders(walk);
 }
 
+/* The kernel keeps init's memory map and its links from the sandbox, but it would let us in. */
+static gboolean is_private_to_init(const SbxResolved *out)
+{
+    return g_str_has_prefix(out->path->str, "/proc/1/") &&
+           (S_ISLNK(out->info.st_mode) || strstr(out->path->str, "maps") ||
+            strstr(out->path->str, "/fd"));
+}
+
 /* We are no process of the sandbox's /proc, so its "self" has to be supplied. The links of a
  * process there lead straight to a file, whatever their text says. */
 static int follow_link(Walk *walk, const char *name)
@@ -158,6 +166,8 @@ static int take_step(Walk *walk, SbxResolveFlags how)
         out->info = (struct stat){0};
         return is_last && !out->is_dot && errno != ENOTDIR ? 0 : errno;
     }
+    if (is_private_to_init(out))
+        return EACCES;
     gboolean follows =
         !is_last || how == SBX_RESOLVE_FOLLOW || (how == SBX_RESOLVE_NO_FOLLOW && out->has_slash);
     if (!S_ISLNK(out->info.st_mode) || !follows)

@@ -189,8 +189,9 @@ static void *bind_in_place(void *data)
     Binding *binding = data;
     struct sockaddr_un *address = &binding->attempt->address.local;
     gboolean is_set_up = unshare(CLONE_FS) == 0;
-    gboolean keeps_text = binding->start >= 0 && sbx_landlock_confine(LANDLOCK_ACCESS_FS_MAKE_SOCK,
-                                                                      &binding->host.folder, 1);
+    SbxLandlockGrant grant = {LANDLOCK_ACCESS_FS_MAKE_SOCK, binding->host.folder};
+    gboolean keeps_text =
+        binding->start >= 0 && sbx_landlock_confine(grant.allowed_access, &grant, 1);
     if (!keeps_text) {
         g_strlcpy(address->sun_path, binding->host.name, sizeof address->sun_path);
         binding->attempt->size = sizeof *address;

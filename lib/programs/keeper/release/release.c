@@ -17,6 +17,7 @@ enum {
 
 static GList *changed;  /* of SbxHolds */
 static GList *unjudged; /* those that have changed since the last final release */
+static guint32 author;  /* of the last such change */
 static gint64 first_changed_at;
 static gint64 due_at = G_MAXINT64;
 
@@ -31,8 +32,10 @@ static void schedule(SbxHolds *holds, gint64 delay_us)
 
 void sbx_release_note_change(SbxHolds *holds)
 {
-    if (holds->fd >= 0)
-        schedule(holds, QUIET_US);
+    if (holds->fd < 0)
+        return;
+    author = sbx_runs_get_author();
+    schedule(holds, QUIET_US);
 }
 
 void sbx_release_forget(void)
@@ -65,12 +68,6 @@ static void free_candidate(SbxCandidate *self)
 }
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxCandidate, free_candidate)
-
-/* Writes that are still to come would be lost with the private copy. */
-static gboolean is_being_written(const SbxVersion *version)
-{
-    return version->fd >= 0 && sbx_fd_has_writer(version->fd);
-}
 
 static gboolean drop_if_moot(const SbxOverlay *overlay, const char *relative,
                              const SbxVersion *copy)
@@ -106,7 +103,8 @@ static SbxCandidate *read_candidate(const SbxOverlay *overlay, const char *relat
                            .base = SBX_NO_BASE};
     if (!sbx_holds_read_private(holds, relative, &self->version))
         return NULL;
-    if (is_being_written(&self->version)) {
+    /* Writes that are still to come would be lost with the private copy. */
+    if (sbx_version_is_being_written(&self->version)) {
         *is_pending = TRUE;
         return NULL;
     }
@@ -192,6 +190,7 @@ void sbx_release(gboolean is_final)
 {
     g_autoptr(GList) all = g_steal_pointer(&changed);
     due_at = G_MAXINT64;
+    sbx_runs_set_author(author);
     for (guint i = 0; i < keeper.holds->len; i++) {
         SbxHolds *holds = keeper.holds->pdata[i];
         gboolean is_due = g_list_find(all, holds) || (is_final && g_list_find(unjudged, holds));
@@ -231,7 +230,8 @@ static void tidy(const SbxOverlay *overlay, const char *relative)
     g_autofree char *folder = find_removed_folder(overlay->holds, relative);
     if (folder && sbx_holds_read_base(overlay->holds, relative, &base) && !base.is_chosen)
         sbx_overlay_discard_with_folders(overlay, relative);
-    else if (sbx_holds_read_private(overlay->holds, relative, &copy) && !is_being_written(&copy))
+    else if (sbx_holds_read_private(overlay->holds, relative, &copy) &&
+             !sbx_version_is_being_written(&copy))
         drop_if_moot(&(SbxOverlay){overlay->holds}, relative, &copy);
 }
 

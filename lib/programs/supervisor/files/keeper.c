@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "ipc/guest.h"
 #include "programs/supervisor/audience.h"
@@ -106,6 +107,33 @@ int sbx_keeper_start(GError **error)
     return g_steal_fd(&peers);
 }
 
+/* Landlock grants a folder only with all that is mounted in it. */
+static gboolean is_mixed_scratch(const SbxView *view, const SbxViewEntry *folder)
+{
+    for (guint i = 0; folder->access == SBX_VIEW_SCRATCH && i < view->entries->len; i++) {
+        const SbxViewEntry *entry = view->entries->pdata[i];
+        if (entry->access == SBX_VIEW_READ_ONLY && sbx_path_is_within(entry->path, folder->path))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static GPtrArray *list_mixed_scratch(const SbxScan *scan)
+{
+    const SbxView *view = sbx_scan_get_view(scan);
+    GPtrArray *paths = sbx_strings_new();
+    for (guint i = 0; i < view->entries->len; i++)
+        if (is_mixed_scratch(view, view->entries->pdata[i]))
+            sbx_strings_add(paths, ((SbxViewEntry *)view->entries->pdata[i])->path, NULL);
+    return paths;
+}
+
+gboolean sbx_keeper_opens_in(const SbxScan *scan, const SbxViewEntry *folder)
+{
+    return is_mixed_scratch(sbx_scan_get_view(scan), folder) &&
+           sbx_keeper_choose_flags(scan) & SBX_KEEPER_BROKERS_CHANGES;
+}
+
 SbxKeeperFlags sbx_keeper_choose_flags(const SbxScan *scan)
 {
     const SbxOptions *options = supervisor.record->options;
@@ -120,7 +148,9 @@ SbxKeeperFlags sbx_keeper_choose_flags(const SbxScan *scan)
         flags |= SBX_KEEPER_BROKERS_CHANGES | SBX_KEEPER_BROKERS_READS;
     if (flags || !sbx_rules_find(options->rules, SBX_POLICY_ALLOW_SOCKET, "/"))
         flags |= SBX_KEEPER_BROKERS_SOCKETS;
-    return flags;
+    g_autoptr(GPtrArray) mixed =
+        flags == SBX_KEEPER_BROKERS_SOCKETS ? list_mixed_scratch(scan) : NULL;
+    return mixed && mixed->len > 0 ? flags | SBX_KEEPER_BROKERS_CHANGES : flags;
 }
 
 static gboolean send_with_rules(SbxMessage *taken, const SbxFileRules *rules, GError **error)
@@ -156,6 +186,7 @@ gboolean sbx_keeper_configure(const SbxScan *scan, pid_t init, GError **error)
     const SbxOptions *options = supervisor.record->options;
     const SbxSettings *settings = supervisor.settings;
     g_autoptr(GPtrArray) roots = sbx_scan_list_roots(scan);
+    g_autoptr(GPtrArray) mixed = list_mixed_scratch(scan);
     SbxMessage *message = sbx_message_new(SBX_MSG_CONFIGURE);
     sbx_message_set_number(message, SBX_KEY_FLAGS, sbx_keeper_choose_flags(scan));
     sbx_message_set_number(message, SBX_KEY_PID, init);
@@ -170,6 +201,7 @@ gboolean sbx_keeper_configure(const SbxScan *scan, pid_t init, GError **error)
     sbx_message_set_number(message, SBX_KEY_MAX_AGE,
                            (gint64)sbx_settings_get_number(settings, SBX_SETTING_HISTORY_AGE));
     sbx_message_set_texts(message, SBX_KEY_ROOTS, sbx_strv(roots));
+    sbx_message_set_texts(message, SBX_KEY_PIPES, sbx_strv(mixed));
     list_sockets(message, scan);
     return send_with_rules(message, sbx_scan_get_rules(scan), error);
 }

@@ -9,6 +9,9 @@
 int sbx_keeper_start(GError **error);
 
 SbxKeeperFlags sbx_keeper_choose_flags(const SbxScan *scan);
+/* Whether the broker opens the files in a folder of the sandbox's own, such as /tmp. It does so if
+ * the host's named pipes could be seen in there. */
+gboolean sbx_keeper_opens_in(const SbxScan *scan, const SbxViewEntry *folder);
 /* Gives it the rules and the roots, also anew. `init` is that of a process sandbox, or else 0. */
 gboolean sbx_keeper_configure(const SbxScan *scan, pid_t init, GError **error);
 /* Sends the rules again if more have been added. */
