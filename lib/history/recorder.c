@@ -382,14 +382,14 @@ static gboolean keep_one(SbxRecorder *self, const SbxSite *site, const SbxVersio
     return begin_step(self, site, now, why, folder != NULL);
 }
 
-/* Package managers and git link their files to stores elsewhere, which no search would find. */
+/* Git only renews the time of a read-only object, whose other name is in another repository. */
 static gboolean keep_aliases(SbxRecorder *self, const SbxSite *site, const SbxVersion *now,
                              SbxKeep why)
 {
-    if (site->is_private || sbx_rebuildable_measure(self->folders, site) ||
-        (sbx_measure_git_folder(site->path, FALSE) && strstr(site->path, "/objects/")))
+    if (site->is_private ||
+        (why == SBX_KEEP_FOR_WRITE && !(now->stamp.mode & S_IWUSR) &&
+         sbx_measure_git_folder(site->path, FALSE) && strstr(site->path, "/objects/")))
         return TRUE;
-    sbx_recorder_seal(self, SBX_SEAL_EARLIER);
     g_autoptr(GPtrArray) paths = sbx_aliases_list(self->aliases, site, &now->stamp);
     for (guint i = 0; i < paths->len; i++)
         if (!keep_one(self, &(SbxSite){site->root, FALSE, paths->pdata[i]}, now, why))
@@ -422,7 +422,7 @@ int sbx_recorder_keep_tree(SbxRecorder *self, const SbxSite *site, SbxKeep why)
     return failure;
 }
 
-void sbx_recorder_note_link(SbxRecorder *self, const SbxSite *site)
+void sbx_recorder_note_link(SbxRecorder *self, const SbxSite *site, const SbxSite *link)
 {
     struct stat info;
     if (!self || !sbx_stat_beneath(sbx_site_get_fd(site), site->path, &info))
@@ -430,6 +430,7 @@ void sbx_recorder_note_link(SbxRecorder *self, const SbxSite *site)
     info.st_nlink++;
     SbxStamp stamp = sbx_stamp_from(&info);
     sbx_aliases_note(self->aliases, site, &stamp);
+    sbx_aliases_note(self->aliases, link, &stamp);
 }
 
 SbxRunSummary sbx_recorder_sum_up(const SbxRecorder *self)

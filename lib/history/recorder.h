@@ -27,8 +27,8 @@ typedef enum {
 int sbx_recorder_keep(SbxRecorder *recorder, const SbxSite *site, SbxKeep why);
 /* The same for a path and for all below it. */
 int sbx_recorder_keep_tree(SbxRecorder *recorder, const SbxSite *site, SbxKeep why);
-/* The file is about to get a further name, through which it could be changed. */
-void sbx_recorder_note_link(SbxRecorder *recorder, const SbxSite *site);
+/* The file is about to get a further name. Knowing both spares a search when it is written. */
+void sbx_recorder_note_link(SbxRecorder *recorder, const SbxSite *site, const SbxSite *link);
 
 typedef enum {
     SBX_SEAL_EARLIER, /* what was kept before the last call of this function */

@@ -191,7 +191,8 @@ static int admit_source(const SbxFileChange *change, const SbxTarget *target, Sb
         (source->is_held && !target->is_held))
         return EXDEV;
     SbxSite site = sbx_target_get_site(source);
-    sbx_recorder_note_link(sbx_runs_get_recorder(), &site);
+    SbxSite link = sbx_target_get_site(target);
+    sbx_recorder_note_link(sbx_runs_get_recorder(), &site, &link);
     return S_ISDIR(sbx_target_get_mode(source)) ? EPERM : 0;
 }
 

@@ -154,6 +154,18 @@ def test_a_write_through_any_hard_link_is_undone_under_every_name(home, isolatio
     assert read_tree(home.workspace) == {**before, "outside-2": before["outside"]}
 
 
+@pytest.mark.parametrize("script", ["echo x >> node_modules/twin", "mv src .vscode"])
+def test_links_in_a_dependency_folder_or_a_folder_that_becomes_held_are_undone(home, script):
+    write_files(home.workspace, {"src/plain": "", "src/a": "mine", "node_modules/own": ""})
+    for name in ("node_modules/twin", "src/b", "src/c", "src/d"):
+        os.link(home.workspace / "src/a", home.workspace / name)
+    before = read_tree(home.workspace)
+    home.wrapped(script)
+    assert read_tree(home.workspace) != before
+    home.sbx("undo")
+    assert read_tree(home.workspace) == before
+
+
 @KINDS
 def test_overlapping_commands_each_have_their_own_changes(home, repo, isolation):
     write_files(repo, {".envrc": "committed"})
