@@ -150,6 +150,17 @@ static int move_folder_with_holds(const SbxOverlay *overlay, Move *move)
     return failure ? failure : sbx_overlay_follow_folder(overlay, from, to);
 }
 
+/* Otherwise it would look as if the host had removed them, and the held file with them. */
+static int release_folders(const SbxOverlay *overlay, const char *held)
+{
+    g_autofree char *folder = sbx_target_find_missing_folder(overlay->holds, held);
+    if (!folder)
+        return 0;
+    SbxVersion version = {{sbx_overlay_get_mode(overlay->holds, folder)}, .fd = -1};
+    int failure = sbx_overlay_write_host(overlay, folder, &version);
+    return failure || !S_ISDIR(version.stamp.mode) ? failure : release_folders(overlay, held);
+}
+
 /* Gives the host what is not held at its new place. */
 static int release_rest(const SbxOverlay *overlay, const SbxTarget *to)
 {
@@ -158,8 +169,9 @@ static int release_rest(const SbxOverlay *overlay, const SbxTarget *to)
     for (guint i = 0; !failure && i < moved->len; i++) {
         const SbxFound *found = &g_array_index(moved, SbxFound, i);
         g_autofree char *path = sbx_path_join(overlay->holds->root->path, found->path);
-        if (sbx_target_decide(path, sbx_use_to_place(found->type)).verdict.effect == SBX_FILE_PASS)
-            failure = sbx_overlay_apply(overlay, found->path);
+        SbxFileVerdict verdict = sbx_target_decide(path, sbx_use_to_place(found->type)).verdict;
+        failure = (verdict.effect == SBX_FILE_PASS ? sbx_overlay_apply
+                                                   : release_folders)(overlay, found->path);
     }
     return failure;
 }

@@ -113,3 +113,19 @@ mode_t sbx_target_get_mode(const SbxTarget *target)
                                                                                   : 0;
     return sbx_overlay_get_mode(target->holds, target->relative);
 }
+
+char *sbx_target_find_missing_folder(const SbxHolds *holds, const char *relative)
+{
+    for (const char *end = relative; (end = strchr(end, '/')); end++) {
+        g_autofree char *folder = g_strndup(relative, (gsize)(end - relative));
+        g_auto(SbxVersion) host = SBX_NO_VERSION;
+        if (!sbx_stage_read_host(holds, folder, &host) || host.stamp.mode)
+            continue;
+        g_autofree char *path = sbx_path_join(holds->root->path, folder);
+        SbxFileVerdict verdict = sbx_target_decide(path, sbx_use_to_place(S_IFLNK)).verdict;
+        return verdict.effect == SBX_FILE_PASS || verdict.reason == SBX_HELD_AS_GIT_POINTER
+                   ? g_steal_pointer(&folder)
+                   : NULL;
+    }
+    return NULL;
+}

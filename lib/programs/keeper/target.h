@@ -35,3 +35,6 @@ static inline gboolean sbx_target_is_writable(const SbxTarget *target)
 
 /* Until it is called with NULL, decisions take the folder `from` to be at `to` already. */
 void sbx_targets_assume_move(const char *from, const char *to);
+
+/* Returns the first folder above a held path that the host lacks, unless it is held itself. */
+char *sbx_target_find_missing_folder(const SbxHolds *holds, const char *relative);

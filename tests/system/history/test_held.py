@@ -188,6 +188,13 @@ def test_a_file_that_is_swapped_after_its_review_is_not_applied(home):
     home.sbx("apply", "--all")
 
 
+def test_what_a_move_has_made_held_is_still_there_for_the_next_command(fresh):
+    fresh.sh("mkdir -p new/plain/.zed; echo kept | tee new/plain/.zed/tasks.json > new/tasks.json;"
+             "mv new .vscode; mkdir from; mv .vscode from/lib; mv from to")
+    assert fresh.sh("cat to/lib/tasks.json to/lib/plain/.zed/tasks.json") == "kept\nkept\n"
+    assert held(fresh.home) == ["to/lib/plain/.zed/tasks.json"]
+
+
 def test_a_removal_is_held_too(fresh):
     write_files(fresh.workspace, {".husky/pre-commit": "check"})
     fresh.sh("rm -r .husky")

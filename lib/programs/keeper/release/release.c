@@ -206,28 +206,11 @@ void sbx_release(gboolean is_final)
     }
 }
 
-/* Returns the first folder above the path that the host has removed, unless it is held itself. */
-static char *find_removed_folder(const SbxHolds *holds, const char *relative)
-{
-    for (const char *end = relative; (end = strchr(end, '/')); end++) {
-        g_autofree char *folder = g_strndup(relative, (gsize)(end - relative));
-        g_auto(SbxVersion) host = SBX_NO_VERSION;
-        if (!sbx_stage_read_host(holds, folder, &host) || host.stamp.mode)
-            continue;
-        g_autofree char *path = sbx_path_join(holds->root->path, folder);
-        SbxFileVerdict verdict = sbx_target_decide(path, sbx_use_to_place(S_IFLNK)).verdict;
-        return verdict.effect == SBX_FILE_PASS || verdict.reason == SBX_HELD_AS_GIT_POINTER
-                   ? g_steal_pointer(&folder)
-                   : NULL;
-    }
-    return NULL;
-}
-
 static void tidy(const SbxOverlay *overlay, const char *relative)
 {
     g_auto(SbxBase) base = SBX_NO_BASE;
     g_auto(SbxVersion) copy = SBX_NO_VERSION;
-    g_autofree char *folder = find_removed_folder(overlay->holds, relative);
+    g_autofree char *folder = sbx_target_find_missing_folder(overlay->holds, relative);
     if (folder && sbx_holds_read_base(overlay->holds, relative, &base) && !base.is_chosen)
         sbx_overlay_discard_with_folders(overlay, relative);
     else if (sbx_holds_read_private(overlay->holds, relative, &copy) &&
