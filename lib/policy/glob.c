@@ -114,6 +114,9 @@ static void *load_locale(void *unused)
 gboolean sbx_glob_name_matches(const char *pattern, const char *name)
 {
     static GOnce locale = G_ONCE_INIT;
+    /* Each name of each changed path meets all the patterns, and most differ at once. */
+    if (*pattern != *name && !strchr("*?[\\", *pattern))
+        return FALSE;
     /* Under a locale with wide characters, fnmatch() is several times slower. */
     if (g_str_is_ascii(name) && g_str_is_ascii(pattern) && MB_CUR_MAX == 1)
         return fnmatch(pattern, name, 0) == 0 || g_str_equal(pattern, name);
