@@ -170,14 +170,24 @@ gboolean sbx_unstage_all(SbxHolds *holds)
     return is_done;
 }
 
+gboolean sbx_stage_show_mode(const SbxHolds *holds, const char *path, mode_t mode)
+{
+    if (!sbx_stage_is_placeholder(holds, path))
+        return TRUE;
+    sbx_autofd int fd = sbx_open_beneath(holds->root->fd, path, O_RDONLY | O_DIRECTORY);
+    return fd >= 0 && fchmod(fd, (mode & ACCESSPERMS) | S_IRWXU) == 0;
+}
+
 static gboolean make_placeholder(const SbxHolds *holds, const char *path, gboolean is_folder)
 {
     static const struct timespec times[] = {{PLACEHOLDER_TIME, 0}, {PLACEHOLDER_TIME, 0}};
+    struct stat copy;
     g_auto(SbxPlace) place = SBX_NO_PLACE;
     if (!sbx_place_open(&place, holds->root->fd, path, TRUE))
         return FALSE;
     if (is_folder)
-        return mkdirat(place.folder, place.name, 0755) == 0;
+        return mkdirat(place.folder, place.name, S_IRWXU) == 0 &&
+               sbx_holds_look(holds, path, &copy) && sbx_stage_show_mode(holds, path, copy.st_mode);
     /* Until it has its time, its mode marks it. */
     sbx_autofd int fd =
         openat(place.folder, place.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0);

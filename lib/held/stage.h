@@ -13,6 +13,8 @@ gboolean sbx_stage_read_host(const SbxHolds *holds, const char *path, SbxVersion
 
 /* Stages a path, and the folders above it, as the held files now need. */
 gboolean sbx_stage(SbxHolds *holds, const char *path);
+/* A held folder has no mount, so its placeholder has to show its mode. */
+gboolean sbx_stage_show_mode(const SbxHolds *holds, const char *path, mode_t mode);
 /* Gives the host its own names back, at a path and at the held paths below it. */
 gboolean sbx_unstage(SbxHolds *holds, const char *path);
 gboolean sbx_unstage_all(SbxHolds *holds);

@@ -147,6 +147,9 @@ static int change_held(const SbxOverlay *overlay, const SbxTarget *target, const
         return failure ? failure : sbx_overlay_remove(overlay, path);
     }
     default:
+        if (change->operation == SBX_OP_SET_MODE && S_ISDIR(mode) &&
+            !sbx_stage_show_mode(target->holds, path, change->mode))
+            return errno;
         return sbx_overlay_copy_up(overlay, path);
     }
 }

@@ -195,6 +195,13 @@ def test_what_a_move_has_made_held_is_still_there_for_the_next_command(fresh):
     assert held(fresh.home) == ["to/lib/plain/.zed/tasks.json"]
 
 
+def test_a_new_held_folder_keeps_its_mode(fresh):
+    assert fresh.sh("mkdir -m 750 .idea .zed; chmod 710 .zed; stat -c %a .idea .zed").split() == [
+        "750", "710"]
+    assert [(fresh.workspace / name).stat().st_mode & 0o777 for name in (".idea", ".zed")] == [
+        0o750, 0o710]
+
+
 def test_a_removal_is_held_too(fresh):
     write_files(fresh.workspace, {".husky/pre-commit": "check"})
     fresh.sh("rm -r .husky")
