@@ -61,8 +61,11 @@ gboolean sbx_journal_parse(GBytes *journal, gsize *offset, const char *run_folde
     Header header;
     SbxReader reader = {0};
     reader.next = g_bytes_get_data(journal, &reader.left);
-    if (!sbx_reader_take(&reader, *offset) || !sbx_reader_copy(&reader, &header, sizeof header) ||
-        header.size < sizeof header || header.size - sizeof header > reader.left)
+    if (*offset >= reader.left)
+        return FALSE;
+    sbx_reader_take(&reader, *offset);
+    if (!sbx_reader_copy(&reader, &header, sizeof header) || header.size < sizeof header ||
+        header.size - sizeof header > reader.left)
         return FALSE;
     reader.left = header.size - sizeof header;
     *record = (SbxJournalRecord){header.kind, header.flags, header.root, header.object,

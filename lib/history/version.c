@@ -13,6 +13,12 @@ enum {
     CHUNK_SIZE = 32 << 10,
 };
 
+/* A sandbox can give a file any time, so the sum is unsigned, which may wrap. */
+static gint64 to_nanoseconds(struct timespec time)
+{
+    return (gint64)((guint64)time.tv_sec * NS_PER_S + (guint64)time.tv_nsec);
+}
+
 SbxStamp sbx_stamp_from(const struct stat *info)
 {
     return (SbxStamp){info->st_mode,
@@ -20,8 +26,8 @@ SbxStamp sbx_stamp_from(const struct stat *info)
                       info->st_nlink,
                       info->st_ino,
                       (guint64)info->st_size,
-                      (gint64)((guint64)info->st_mtim.tv_sec * NS_PER_S) + info->st_mtim.tv_nsec,
-                      (gint64)((guint64)info->st_ctim.tv_sec * NS_PER_S) + info->st_ctim.tv_nsec};
+                      to_nanoseconds(info->st_mtim),
+                      to_nanoseconds(info->st_ctim)};
 }
 
 gboolean sbx_stamps_match(const SbxStamp *one, const SbxStamp *other)
@@ -198,8 +204,9 @@ gboolean sbx_versions_are_alike(const SbxVersion *one, const SbxVersion *other)
 static gboolean dress(const SbxVersion *version, SbxPlace *place)
 {
     const SbxStamp *stamp = &version->stamp;
-    gint64 seconds = stamp->mtime / NS_PER_S - (stamp->mtime % NS_PER_S < 0);
-    const struct timespec times[] = {{0, UTIME_OMIT}, {seconds, stamp->mtime - seconds * NS_PER_S}};
+    gint64 rest = stamp->mtime % NS_PER_S;
+    const struct timespec times[] = {
+        {0, UTIME_OMIT}, {stamp->mtime / NS_PER_S - (rest < 0), (rest + NS_PER_S) % NS_PER_S}};
     struct stat info;
     sbx_autofd int fd = openat(place->folder, place->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0 || fstat(fd, &info) < 0)
