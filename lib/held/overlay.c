@@ -239,27 +239,6 @@ static int drop_marks(const SbxOverlay *self, const GArray *tree, const char *fr
     return 0;
 }
 
-/* Through a name that the host still has, a write to the private copy would reach the host. */
-static gboolean unshare_file(int files, const char *path)
-{
-    struct stat info;
-    return sbx_stat_beneath(files, path, &info) && (!S_ISREG(info.st_mode) || info.st_nlink < 2 ||
-                                                    sbx_copy_beneath(files, path, files, path));
-}
-
-static int unshare_tree(const SbxOverlay *self, const GArray *tree, const char *from,
-                        const char *to)
-{
-    int files = self->holds->root->private_fd;
-    gboolean is_done = unshare_file(files, to);
-    for (guint i = 0; is_done && i < tree->len; i++) {
-        g_autofree char *path =
-            sbx_relative_join(to, sbx_relative_strip(g_array_index(tree, SbxFound, i).path, from));
-        is_done = unshare_file(files, path);
-    }
-    return as_failure(is_done);
-}
-
 int sbx_overlay_move(const SbxOverlay *self, const char *from, gboolean is_held, const char *to)
 {
     const SbxWorkRoot *root = self->holds->root;
@@ -281,7 +260,10 @@ int sbx_overlay_move(const SbxOverlay *self, const char *from, gboolean is_held,
     if (is_folder)
         sbx_remove_beneath(root->private_fd, to);
     failure = as_failure(sbx_move_beneath(source, from, root->private_fd, to));
-    failure = failure ? failure : (is_private ? drop_marks : unshare_tree)(self, tree, from, to);
+    /* Through a name that the host still has, a write to the private copy would reach the host. */
+    if (!failure)
+        failure = is_private ? drop_marks(self, tree, from, to)
+                             : as_failure(sbx_unshare_beneath(root->private_fd, to));
     if (!failure && is_folder)
         failure = hide_hosts_entries(self, to);
     if (!failure && is_held && get_hosts_mode(self->holds, from))

@@ -206,6 +206,14 @@ static Staged find_need(SbxPrivateKind kind, guint32 hosts_mode)
            (kind == SBX_PRIVATE_FOLDER ? HAS_EMPTY_FOLDER : HAS_EMPTY_FILE);
 }
 
+/* No search of the root finds it there, so no other name may lead to it. */
+static gboolean set_aside(const SbxHolds *holds, const char *path)
+{
+    g_autofree char *aside = name_aside(path);
+    return sbx_move_beneath(holds->root->fd, path, holds->fd, aside) &&
+           sbx_unshare_beneath(holds->fd, aside);
+}
+
 static gboolean stage_one(SbxHolds *holds, const char *path, SbxPrivateKind kind)
 {
     struct stat info;
@@ -220,10 +228,8 @@ static gboolean stage_one(SbxHolds *holds, const char *path, SbxPrivateKind kind
     if (!sbx_unstage(holds, path) || !sbx_stat_beneath(holds->root->fd, path, &info))
         return FALSE;
     need = find_need(kind, info.st_mode);
-    g_autofree char *aside = name_aside(path);
     return !need ||
-           (write_record(holds, path, need) &&
-            (!(need & SET_ASIDE) || sbx_move_beneath(holds->root->fd, path, holds->fd, aside)) &&
+           (write_record(holds, path, need) && (!(need & SET_ASIDE) || set_aside(holds, path)) &&
             (need == SET_ASIDE || make_placeholder(holds, path, (need & HAS_EMPTY_FOLDER) != 0)));
 }
 

@@ -51,6 +51,17 @@ void sbx_aliases_note(SbxAliases *aliases, const SbxSite *site, const SbxStamp *
         add_name(aliases, site, stamp->inode);
 }
 
+void sbx_aliases_note_link(SbxAliases *aliases, const SbxSite *site, const SbxSite *link)
+{
+    struct stat info;
+    if (!sbx_stat_beneath(sbx_site_get_fd(site), site->path, &info))
+        return;
+    info.st_nlink++;
+    SbxStamp stamp = sbx_stamp_from(&info);
+    sbx_aliases_note(aliases, site, &stamp);
+    sbx_aliases_note(aliases, link, &stamp);
+}
+
 static void search(SbxAliases *aliases, SbxWorkRoot *root)
 {
     g_autoptr(GArray) all = sbx_list_beneath(root->fd, "", TRUE);

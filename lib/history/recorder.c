@@ -1,7 +1,6 @@
 #include "history/recorder.h"
 
 #include "base/fd.h"
-#include "history/aliases.h"
 #include "history/journal.h"
 #include "history/objects.h"
 #include "history/rebuildable.h"
@@ -422,15 +421,9 @@ int sbx_recorder_keep_tree(SbxRecorder *self, const SbxSite *site, SbxKeep why)
     return failure;
 }
 
-void sbx_recorder_note_link(SbxRecorder *self, const SbxSite *site, const SbxSite *link)
+SbxAliases *sbx_recorder_get_aliases(const SbxRecorder *self)
 {
-    struct stat info;
-    if (!self || !sbx_stat_beneath(sbx_site_get_fd(site), site->path, &info))
-        return;
-    info.st_nlink++;
-    SbxStamp stamp = sbx_stamp_from(&info);
-    sbx_aliases_note(self->aliases, site, &stamp);
-    sbx_aliases_note(self->aliases, link, &stamp);
+    return self->aliases;
 }
 
 SbxRunSummary sbx_recorder_sum_up(const SbxRecorder *self)

@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "history/aliases.h"
 #include "history/run.h"
 
 typedef struct SbxRecorder SbxRecorder;
@@ -27,8 +28,7 @@ typedef enum {
 int sbx_recorder_keep(SbxRecorder *recorder, const SbxSite *site, SbxKeep why);
 /* The same for a path and for all below it. */
 int sbx_recorder_keep_tree(SbxRecorder *recorder, const SbxSite *site, SbxKeep why);
-/* The file is about to get a further name. Knowing both spares a search when it is written. */
-void sbx_recorder_note_link(SbxRecorder *recorder, const SbxSite *site, const SbxSite *link);
+SbxAliases *sbx_recorder_get_aliases(const SbxRecorder *recorder);
 
 typedef enum {
     SBX_SEAL_EARLIER, /* what was kept before the last call of this function */

@@ -326,6 +326,21 @@ gboolean sbx_copy_beneath(int from_root, const char *from, int root, const char 
     return entries && sbx_version_write_attributes(&version, root, path);
 }
 
+gboolean sbx_unshare_beneath(int root, const char *path)
+{
+    struct stat info;
+    if (!sbx_stat_beneath(root, path, &info))
+        return FALSE;
+    if (!S_ISDIR(info.st_mode))
+        return !S_ISREG(info.st_mode) || info.st_nlink < 2 ||
+               sbx_copy_beneath(root, path, root, path);
+    g_autoptr(GArray) entries = sbx_list_beneath(root, path, FALSE);
+    for (guint i = 0; entries && i < entries->len; i++)
+        if (!sbx_unshare_beneath(root, g_array_index(entries, SbxFound, i).path))
+            return FALSE;
+    return entries != NULL;
+}
+
 gboolean sbx_move_beneath(int from_root, const char *from, int root, const char *path)
 {
     g_auto(SbxPlace) source = SBX_NO_PLACE;

@@ -59,5 +59,7 @@ gboolean sbx_link_beneath(int from_root, const char *from, int root, const char 
 
 /* Copies a file or a whole folder to a name that is free, or that a file has. */
 gboolean sbx_copy_beneath(int from_root, const char *from, int root, const char *path);
+/* Makes each file at or below the path a copy of its own, if it has other names. */
+gboolean sbx_unshare_beneath(int root, const char *path);
 /* Renames it, or between file systems copies it and then removes it. */
 gboolean sbx_move_beneath(int from_root, const char *from, int root, const char *path);

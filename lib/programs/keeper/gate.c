@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "held/listing.h"
 #include "held/stage.h"
 #include "programs/keeper/covers.h"
@@ -195,8 +196,28 @@ static int admit_source(const SbxFileChange *change, const SbxTarget *target, Sb
         return EXDEV;
     SbxSite site = sbx_target_get_site(source);
     SbxSite link = sbx_target_get_site(target);
-    sbx_recorder_note_link(sbx_runs_get_recorder(), &site, &link);
+    sbx_aliases_note_link(sbx_runs_get_aliases(), &site, &link);
     return S_ISDIR(sbx_target_get_mode(source)) ? EPERM : 0;
+}
+
+/* A change to a file reaches it under all its names, so the rules on each of them count. */
+static int check_aliases(const SbxTarget *target)
+{
+    struct stat info;
+    SbxSite site = sbx_target_get_site(target);
+    if (!sbx_stat_beneath(site.root->fd, site.path, &info))
+        return errno;
+    if (!S_ISREG(info.st_mode) || info.st_nlink < 2)
+        return 0;
+    SbxStamp stamp = sbx_stamp_from(&info);
+    g_autoptr(GPtrArray) names = sbx_aliases_list(sbx_runs_get_aliases(), &site, &stamp);
+    for (guint i = 0; i < names->len; i++) {
+        g_autofree char *path = sbx_path_join(site.root->path, names->pdata[i]);
+        SbxTarget alias = sbx_target_decide(path, SBX_USE_CHANGE);
+        if (alias.is_held || !sbx_target_is_writable(&alias))
+            return sbx_refuse_alias(target, &alias);
+    }
+    return 0;
 }
 
 static SbxFileUse find_use(const SbxFileChange *change, const SbxTarget *source)
@@ -260,5 +281,9 @@ int sbx_gate_admit(const SbxFileChange *change, SbxFileOutcome *outcome)
         *outcome = SBX_OUTCOME_DONE;
         return remove_folder_with_holds(&target);
     }
-    return sbx_gate_keep(&target, find_keep(operation));
+    failure = sbx_gate_keep(&target, find_keep(operation));
+    /* Git renews the times of objects that it shares with a clone, which is not worth a search. */
+    return failure || operation > SBX_OP_SET_ATTRIBUTES || operation == SBX_OP_SET_TIMES
+               ? failure
+               : check_aliases(&target);
 }

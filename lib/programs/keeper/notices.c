@@ -94,6 +94,19 @@ int sbx_refuse(const SbxTarget *target)
     return verdict->mark && verdict->mark->kind >= SBX_MARK_PIN ? EBUSY : EROFS;
 }
 
+int sbx_refuse_alias(const SbxTarget *target, const SbxTarget *alias)
+{
+    const SbxMark *mark = alias->verdict.mark;
+    const char *rule = mark && *mark->label ? mark->label : "(built in)";
+    g_autofree char *shown = sbx_text_line(alias->path, PATH_SHOWN_MAX);
+    g_autofree char *why =
+        g_strdup_printf("it is a hard link of %s, which is %s%s", shown,
+                        alias->is_held ? "held" : "protected by ", alias->is_held ? "" : rule);
+    if (sbx_runs_is_news(target->path))
+        tell(target->path, rule, why, "To allow it, replace it with a copy of itself");
+    return EROFS;
+}
+
 int sbx_refuse_unkept(const SbxTarget *target, int error_number)
 {
     g_autofree char *why =

@@ -19,6 +19,7 @@ typedef struct {
     gboolean is_probe;
     gboolean has_ended;
     SbxRecorder *recorder;
+    SbxAliases *aliases; /* only without a history */
     GHashTable *told;
 } Command;
 
@@ -84,6 +85,7 @@ static void drop_finished(void)
             continue;
         g_queue_delete_link(&commands, link);
         g_clear_pointer(&command->recorder, sbx_recorder_free);
+        g_clear_pointer(&command->aliases, sbx_aliases_free);
         g_hash_table_unref(command->told);
         g_free(command->program);
         g_free(command);
@@ -164,6 +166,15 @@ SbxRecorder *sbx_runs_get_recorder(void)
             keeper.history, &(SbxRunInfo){SBX_RUN_COMMAND, keeper.sandbox, command->program},
             keeper.roots);
     return command->recorder;
+}
+
+SbxAliases *sbx_runs_get_aliases(void)
+{
+    Command *command = get_present();
+    const SbxRecorder *recorder = sbx_runs_get_recorder();
+    if (!recorder && !command->aliases)
+        command->aliases = sbx_aliases_new();
+    return recorder ? sbx_recorder_get_aliases(recorder) : command->aliases;
 }
 
 int sbx_runs_keep(const SbxSite *site, SbxKeep why)

@@ -20,6 +20,7 @@ guint32 sbx_runs_get_author(void);
 
 /* Returns NULL if the history is off. */
 SbxRecorder *sbx_runs_get_recorder(void);
+SbxAliases *sbx_runs_get_aliases(void);
 /* This is sbx_recorder_keep() for the present run. */
 int sbx_runs_keep(const SbxSite *site, SbxKeep why);
 void sbx_runs_seal(SbxSeal what);

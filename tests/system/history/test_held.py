@@ -67,6 +67,34 @@ def test_no_other_way_to_the_name_plants_it(fresh, script):
         assert not path.exists() or "planted" not in path.read_text()
 
 
+@pytest.mark.parametrize("first", ["true", "rm .envrc", "echo other > .envrc"])
+def test_a_hard_link_of_the_host_leads_no_change_to_a_held_file(fresh, first):
+    write_files(fresh.workspace, {".envrc": "the host's\n"})
+    os.link(fresh.workspace / ".envrc", fresh.workspace / "twin")
+    before = read_tree(fresh.workspace)
+    fresh.sh(f"{first}; echo planted >> twin || true; chmod 700 twin || true")
+    fresh.home.sbx("discard", "--all")
+    assert read_tree(fresh.workspace)[".envrc"] == before[".envrc"]
+    fresh.sh("cp twin copy && mv copy twin && echo allowed > twin")
+    assert (fresh.workspace / "twin").read_text() == "allowed\n"
+
+
+@pytest.mark.parametrize("flags, reason", [
+    (["--hold", "kept"], "held"),
+    (["--hold", "kept", "--no-history"], "held"),
+    (["--deny-write", "kept"], "protected by the rule --deny-write"),
+    (["--hide", "kept"], "protected by the rule --hide"),
+])
+def test_a_refusal_names_the_hard_link_that_causes_it(home, flags, reason):
+    write_files(home.workspace, {"kept": "the host's\n"})
+    os.link(home.workspace / "kept", home.workspace / "twin")
+    result = home.attempt("wrap", *flags, "--", "sh", "-c", "echo changed > twin")
+    assert result.returncode != 0 and (home.workspace / "kept").read_text() == "the host's\n"
+    assert f"it is a hard link of {home.workspace}/kept, which is {reason}" in result.stderr
+    home.wrapped("echo changed > twin")
+    assert (home.workspace / "kept").read_text() == "changed\n"
+
+
 @pytest.mark.parametrize("script", [
     "git config core.hooksPath hooks; cp hook hooks/pre-commit",
     "git config core.fsmonitor $PWD/hook",
