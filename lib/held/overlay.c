@@ -319,17 +319,31 @@ int sbx_overlay_write_host(const SbxOverlay *self, const char *path, const SbxVe
     return announce(self, path, 0);
 }
 
-int sbx_overlay_apply(const SbxOverlay *self, const char *path)
+static int give_to_host(const SbxOverlay *self, const char *path, gboolean keeps_writers)
 {
+    const SbxWorkRoot *root = self->holds->root;
     g_auto(SbxVersion) version = SBX_NO_VERSION;
     SbxPrivateKind kind = sbx_holds_look(self->holds, path, NULL);
     if (kind == SBX_PRIVATE_NONE)
         return 0;
     int failure = make_parents(self, path);
     if (!failure && kind != SBX_PRIVATE_REMOVED)
-        failure = as_failure(sbx_version_read(&version, self->holds->root->private_fd, path));
+        failure = as_failure(sbx_version_read(&version, root->private_fd, path));
     failure = failure ? failure : sbx_overlay_write_host(self, path, &version);
+    if (!failure && keeps_writers && sbx_version_is_being_written(&version))
+        failure =
+            as_failure(sbx_link_beneath(root->private_fd, path, root->fd, path) || errno == EXDEV);
     if (!failure)
         sbx_holds_unmark(self->holds, path, &version);
     return failure ? failure : sbx_overlay_discard(self, path);
+}
+
+int sbx_overlay_apply(const SbxOverlay *self, const char *path)
+{
+    return give_to_host(self, path, FALSE);
+}
+
+int sbx_overlay_let_go(const SbxOverlay *self, const char *path)
+{
+    return give_to_host(self, path, TRUE);
 }

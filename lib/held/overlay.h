@@ -34,5 +34,7 @@ int sbx_overlay_discard(const SbxOverlay *overlay, const char *path);
 int sbx_overlay_discard_with_folders(const SbxOverlay *overlay, const char *path);
 /* Gives the host one held file, removal or empty folder. */
 int sbx_overlay_apply(const SbxOverlay *overlay, const char *path);
+/* The same for a path that is no longer held, so a program that has it open may go on writing. */
+int sbx_overlay_let_go(const SbxOverlay *overlay, const char *path);
 /* Gives the host a version that has been checked, and leaves the private copy as it is. */
 int sbx_overlay_write_host(const SbxOverlay *overlay, const char *path, const SbxVersion *version);

@@ -283,7 +283,7 @@ int sbx_gate_admit(const SbxFileChange *change, SbxFileOutcome *outcome)
     }
     failure = sbx_gate_keep(&target, find_keep(operation));
     /* Git renews the times of objects that it shares with a clone, which is not worth a search. */
-    return failure || operation > SBX_OP_SET_ATTRIBUTES || operation == SBX_OP_SET_TIMES
-               ? failure
-               : check_aliases(&target);
+    gboolean renews_object = operation == SBX_OP_SET_TIMES && strstr(target.path, ".git/objects/");
+    return failure || operation > SBX_OP_SET_ATTRIBUTES || renews_object ? failure
+                                                                         : check_aliases(&target);
 }

@@ -128,6 +128,31 @@ static int check_replacement(const Move *move, guint32 flags)
     return entries && entries->len > 0 ? ENOTEMPTY : 0;
 }
 
+static gboolean strands_writer(const SbxWorkRoot *root, const char *from, const char *to)
+{
+    g_auto(SbxVersion) copy = SBX_NO_VERSION;
+    return sbx_version_read(&copy, root->private_fd, from) && sbx_version_is_being_written(&copy) &&
+           sbx_target_decide(to, SBX_USE_CHANGE).verdict.effect == SBX_FILE_PASS;
+}
+
+/* From another mount only a copy reaches the host, and it would miss the later writes. */
+static int check_writers(const Move *move)
+{
+    const SbxWorkRoot *root = move->from.holds->root;
+    struct statx files;
+    struct statx copies;
+    if (statx(root->fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &files) < 0 ||
+        statx(root->private_fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &copies) < 0 ||
+        (files.stx_mnt_id == copies.stx_mnt_id && files.stx_dev_minor == copies.stx_dev_minor))
+        return 0;
+    for (guint i = 0; move->tree && i < move->tree->len; i++) {
+        g_autofree char *to = dup_inner(move, &move->to, i);
+        if (strands_writer(root, g_array_index(move->tree, SbxFound, i).path, to))
+            return EXDEV;
+    }
+    return strands_writer(root, move->from.relative, move->to.path) ? EXDEV : 0;
+}
+
 static int move_folder_with_holds(const SbxOverlay *overlay, Move *move)
 {
     SbxHolds *holds = overlay->holds;
@@ -170,7 +195,7 @@ static int release_rest(const SbxOverlay *overlay, const SbxTarget *to)
         const SbxFound *found = &g_array_index(moved, SbxFound, i);
         g_autofree char *path = sbx_path_join(overlay->holds->root->path, found->path);
         SbxFileVerdict verdict = sbx_target_decide(path, sbx_use_to_place(found->type)).verdict;
-        failure = (verdict.effect == SBX_FILE_PASS ? sbx_overlay_apply
+        failure = (verdict.effect == SBX_FILE_PASS ? sbx_overlay_let_go
                                                    : release_folders)(overlay, found->path);
     }
     return failure;
@@ -186,6 +211,7 @@ static int move_held(Move *move, guint32 flags)
     /* Under another sandbox's rule, a name can be held without a verdict of ours. */
     gboolean stays_held = move->to.is_held && move->to.verdict.effect != SBX_FILE_HOLD;
     failure = check_replacement(move, flags);
+    failure = failure || stays_held ? failure : check_writers(move);
     if (!failure && (move->from.is_held || move->to.is_held || move->captures))
         failure =
             sbx_overlay_move(&overlay, move->from.relative, move->from.is_held, move->to.relative);

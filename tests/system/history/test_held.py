@@ -3,6 +3,7 @@
 import os
 import random
 import subprocess
+import tempfile
 
 import pytest
 
@@ -221,6 +222,25 @@ def test_what_a_move_has_made_held_is_still_there_for_the_next_command(fresh):
              "mv new .vscode; mkdir from; mv .vscode from/lib; mv from to")
     assert fresh.sh("cat to/lib/tasks.json to/lib/plain/.zed/tasks.json") == "kept\nkept\n"
     assert held(fresh.home) == ["to/lib/plain/.zed/tasks.json"]
+
+
+@pytest.mark.parametrize("name, move, moved", [
+    (".envrc", ".envrc log", "log"), (".husky/log", ".husky logs", "logs/log")])
+def test_an_open_file_that_a_move_frees_gets_the_later_writes(fresh, name, move, moved):
+    before = read_tree(fresh.workspace)
+    assert fresh.sh(f"mkdir -p $(dirname {name}); exec 3> {name}; echo one >&3; mv {move};"
+                    f"echo two >&3; chmod 600 {moved}; cat {moved}") == "one\ntwo\n"
+    assert read_tree(fresh.workspace)[moved] == ("-rw-------", b"one\ntwo\n")
+    fresh.home.sbx("undo")
+    assert read_tree(fresh.workspace) == before
+
+
+def test_an_open_held_file_is_not_renamed_out_of_another_file_system(home):
+    rename = "python3 -c 'import os; os.rename(\".envrc\", \"log\")' 2>&1"
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        output = home.wrapped(f"exec 3> .envrc; {rename} || echo kept >&3; exec 3>&-; {rename};"
+                              "cat log", cwd=folder)
+    assert output.endswith("Invalid cross-device link: '.envrc' -> 'log'\nkept\n")
 
 
 def test_a_new_held_folder_keeps_its_mode(fresh):
