@@ -155,7 +155,8 @@ def test_ssh_scp_sftp_and_forwarding_work_and_no_key_comes_along(either, tmp_pat
             assert until(lambda: fetch(inner), "it forwards") == b"served\n"
             assert fetch(outer) is None
         finally:
-            tunnel.terminate()
+            # A busy ssh can miss a SIGTERM until its next packet, and none comes here.
+            tunnel.kill()
     assert b"sendenv *" in run("ssh", "-G", "mine").stdout
     home.sbx("setup", "ssh", "remove", "--config", config)
     assert config.read_text() == own
