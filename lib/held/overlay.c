@@ -331,8 +331,7 @@ static int give_to_host(const SbxOverlay *self, const char *path, gboolean keeps
         failure = as_failure(sbx_version_read(&version, root->private_fd, path));
     failure = failure ? failure : sbx_overlay_write_host(self, path, &version);
     if (!failure && keeps_writers && sbx_version_is_being_written(&version))
-        failure =
-            as_failure(sbx_link_beneath(root->private_fd, path, root->fd, path) || errno == EXDEV);
+        failure = as_failure(sbx_link_beneath(root->private_fd, path, root->fd, path));
     if (!failure)
         sbx_holds_unmark(self->holds, path, &version);
     return failure ? failure : sbx_overlay_discard(self, path);
