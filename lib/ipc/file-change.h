@@ -53,6 +53,9 @@ typedef struct {
     guint32 flags;
     guint32 command;
     gboolean knows_command;
+    /* The thread, if this change takes a lock (ipc/git-thread.h). With SBX_OP_IDLE, it is such a
+     * thread that is not at work any more. Otherwise it is 0. */
+    guint32 locker;
 } SbxFileQuestion;
 
 typedef struct {

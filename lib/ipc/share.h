@@ -17,6 +17,8 @@
 /* Another thread of init asks with this for the id of a thread, and appends the command of the last
  * one (ipc/command-tag.h). It cannot be a task, since a task may wait for that thread's locks. */
 #define SBX_SHARE_NEXT_CALLER "trusted.sbx.caller."
+/* This follows if that thread is git (ipc/git-thread.h). */
+#define SBX_SHARE_CALLER_IS_GIT ".git"
 
 /* Beside each kind stand the fields that it uses. */
 typedef enum {

@@ -19,6 +19,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "ipc/command-tag.h"
+#include "ipc/git-thread.h"
 #include "ipc/share.h"
 #include "programs/init/guest-folders.h"
 #include "programs/init/trap.h"
@@ -209,13 +210,13 @@ static void *serve(void *unused)
 
 static void *identify_callers(void *unused)
 {
-    for (guint32 command = SBX_NO_COMMAND;;) {
-        char question[sizeof SBX_SHARE_NEXT_CALLER + 10];
-        guint32 thread = 0;
-        (void)snprintf(question, sizeof question, SBX_SHARE_NEXT_CALLER "%u", command);
+    for (guint32 thread = 0;;) {
+        char question[sizeof SBX_SHARE_NEXT_CALLER + 10 + sizeof SBX_SHARE_CALLER_IS_GIT];
+        (void)snprintf(question, sizeof question, SBX_SHARE_NEXT_CALLER "%u%s",
+                       sbx_command_tag_read((pid_t)thread),
+                       sbx_thread_is_git((pid_t)thread) ? SBX_SHARE_CALLER_IS_GIT : "");
         if (fgetxattr(root, question, &thread, sizeof thread) != sizeof thread)
             usleep(G_USEC_PER_SEC / 10);
-        command = sbx_command_tag_read((pid_t)thread);
     }
     return NULL;
 }

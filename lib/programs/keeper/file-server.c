@@ -6,6 +6,7 @@
 #include "base/reader.h"
 #include "ipc/command-tag.h"
 #include "programs/keeper/gate.h"
+#include "programs/keeper/release/lockers.h"
 #include "programs/keeper/runs.h"
 
 static gboolean is_busy;
@@ -38,6 +39,8 @@ static int serve(SbxReader *reader, const SbxFileQuestion *question, SbxFileOutc
         return 0;
     }
     sbx_runs_set_author(question->knows_command ? question->command : SBX_NO_COMMAND);
+    if (question->locker)
+        sbx_lockers_add(question->locker);
     return sbx_gate_admit(&change, outcome);
 }
 
@@ -50,8 +53,10 @@ gboolean sbx_file_server_serve(int socket)
     is_busy &= size < 0 && sbx_errno_is_transient();
     if (!sbx_reader_copy(&reader, &question, sizeof question))
         return size < 0 && sbx_errno_is_transient();
-    if (question.operation == SBX_OP_IDLE)
+    if (question.operation == SBX_OP_IDLE) {
+        sbx_lockers_remove(question.locker);
         return TRUE;
+    }
     SbxFileOutcome outcome = SBX_OUTCOME_GO_AHEAD;
     int failure = serve(&reader, &question, &outcome);
     is_busy = TRUE;

@@ -9,12 +9,14 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "held/stage.h"
+#include "ipc/command-tag.h"
 #include "programs/keeper/broker/broker.h"
 #include "programs/keeper/covers.h"
 #include "programs/keeper/discovery.h"
 #include "programs/keeper/file-server.h"
 #include "programs/keeper/keeper.h"
 #include "programs/keeper/moves.h"
+#include "programs/keeper/release/lockers.h"
 #include "programs/keeper/release/release.h"
 #include "programs/keeper/release/tips.h"
 #include "programs/keeper/runs.h"
@@ -175,6 +177,7 @@ static gboolean has_only_init(void)
 
 static void end_run(guint32 id)
 {
+    sbx_lockers_remove_command(id);
     sbx_release(TRUE);
     sbx_tips_note_after();
     SbxMessage *answer = sbx_runs_end(id);
@@ -275,6 +278,7 @@ int main(int argc, char **argv)
         return 0;
     if (keeper.jail)
         sbx_wait_fd(sbx_wait_for(NULL, JAIL_END_MS), keeper.jail->init_pidfd, POLLIN, NULL);
+    sbx_lockers_remove_command(SBX_NO_COMMAND);
     sbx_release(TRUE);
     sbx_tips_note_after();
     sbx_covers_withdraw();

@@ -160,6 +160,33 @@ def test_only_the_content_of_the_hosts_commits_goes_through(fresh):
     assert not (work / ".envrc").exists() and held(fresh.home) == [".envrc"]
 
 
+@pytest.mark.parametrize("meanwhile", ["sleep 3", "true"], ids=["time-passes", "a-command-ends"])
+def test_no_file_is_released_under_a_git_that_is_at_work(fresh, meanwhile):
+    work = fresh.workspace
+    git(work, "switch", "-qc", "theirs")
+    host_commit(work, ".envrc")
+    write_files(work, {".envrc": "second\n"})
+    git(work, "commit", "-qam", "second")
+    git(work, "switch", "-q", "main")
+    write_files(work, {"slow/post-commit": f"#!/bin/sh\n{meanwhile}; touch paused\n"
+                                           "until [ -e resume ]; do sleep 0.1; done\n"})
+    (work / "slow/post-commit").chmod(0o755)
+    with fresh.begin("echo; git -c core.hooksPath=slow -c user.name=a -c user.email=a@a.test "
+                     "cherry-pick ..theirs > /dev/null; echo $?;"
+                     "until [ -e end ]; do sleep 0.1; done") as command:
+        until((work / "paused").exists, "git has written the first version")
+        fresh.sh("git config user.name other")
+        name = git(work, "config", "--local", "user.name")
+        write_files(work, {"resume": ""})
+        status = command.stdout.readline()
+        try:
+            assert (status, name) == ("0\n", "other\n")
+            until(lambda: held(fresh.home) == [], "the last version is released")
+        finally:
+            write_files(work, {"end": ""})
+    assert (work / ".envrc").read_text() == "second\n"
+
+
 def test_a_removal_goes_through_only_with_a_checkout(fresh):
     work = fresh.workspace
     host_commit(work, ".envrc")

@@ -140,10 +140,13 @@ static int serve_roots_attribute(SbxFsRequest *request)
     gboolean is_yes = g_str_equal(request->text, SBX_SHARE_NEXT_AFTER_YES);
     if (is_yes || g_str_equal(request->text, SBX_SHARE_NEXT_AFTER_NO))
         return sbx_fs_tasks_serve(request->call, is_yes);
-    if (g_str_has_prefix(request->text, SBX_SHARE_NEXT_CALLER))
-        return sbx_fs_callers_serve(
-            request->call,
-            (guint32)g_ascii_strtoull(request->text + strlen(SBX_SHARE_NEXT_CALLER), NULL, 10));
+    if (g_str_has_prefix(request->text, SBX_SHARE_NEXT_CALLER)) {
+        char *rest = NULL;
+        guint64 command =
+            g_ascii_strtoull(request->text + strlen(SBX_SHARE_NEXT_CALLER), &rest, 10);
+        return sbx_fs_callers_serve(request->call, (guint32)command,
+                                    g_str_equal(rest, SBX_SHARE_CALLER_IS_GIT));
+    }
     return g_str_equal(request->text, SBX_SHARE_BARRIER)
                ? sbx_fs_answer_when_revalidated(request->call)
                : ENODATA;

@@ -4,6 +4,7 @@
 #include <linux/fuse.h>
 #include <sys/socket.h>
 
+#include "ipc/git-thread.h"
 #include "programs/fs/requests/callers.h"
 #include "programs/fs/tree/held.h"
 #include "programs/fs/tree/reach.h"
@@ -23,9 +24,9 @@ void sbx_fs_keeper_open(int socket)
     keeper = socket;
 }
 
-static gboolean send_question(const SbxFileChange *change)
+static gboolean send_question(const SbxFileChange *change, guint32 locker)
 {
-    SbxFileQuestion question = {change->operation, change->mode, change->flags};
+    SbxFileQuestion question = {change->operation, change->mode, change->flags, .locker = locker};
     question.knows_command = sbx_fs_caller_get_command(&question.command);
     struct iovec parts[] = {{&question, sizeof question},
                             {(char *)change->path, strlen(change->path) + 1},
@@ -43,7 +44,8 @@ static int ask(SbxFileChange change, SbxFileOutcome *outcome)
         return ESTALE;
     if (strlen(change.path) >= PATH_MAX || strlen(change.other) >= PATH_MAX)
         return ENAMETOOLONG;
-    ssize_t size = send_question(&change) ? -1 : 0;
+    guint32 locker = sbx_file_change_takes_lock(&change) ? sbx_fs_caller_follow() : 0;
+    ssize_t size = send_question(&change, locker) ? -1 : 0;
     while (size < 0 && (size = recv(keeper, &answer, sizeof answer, 0)) < 0 && errno == EINTR) {
     }
     last_asked_at = g_get_monotonic_time();
@@ -110,10 +112,13 @@ int sbx_fs_ask_about_node(SbxFileOperation operation, guint32 mode, SbxFsNode *n
 
 gint64 sbx_fs_keeper_advance(gint64 now)
 {
+    static const SbxFileChange idle = {SBX_OP_IDLE, 0, 0, "", ""};
+    for (guint32 thread = 0; (thread = sbx_fs_callers_take_ended());)
+        send_question(&idle, thread);
     gint64 due_at = MIN(last_asked_at + IDLE_US, first_asked_at + IDLE_LATEST_US);
     if (!first_asked_at || now < due_at)
         return first_asked_at ? due_at : G_MAXINT64;
-    send_question(&(SbxFileChange){SBX_OP_IDLE, 0, 0, "", ""});
+    send_question(&idle, 0);
     first_asked_at = 0;
     return G_MAXINT64;
 }

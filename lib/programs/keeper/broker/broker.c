@@ -139,8 +139,9 @@ int sbx_broker_start(int init)
 
 static SbxCall read_call(const struct seccomp_notif *notice, const Syscall *kind)
 {
-    SbxCall call = {notice->id,         kind->number,          sbx_caller_get((pid_t)notice->pid),
-                    .folder = AT_FDCWD, .to_folder = AT_FDCWD, .flags = kind->flags};
+    SbxCall call = {notice->id,          kind->number,       sbx_caller_get((pid_t)notice->pid),
+                    notice->pid,         .folder = AT_FDCWD, .to_folder = AT_FDCWD,
+                    .flags = kind->flags};
     guint64 *value = call.values;
     for (gsize i = 0; kind->arguments[i]; i++) {
         guint64 argument = notice->data.args[i];

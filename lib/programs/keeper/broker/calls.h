@@ -16,6 +16,7 @@ typedef struct {
     guint64 id;
     int number;
     SbxCaller *caller;
+    guint32 thread;
     int folder;   /* the descriptor that a path starts at, or that the call is on */
     guint64 path; /* Its address is 0 for a call on a descriptor. */
     int to_folder;

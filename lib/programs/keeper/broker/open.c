@@ -6,7 +6,9 @@
 
 #include "base/fd.h"
 #include "base/file.h"
+#include "ipc/git-thread.h"
 #include "programs/keeper/broker/resolve.h"
+#include "programs/keeper/release/lockers.h"
 
 enum {
     TRIES_MAX = 3,
@@ -141,10 +143,12 @@ static int create(const SbxCall *call, const SbxResolved *file, gboolean must_se
     SbxFileOutcome outcome = SBX_OUTCOME_OWN;
     int result = 0;
     mode_t mode = (mode_t)call->values[0] & ACCESSPERMS & ~sbx_caller_get_umask(call->caller);
+    const SbxFileChange change = {SBX_OP_MAKE, S_IFREG | mode, 0, file->path->str, ""};
     if (file->has_slash)
         return EISDIR;
-    if (!sbx_broker_admit(&(SbxFileChange){SBX_OP_MAKE, S_IFREG | mode, 0, file->path->str, ""},
-                          TRUE, &outcome, &result))
+    if (sbx_file_change_takes_lock(&change))
+        sbx_lockers_add(call->thread);
+    if (!sbx_broker_admit(&change, TRUE, &outcome, &result))
         return must_serve && result == SBX_LEAVE_TO_KERNEL
                    ? open_new(call, file->folder, sbx_relative_get_name(file->path->str),
                               call->flags | O_EXCL)

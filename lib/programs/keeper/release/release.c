@@ -6,6 +6,7 @@
 #include "held/marks.h"
 #include "held/stage.h"
 #include "programs/keeper/covers.h"
+#include "programs/keeper/release/lockers.h"
 #include "programs/keeper/release/release-private.h"
 #include "programs/keeper/runs.h"
 
@@ -69,6 +70,14 @@ static void free_candidate(SbxCandidate *self)
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxCandidate, free_candidate)
 
+/* Writes that are still to come would be lost with the private copy, and git takes a file of its
+ * work tree for changed if that gets another inode. */
+static gboolean is_in_use(const char *relative, const SbxVersion *copy)
+{
+    return sbx_version_is_being_written(copy) ||
+           (!sbx_measure_git_folder(relative, TRUE) && sbx_lockers_are_at_work());
+}
+
 static gboolean drop_if_moot(const SbxOverlay *overlay, const char *relative,
                              const SbxVersion *copy)
 {
@@ -103,8 +112,7 @@ static SbxCandidate *read_candidate(const SbxOverlay *overlay, const char *relat
                            .base = SBX_NO_BASE};
     if (!sbx_holds_read_private(holds, relative, &self->version))
         return NULL;
-    /* Writes that are still to come would be lost with the private copy. */
-    if (sbx_version_is_being_written(&self->version)) {
+    if (is_in_use(relative, &self->version)) {
         *is_pending = TRUE;
         return NULL;
     }
@@ -213,8 +221,7 @@ static void tidy(const SbxOverlay *overlay, const char *relative)
     g_autofree char *folder = sbx_target_find_missing_folder(overlay->holds, relative);
     if (folder && sbx_holds_read_base(overlay->holds, relative, &base) && !base.is_chosen)
         sbx_overlay_discard_with_folders(overlay, relative);
-    else if (sbx_holds_read_private(overlay->holds, relative, &copy) &&
-             !sbx_version_is_being_written(&copy))
+    else if (sbx_holds_read_private(overlay->holds, relative, &copy) && !is_in_use(relative, &copy))
         drop_if_moot(&(SbxOverlay){overlay->holds}, relative, &copy);
 }
 
