@@ -91,7 +91,7 @@ SbxRecorder *sbx_recorder_new(const SbxHistory *history, const SbxRunInfo *info,
         .deferred = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
         .unkept = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .folders = sbx_rebuildable_new_cache(),
-        .aliases = sbx_aliases_new(),
+        .aliases = sbx_aliases_new(roots),
     };
     return self;
 }
@@ -389,11 +389,11 @@ static gboolean keep_aliases(SbxRecorder *self, const SbxSite *site, const SbxVe
         (why == SBX_KEEP_FOR_WRITE && !(now->stamp.mode & S_IWUSR) &&
          sbx_measure_git_folder(site->path, FALSE) && strstr(site->path, "/objects/")))
         return TRUE;
-    g_autoptr(GPtrArray) paths = sbx_aliases_list(self->aliases, site, &now->stamp);
-    for (guint i = 0; i < paths->len; i++)
-        if (!keep_one(self, &(SbxSite){site->root, FALSE, paths->pdata[i]}, now, why))
+    g_autoptr(GPtrArray) sites = sbx_aliases_list(self->aliases, site);
+    for (guint i = 0; sites && i < sites->len; i++)
+        if (!keep_one(self, sites->pdata[i], now, why))
             return FALSE;
-    return TRUE;
+    return sites != NULL;
 }
 
 int sbx_recorder_keep(SbxRecorder *self, const SbxSite *site, SbxKeep why)

@@ -11,6 +11,9 @@ struct SbxWorkRoot {
     int private_fd; /* the folder of its held files (held/store.h), or -1 */
     /* Reads a version as if nothing were staged (held/stage.h). It is NULL if nothing can be. */
     gboolean (*read_unstaged)(const SbxWorkRoot *root, const char *path, SbxVersion *version);
+    /* Whether it is a root only for a writable file in it, as the home folder can be. It may be
+     * NULL. */
+    gboolean (*is_read_only)(const SbxWorkRoot *root);
 };
 
 /* A path in a root, or among the root's held files. */

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "held/listing.h"
 #include "held/stage.h"
 #include "programs/keeper/covers.h"
@@ -203,16 +202,12 @@ static int admit_source(const SbxFileChange *change, const SbxTarget *target, Sb
 /* A change to a file reaches it under all its names, so the rules on each of them count. */
 static int check_aliases(const SbxTarget *target)
 {
-    struct stat info;
     SbxSite site = sbx_target_get_site(target);
-    if (!sbx_stat_beneath(site.root->fd, site.path, &info))
+    g_autoptr(GPtrArray) names = sbx_aliases_list(sbx_runs_get_aliases(), &site);
+    if (!names)
         return errno;
-    if (!S_ISREG(info.st_mode) || info.st_nlink < 2)
-        return 0;
-    SbxStamp stamp = sbx_stamp_from(&info);
-    g_autoptr(GPtrArray) names = sbx_aliases_list(sbx_runs_get_aliases(), &site, &stamp);
     for (guint i = 0; i < names->len; i++) {
-        g_autofree char *path = sbx_path_join(site.root->path, names->pdata[i]);
+        g_autofree char *path = sbx_site_dup_path(names->pdata[i]);
         SbxTarget alias = sbx_target_decide(path, SBX_USE_CHANGE);
         if (alias.is_held || !sbx_target_is_writable(&alias))
             return sbx_refuse_alias(target, &alias);

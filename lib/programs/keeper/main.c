@@ -20,6 +20,7 @@
 #include "programs/keeper/release/release.h"
 #include "programs/keeper/release/tips.h"
 #include "programs/keeper/runs.h"
+#include "programs/keeper/target.h"
 
 enum {
     SEAL_DELAY_US = 2000,
@@ -45,6 +46,12 @@ static gboolean read_unstaged(const SbxWorkRoot *root, const char *path, SbxVers
     return sbx_stage_read_host(g_hash_table_lookup(keeper.by_path, root->path), path, version);
 }
 
+static gboolean is_read_only(const SbxWorkRoot *root)
+{
+    return sbx_target_decide(root->path, sbx_use_to_place(S_IFDIR)).verdict.effect ==
+           SBX_FILE_READ_ONLY;
+}
+
 static void add_root(const char *path, GPtrArray *old_roots)
 {
     SbxWorkRoot *root = NULL;
@@ -56,6 +63,7 @@ static void add_root(const char *path, GPtrArray *old_roots)
         return;
     sbx_fd_close(&root->private_fd);
     root->read_unstaged = read_unstaged;
+    root->is_read_only = is_read_only;
     SbxHolds *holds = sbx_holds_new(keeper.history, root);
     g_ptr_array_add(keeper.roots, root);
     g_ptr_array_add(keeper.holds, holds);

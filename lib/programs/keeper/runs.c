@@ -73,6 +73,12 @@ guint32 sbx_runs_get_author(void)
     return get_present()->id;
 }
 
+static void close_history(Command *command)
+{
+    g_clear_pointer(&command->recorder, sbx_recorder_free);
+    g_clear_pointer(&command->aliases, sbx_aliases_free);
+}
+
 /* An ended command's history stays open for as long as one of its files does. */
 static void drop_finished(void)
 {
@@ -84,8 +90,7 @@ static void drop_finished(void)
             (command->recorder && sbx_recorder_count_open(command->recorder) > 0))
             continue;
         g_queue_delete_link(&commands, link);
-        g_clear_pointer(&command->recorder, sbx_recorder_free);
-        g_clear_pointer(&command->aliases, sbx_aliases_free);
+        close_history(command);
         g_hash_table_unref(command->told);
         g_free(command->program);
         g_free(command);
@@ -155,7 +160,7 @@ gboolean sbx_runs_are_over(void)
 void sbx_runs_close_all(void)
 {
     for (const GList *link = commands.head; link; link = link->next)
-        g_clear_pointer(&((Command *)link->data)->recorder, sbx_recorder_free);
+        close_history(link->data);
 }
 
 SbxRecorder *sbx_runs_get_recorder(void)
@@ -173,7 +178,7 @@ SbxAliases *sbx_runs_get_aliases(void)
     Command *command = get_present();
     const SbxRecorder *recorder = sbx_runs_get_recorder();
     if (!recorder && !command->aliases)
-        command->aliases = sbx_aliases_new();
+        command->aliases = sbx_aliases_new(keeper.roots);
     return recorder ? sbx_recorder_get_aliases(recorder) : command->aliases;
 }
 

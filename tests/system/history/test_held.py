@@ -96,6 +96,29 @@ def test_a_refusal_names_the_hard_link_that_causes_it(home, flags, reason):
     assert (home.workspace / "kept").read_text() == "changed\n"
 
 
+@KINDS
+@pytest.mark.parametrize("second", ["beside", "within"])
+def test_a_link_from_another_shared_folder_is_guarded_and_undone_too(home, isolation, second):
+    other = (home.folder if second == "beside" else home.workspace) / "other"
+    names = (".envrc", "denied", "plain")
+    write_files(other, dict.fromkeys(names, "the host's\n"))
+    for name in names:
+        os.link(other / name, home.workspace / f"twin-{name}")
+    before = [read_tree(folder) for folder in (home.workspace, other)]
+    box = home.create("box", ".", other, "--isolation", isolation, "--deny-write", other / "denied")
+    box.attempt("for twin in twin-*; do echo changed > $twin; done")
+    assert [(other / name).read_text() for name in names] == ["the host's\n"] * 2 + ["changed\n"]
+    home.sbx("undo")
+    assert [read_tree(folder) for folder in (home.workspace, other)] == before
+
+
+def test_a_writable_file_does_not_make_its_folder_one_to_search_for_links(home):
+    write_files(home.user, {"state.json": "", "store/package": "old\n"})
+    os.link(home.user / "store/package", home.workspace / "package")
+    home.wrapped("echo new > package", "--allow-write", home.user / "state.json")
+    assert [row["path"] for row in home.json("diff")] == ["package"]
+
+
 @pytest.mark.parametrize("script", [
     "git config core.hooksPath hooks; cp hook hooks/pre-commit",
     "git config core.fsmonitor $PWD/hook",
