@@ -1,6 +1,13 @@
 helper_dir = get_option('libdir') / 'libsandbox'
+package_rows = []
+foreach line : import('fs').read('data/packages.txt').split('\n')
+  if line != '' and not line.startswith('#')
+    package_rows += ' '.join(line.split())
+  endif
+endforeach
 configure_file(output: 'config.h', configuration: {
   'SBX_VERSION': '"@0@"'.format(meson.project_version()),
+  'SBX_PACKAGE_NAMES': '"@0@"'.format('|'.join(package_rows)),
   'SBX_HELPERS_FROM_LIBDIR': '"libsandbox"',
 })
 foreach name : ['libsandbox-bwrap', 'sbx-apparmor']

@@ -3,6 +3,9 @@
 
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 
+# shellcheck disable=SC2034 # tools/provide and tools/test-host use it
+tested_claude=claude@2.1.358
+
 say() {
     echo "libsandbox: $*" >&2
 }
@@ -35,24 +38,61 @@ apt_install() {
     return 1
 }
 
-# Arguments are groups in tools/packages.
-install_packages() {
-    local group choices installed missing=()
-    if ! command -v dpkg-query >/dev/null; then
-        say "set-up needs Debian or Ubuntu; tools/packages lists what to install elsewhere"
+# Arguments are groups in tools/packages. Prints one package, or one choice of packages, on each line.
+list_packages() {
+    local group architecture=amd64
+    [ "$(uname -m)" != aarch64 ] || architecture=arm64
+    for group; do
+        sed -nE "s/^$group(-$architecture)?: *//p" "$root/tools/packages" | tr ' ' '\n'
+    done
+}
+
+# Node's own packages bring an npm, and conflict with Debian's. So do nvm and its kind.
+lacks_npm() {
+    [[ " $* " =~ \ (run|test|bench)\  && ! -x /usr/bin/npm && ! -x /usr/local/bin/npm ]] &&
+        [[ $(command -v npm) != "$HOME"/.* ]] &&
+        ! compgen -G "${NVM_DIR:-$HOME/.nvm}/versions/node/*/bin/npm" >/dev/null
+}
+
+# name_missing_packages COLUMN QUERY INSTALL GROUP...: where set-up installs nothing itself, this
+# fails and prints the command, until the host has all. The column is one of lib/data/packages.txt.
+name_missing_packages() {
+    local column=$1 query=$2 install=$3 name missing=()
+    shift 3
+    if [[ " $* " =~ \ (test|bench|lint|fuzz|package)\  ]]; then
+        say "this tool needs Debian or Ubuntu"
         return 1
     fi
-    installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
-    for group; do
-        while read -r choices; do
-            grep -qxF "${choices//|/$'\n'}" <<<"$installed" || missing+=("${choices%%|*}")
-        done < <(sed -n "s/^$group: *//p" "$root/tools/packages" | tr ' ' '\n')
+    for name in $({ list_packages "$@" && ! lacks_npm "$@" || echo npm; } | cut -d '|' -f 1 |
+        awk -v column="$column" 'NR == FNR { wanted[$1]; next } $1 in wanted && $column != "-" { print $column }' \
+            - "$root/lib/data/packages.txt" | tr , '\n' | sort -u); do
+        $query "$name" &>/dev/null || missing+=("$name")
     done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    say "some packages are missing. Run this, and then try again: $install ${missing[*]}"
+    return 1
+}
+
+install_from_debian() {
+    local choices installed missing=()
+    installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
+    while read -r choices; do
+        grep -qxF "${choices//|/$'\n'}" <<<"$installed" || missing+=("${choices%%|*}")
+    done < <(list_packages "$@")
     [ ${#missing[@]} -eq 0 ] || apt_install "${missing[@]}"
-    # It fetches the agents. Node's own packages bring it, and conflict with Debian's.
-    if [[ " $* " =~ \ (run|test|bench)\  && ! -x /usr/bin/npm && ! -x /usr/local/bin/npm ]]; then
-        apt_install npm
-    fi
+    ! lacks_npm "$@" || apt_install npm
+}
+
+# Arguments are groups in tools/packages.
+install_packages() {
+    # shellcheck disable=SC1091 # the host's
+    case " $(. /etc/os-release && echo "${ID:-} ${ID_LIKE:-}") " in
+    *" debian "*) install_from_debian "$@" ;;
+    *" fedora "*) name_missing_packages 2 "rpm -q --whatprovides" "sudo dnf install" "$@" ;;
+    *" arch "*) name_missing_packages 3 "pacman -T" "sudo pacman -S --needed" "$@" ;;
+    *" suse "*) name_missing_packages 4 "rpm -q --whatprovides" "sudo zypper install" "$@" ;;
+    *) say "set-up does not know this distribution's packages; tools/packages has Debian's names" ;;
+    esac
 }
 
 # An installed profile is kept current even where the host does not restrict user namespaces.
@@ -105,14 +145,41 @@ hand_over() {
         find "$root/$1" -name ray -prune -o ! -uid 4242 -exec chown -h 4242:4242 {} + 2>/dev/null || true
 }
 
+# The host's mirror of the archive with this label, Debian or Debian-Security, if it has one.
+find_debian_mirror() {
+    # shellcheck disable=SC2016 # apt expands it
+    apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Label: $1" | sed -n 1p
+}
+
+# Runs mmdebstrap with these arguments, on the host's Debian mirror or else on mmdebstrap's own.
+bootstrap_debian_13() {
+    local mirror
+    mirror=$(find_debian_mirror Debian)
+    quietly mmdebstrap --variant=apt --dpkgopt=force-unsafe-io --aptopt='Acquire::Retries "3"' \
+        --skip=check/qemu "$@" ${mirror:+"$mirror"}
+}
+
+# make_debian_base ARCHITECTURE FILE: a stand-in for Debian's base image, as `docker save` writes it.
+make_debian_base() (
+    folder=$(mktemp -d)
+    trap 'rm -rf "$folder"' EXIT
+    chmod 755 "$folder"
+    cd "$folder" || exit
+    bootstrap_debian_13 --architectures="$1" --variant=minbase trixie layer.tar
+    printf '{"os": "linux", "architecture": "%s", "config": {}, "rootfs": {"type": "layers", "diff_ids": ["sha256:%s"]}}' \
+        "$1" "$(sha256sum <layer.tar | cut -d ' ' -f 1)" >config.json
+    echo '[{"Config": "config.json", "RepoTags": ["debian:13"], "Layers": ["layer.tar"]}]' >manifest.json
+    tar -cf "$2.new" -- *
+    mv "$2.new" "$2"
+)
+
 # unpack_from_debian_13 FOLDER PACKAGE...: unpacks packages from the host's Debian mirror, if it
 # has one, and installs none.
 unpack_from_debian_13() {
     local folder=$root/$1 mirror
     shift
     [ ! -e "$folder" ] || return 0
-    # shellcheck disable=SC2016 # apt expands it
-    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p)
+    mirror=$(find_debian_mirror Debian)
     [ -n "$mirror" ] || return 0
     say "fetching Debian 13's $1"
     rm -rf "$folder.new"

@@ -5,6 +5,13 @@
 #include "args/options.h"
 #include "output/output.h"
 
+static void mark_emulated(JsonArray *rows, guint index, JsonNode *row, void *unused)
+{
+    JsonObject *sandbox = json_node_get_object(row);
+    if (g_str_equal(json_object_get_string_member_with_default(sandbox, "accelerator", ""), "tcg"))
+        json_object_set_string_member(sandbox, "status", "running (emulated)");
+}
+
 static int ls(Call *call)
 {
     static const char *const columns[] = {"SANDBOX",   "name",       "AGENT",  "agent",
@@ -16,13 +23,15 @@ static int ls(Call *call)
     if (!listing)
         return failure(call, error);
     JsonArray *rows = json_node_get_array(listing);
-    if (wants_json(call))
+    if (wants_json(call)) {
         print_json(listing);
-    else if (!has_option(call, "quiet"))
+    } else if (!has_option(call, "quiet")) {
+        json_array_foreach_element(rows, mark_emulated, NULL);
         print_table(rows, columns);
-    else
+    } else {
         for (guint i = 0; i < json_array_get_length(rows); i++)
             puts(json_object_get_string_member(json_array_get_object_element(rows, i), "name"));
+    }
     return EXIT_OK;
 }
 
@@ -40,6 +49,7 @@ static void print_details(JsonObject *sandbox)
         {"Created", "created_at", ""},
         {"Last used", "last_used_at", ""},
         {"Image", "image", ""},
+        {"Accelerator", "accelerator", ""},
         {"CPUs", "cpus", ""},
         {"Memory", "memory_mib", ""},
         {"Disk", "disk_mib", ""},
@@ -86,10 +96,12 @@ static int inspect(Call *call)
     g_autoptr(JsonNode) details = sandbox ? take_json(sbx_sandbox_describe(sandbox, &error)) : NULL;
     if (!details)
         return failure(call, error);
-    if (wants_json(call))
+    if (wants_json(call)) {
         print_json(details);
-    else
+    } else {
+        mark_emulated(NULL, 0, details, NULL);
         print_details(json_node_get_object(details));
+    }
     return EXIT_OK;
 }
 

@@ -1,8 +1,7 @@
 #include "base/arch.h"
 #include <stddef.h>
 
-#if defined(__x86_64__)
-const SbxArch sbx_arch = {
+const SbxArch sbx_arch_x86_64 = {
     .libvirt = "x86_64",
     .debian = "amd64",
     .oci = "amd64",
@@ -11,7 +10,7 @@ const SbxArch sbx_arch = {
     .emulator_package = "qemu-system-x86",
     /* On "pc" the guest computes the table of interrupts anew for each device. */
     .machine = "q35",
-    .firmware = "/usr/share/qemu/qboot.rom",
+    .is_pc = true,
     .console = "ttyS0",
     /* Skips probing for hardware that the VM does not have. */
     .kernel_arguments =
@@ -22,6 +21,21 @@ const SbxArch sbx_arch = {
     .tcg_slow_features = (const char *const[]){"erms", "la57", NULL},
     .nesting_features = (const char *const[]){"vmx", "svm", NULL},
 };
-#else
-#error "libsandbox has no entry for this architecture"
-#endif
+
+const SbxArch sbx_arch_aarch64 = {
+    .libvirt = "aarch64",
+    .debian = "arm64",
+    .oci = "arm64",
+    .node = "arm64",
+    .emulator = "qemu-system-aarch64",
+    .emulator_package = "qemu-system-arm",
+    .machine = "virt",
+    .console = "ttyAMA0",
+    .kernel_arguments = "pci=hpiosize=0",
+    .tcg_kernel_arguments = "",
+    /* It lacks pointer authentication and SVE, which are slow to emulate. */
+    .tcg_cpu = "neoverse-n1",
+    .tcg_slow_features = (const char *const[]){NULL},
+    /* The machine has no hypervisor level. */
+    .nesting_features = (const char *const[]){NULL},
+};

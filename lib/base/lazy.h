@@ -5,7 +5,7 @@
 #include <glib.h>
 
 typedef struct {
-    const char *soname;
+    const char *sonames[2]; /* the second may be NULL */
     const char *package;
     void *handle;
 } SbxLazy;

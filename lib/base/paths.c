@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "config.h"
 
@@ -97,8 +98,8 @@ char *sbx_find_program(const char *name, const char *package, GError **error)
         if (access(path, X_OK) == 0 && g_file_test(path, G_FILE_TEST_IS_REGULAR))
             return g_steal_pointer(&path);
     }
-    sbx_error_set(error, SBX_ERROR_HOST, "%s is not installed; run: sudo apt-get install %s", name,
-                  package);
+    g_autofree char *problem = g_strconcat(name, " is not installed", NULL);
+    sbx_host_fail_missing(problem, package, error);
     return NULL;
 }
 
@@ -124,7 +125,12 @@ char *sbx_find_helper(const char *name, GError **error)
         if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
             return sbx_path_resolve(path);
     }
-    sbx_error_set(error, SBX_ERROR_HOST, "%s is missing from %s; build or install libsandbox again",
-                  name, own_folder);
+    if (sbx_text_is_one_of(name, SBX_VM_HELPERS))
+        sbx_error_set(error, SBX_ERROR_HOST,
+                      "VMs need %s, which is missing from %s; install the package libsandbox-vm",
+                      name, own_folder);
+    else
+        sbx_error_set(error, SBX_ERROR_HOST,
+                      "%s is missing from %s; build or install libsandbox again", name, own_folder);
     return NULL;
 }

@@ -29,8 +29,11 @@ char *sbx_find_user_home(void);
  * bin folder is often on it, and a sandbox can write there. */
 #define SBX_SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-/* A host program. The error names the Debian package that has it. */
+/* A host program, which Debian has in `package`. The error says how to install it. */
 char *sbx_find_program(const char *name, const char *package, GError **error);
+
+/* The helpers that only VMs need, which are packaged apart. */
+#define SBX_VM_HELPERS "sbx-vmm sbx-fs"
 
 /* Returns the path of one of our own helpers, such as sbx-supervisor. */
 char *sbx_find_helper(const char *name, GError **error);

@@ -116,8 +116,9 @@ SbxBootImage *sbx_client_prepare_image(SbxClient *client, const SbxSettings *set
                                        const char *name, SbxCancel *cancel, SbxAccel *accel,
                                        GError **error)
 {
-    g_autoptr(SbxBootImage) image =
-        sbx_boot_image_ensure(client->paths, settings, name, &client->reporter, cancel, error);
+    SbxStoreTask job = {client->paths->store, settings, &client->reporter,
+                        sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_BUILD, cancel)};
+    g_autoptr(SbxBootImage) image = sbx_boot_image_ensure(client->paths, name, 0, &job, error);
     if (!image || !sbx_accel_choose(client->paths, settings, image->kernel, &client->reporter,
                                     cancel, accel, error))
         return NULL;

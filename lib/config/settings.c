@@ -171,6 +171,11 @@ static const struct {
                                  "How long a run stays in the history"},
     [SBX_SETTING_HISTORY_SIZE] = {"history.max_size", "10g", parse_history_size,
                                   "Size of the history, and so the most that one run may change"},
+    [SBX_SETTING_IMAGE_BASE] = {"image.base", "debian:13", parse_line,
+                                "Where the built-in images are made on a host without mmdebstrap"},
+    [SBX_SETTING_IMAGE_SECURITY_MIRROR] =
+        {"image.security_mirror", "auto", parse_mirror,
+         "Mirror of Debian's security updates; auto goes with image.mirror"},
     [SBX_SETTING_IMAGE_MIRROR] = {"image.mirror", "auto", parse_mirror,
                                   "Debian mirror for the default image; auto is the host's"},
     [SBX_SETTING_CA_FILE] = {"network.ca_file", "", parse_path,
@@ -256,9 +261,9 @@ static char *parse_value(SbxSetting setting, const char *value, guint64 *number,
     g_autofree char *text = g_strstrip(g_strdup(value));
     if (!table[setting].parse(text, number, error))
         return NULL;
-    gboolean keeps_case = (setting == SBX_SETTING_IMAGE_MIRROR && !is_auto(text)) ||
+    gboolean keeps_case = (table[setting].parse == parse_mirror && !is_auto(text)) ||
                           (setting == SBX_SETTING_PROXY && !is_proxy_word(text)) ||
-                          table[setting].parse == parse_path;
+                          setting == SBX_SETTING_IMAGE_BASE || table[setting].parse == parse_path;
     return keeps_case ? g_steal_pointer(&text) : g_ascii_strdown(text, -1);
 }
 

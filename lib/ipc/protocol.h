@@ -152,6 +152,7 @@
 #define SBX_KEY_FLAGS "flags"
 #define SBX_KEY_GID "gid"
 #define SBX_KEY_HAS_BROKER "has-broker"
+#define SBX_KEY_HAS_STALE_NOTES "has-stale-notes"
 #define SBX_KEY_HAS_TOP "has-top"
 #define SBX_KEY_HELD "held"
 #define SBX_KEY_HOME "home"

@@ -116,6 +116,13 @@ gboolean sbx_jail_refresh(const SbxJail *jail, const char *root, const SbxView *
     return mount_view(jail, "refresh", root, entries, wait, error);
 }
 
+gboolean sbx_jail_mount_huge_pages(const SbxJail *jail, const char *path, SbxWait wait,
+                                   GError **error)
+{
+    g_autoptr(SbxView) none = sbx_view_new();
+    return mount_view(jail, "huge", path, none, wait, error);
+}
+
 gboolean sbx_jail_lend(const SbxJail *jail, const SbxView *files, SbxWait wait, GError **error)
 {
     return mount_view(jail, "lend", "", files, wait, error);

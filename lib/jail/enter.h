@@ -40,5 +40,9 @@ gboolean sbx_jail_refresh(const SbxJail *jail, const char *root, const SbxView *
  * the mount that is there. */
 gboolean sbx_jail_cover(const SbxJail *jail, const SbxView *files, SbxWait wait, GError **error);
 
+/* Mounts a tmpfs whose files get transparent huge pages, whatever the host gives shared memory. */
+gboolean sbx_jail_mount_huge_pages(const SbxJail *jail, const char *path, SbxWait wait,
+                                   GError **error);
+
 /* Adds the entries' sources to a jail that has no view. */
 gboolean sbx_jail_lend(const SbxJail *jail, const SbxView *files, SbxWait wait, GError **error);

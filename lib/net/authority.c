@@ -6,11 +6,9 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/scratch.h"
+#include "net/roots.h"
 
-#define BUNDLE_MAX ((gsize)16 << 20)
 #define DAY_S ((time_t)86400)
-
-#define HOST_ROOTS "/etc/ssl/certs/ca-certificates.crt"
 
 enum {
     FILE_MAX = 65536,
@@ -172,27 +170,10 @@ const char *sbx_authority_get_pem(const SbxAuthority *authority)
     return authority->pem;
 }
 
-char *sbx_extra_roots_read(const SbxSettings *settings)
-{
-    static const char last_line[] = "-----END CERTIFICATE-----";
-    const char *path = sbx_settings_get(settings, SBX_SETTING_CA_FILE);
-    g_autofree char *text = *path ? sbx_file_read_text(path, SBX_CA_FILE_MAX, NULL) : NULL;
-    GString *roots = g_string_new(NULL);
-    for (const char *next = text, *end;
-         next && (next = strstr(next, "-----BEGIN CERTIFICATE-----")) &&
-         (end = strstr(next + 1, "\n-----"));
-         next = end)
-        if (g_str_has_prefix(end + 1, last_line))
-            g_string_append_printf(roots, "%.*s%s\n", (int)(end + 1 - next), next, last_line);
-    g_string_replace(roots, "\r", "", 0);
-    return g_string_free(roots, FALSE);
-}
-
 char *sbx_authority_dup_bundle(const SbxAuthority *authority, const SbxSettings *settings)
 {
-    g_autofree char *extra = sbx_extra_roots_read(settings);
-    g_autofree char *roots = sbx_file_read(HOST_ROOTS, BUNDLE_MAX, NULL, NULL);
-    return g_strconcat(authority->pem, extra, roots, NULL);
+    g_autofree char *roots = sbx_roots_read(settings);
+    return g_strconcat(authority->pem, roots, NULL);
 }
 
 static int name_host(gnutls_x509_crt_t certificate, const SbxEndpoint *host)

@@ -17,10 +17,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SbxAuthority, sbx_authority_free)
 
 const char *sbx_authority_get_pem(const SbxAuthority *authority);
 
-/* The certificates, and nothing else, of the file that network.ca_file names. Clients need them for
- * spliced connections. */
-char *sbx_extra_roots_read(const SbxSettings *settings);
-
 /* Returns the authority's certificate, those of network.ca_file, and the host's roots. */
 char *sbx_authority_dup_bundle(const SbxAuthority *authority, const SbxSettings *settings);
 

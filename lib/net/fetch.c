@@ -3,6 +3,7 @@
 #include "base/trace.h"
 #include "config/upstream-proxy.h"
 #include "net/libcurl.h"
+#include "net/roots.h"
 
 #include <string.h>
 
@@ -83,11 +84,12 @@ static Lines *choose_route(CURL *curl, const SbxSettings *settings, const SbxEnd
     curl_easy_setopt(curl, CURLOPT_CONNECT_TO, detour);
     curl_easy_setopt(curl, CURLOPT_PROXY, upstream ? upstream : "");
     curl_easy_setopt(curl, CURLOPT_NOPROXY, "");
-    /* The system's folder of roots counts besides. */
-    const char *roots = sbx_settings_get(settings, SBX_SETTING_CA_FILE);
-    if (*roots) {
-        curl_easy_setopt(curl, CURLOPT_CAINFO, roots);
-        curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, roots);
+    /* These replace the system's roots, so they must include them. */
+    if (*sbx_settings_get(settings, SBX_SETTING_CA_FILE)) {
+        g_autofree char *roots = sbx_roots_read(settings);
+        struct curl_blob blob = {roots, strlen(roots), CURL_BLOB_COPY};
+        curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &blob);
+        curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO_BLOB, &blob);
     }
     return detour;
 }

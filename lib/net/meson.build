@@ -1,5 +1,5 @@
 layer = {
   'uses': ['base', 'config'],
   'libraries': [curl, gnutls],
-  'sources': files('authority.c', 'dial.c', 'fetch.c', 'port.c', 'route.c'),
+  'sources': files('authority.c', 'dial.c', 'fetch.c', 'port.c', 'roots.c', 'route.c'),
 }

@@ -9,10 +9,10 @@
 #include "base/scratch.h"
 #include "base/text.h"
 #include "config/data.h"
-#include "ipc/child.h"
 #include "net/fetch.h"
 #include "oci/tar.h"
 #include "provision/built-in.h"
+#include "provision/npm.h"
 
 #define VERSION_FORM "[0-9][0-9A-Za-z.+-]{0,63}"
 #define PACKAGE_MAX ((guint64)2 << 30)
@@ -52,25 +52,21 @@ static SbxImage *find_stored(const char *store, const char *agent)
 
 static char *expand(const Install *install, const char *key, const char *version)
 {
-    GString *text = g_string_new(sbx_json_get_string(install->package, key));
+    const char *general = sbx_json_get_string(install->package, key);
+    GString *text = g_string_new(
+        sbx_json_get_string_or(sbx_json_get_object(install->package, sbx_arch.node), key, general));
     g_string_replace(text, "{arch}", sbx_arch.node, 0);
     g_string_replace(text, "{machine}", sbx_arch.libvirt, 0);
     g_string_replace(text, "{version}", version, 0);
     return g_string_free(text, FALSE);
 }
 
-/* npm runs with the user's own registry and sign-in, and with no project's. Returns its last line.
- */
+/* npm reads no project's settings. Returns its last line. */
 static char *ask_npm(const Install *install, const char *const *arguments, GError **error)
 {
-    g_autoptr(SbxLaunch) launch = sbx_launch_new_tool("npm", "npm", error);
+    g_autoptr(SbxLaunch) launch = sbx_npm_new_launch(error);
     if (!launch)
         return NULL;
-    g_auto(GStrv) own = g_get_environ();
-    for (char **entry = own; *entry; entry++)
-        if (sbx_text_matches(*entry, "(?is)(HOME|npm_config_\\w+|(https?|no)_proxy|NODE_EXTRA_CA_"
-                                     "CERTS|SSL_CERT_FILE)=.*"))
-            sbx_strings_add(launch->environment, *entry, NULL);
     const char *folder = install->scratch->path;
     sbx_strings_add_all(launch->argv, arguments);
     sbx_strings_add(launch->argv, "--ignore-scripts", "--no-update-notifier", "--no-json",

@@ -175,9 +175,8 @@ static SbxRoot *make_root(const SbxLoader *loader, const GPtrArray *layers, cons
     /* Any other image boots with the default one's kernel. */
     const char *built_in = workload->is_built_in ? sbx_boot_image_get_name(image_name) : NULL;
     g_autoptr(SbxBootImage) boot =
-        root ? sbx_boot_image_ensure(loader->client->paths, loader->settings,
-                                     built_in ? built_in : SBX_DEFAULT_IMAGE, loader->job.reporter,
-                                     loader->job.wait.cancel, error)
+        root ? sbx_boot_image_ensure(loader->client->paths, built_in ? built_in : SBX_DEFAULT_IMAGE,
+                                     0, &loader->job, error)
              : NULL;
     if (!boot)
         return NULL;

@@ -15,8 +15,11 @@ static SbxLoader *new_loader(SbxClient *client, const SbxKits *kits, SbxCancel *
                              GError **error)
 {
     g_autoptr(SbxLoader) loader = g_new(SbxLoader, 1);
-    *loader = (SbxLoader){
-        .client = client, .hold = -1, .pull = kits ? kits->pull : SBX_PULL_MISSING, .kits = kits};
+    *loader = (SbxLoader){.client = client,
+                          .hold = -1,
+                          .pull = kits ? kits->pull : SBX_PULL_MISSING,
+                          .kits = kits,
+                          .began_at = g_get_real_time()};
     if (!client)
         return g_steal_pointer(&loader);
     loader->settings = sbx_settings_load(client->paths, error);
@@ -77,8 +80,8 @@ SbxImage *sbx_loader_get_image(const SbxLoader *loader, const char *name, GError
     const SbxStoreTask *job = &loader->job;
     if (sbx_boot_image_get_name(name)) {
         g_autoptr(SbxBootImage) image = sbx_boot_image_ensure(
-            loader->client->paths, job->settings, sbx_boot_image_get_name(name), job->reporter,
-            job->wait.cancel, error);
+            loader->client->paths, sbx_boot_image_get_name(name),
+            loader->pull == SBX_PULL_ALWAYS ? loader->began_at : 0, job, error);
         return image ? sbx_image_load(job->store, image->digest, error) : NULL;
     }
     if (*name != '/') {

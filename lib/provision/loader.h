@@ -22,6 +22,7 @@ struct SbxLoader {
     SbxStoreTask job;
     int hold;
     SbxPull pull;
+    gint64 began_at;     /* An image that was refreshed since then is not refreshed again. */
     const SbxKits *kits; /* may be NULL */
     gboolean peeks;      /* descriptors are enough, so nothing is built or stored */
     gboolean ignores_cache;

@@ -5,6 +5,6 @@ layer = {
   ],
   'sources': files(
     'agent-package.c', 'built-in.c', 'checkout.c', 'compose.c', 'consent.c', 'host-offer.c',
-    'loader.c', 'volumes.c',
+    'loader.c', 'npm.c', 'volumes.c',
   ),
 }

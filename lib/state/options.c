@@ -192,7 +192,9 @@ static guint64 first_set(guint64 given, guint64 setting, guint64 automatic)
 /* With several emulated CPUs, QEMU 7.2 can crash a guest kernel that patches its own code. */
 guint sbx_options_count_cpus(const SbxOptions *options, SbxAccel accel)
 {
-    return options->has_default_cpus && accel == SBX_ACCEL_TCG ? 1 : options->cpus;
+    if (!options->has_default_cpus)
+        return options->cpus;
+    return accel == SBX_ACCEL_TCG ? 1 : sbx_host_count_cpus();
 }
 
 void sbx_options_size_machine(SbxOptions *options, const SbxSettings *settings, SbxAccel accel)
@@ -200,7 +202,7 @@ void sbx_options_size_machine(SbxOptions *options, const SbxSettings *settings, 
     guint64 setting = sbx_settings_get_number(settings, SBX_SETTING_CPUS);
     guint64 chosen = options->has_default_cpus ? 0 : first_set(options->cpus, setting, 0);
     options->has_default_cpus = chosen == 0;
-    options->cpus = chosen ? (guint)chosen : sbx_host_count_cpus();
+    options->cpus = (guint)chosen;
     options->cpus = sbx_options_count_cpus(options, accel);
     options->memory_mib =
         first_set(options->memory_mib, sbx_settings_get_number(settings, SBX_SETTING_MEMORY),

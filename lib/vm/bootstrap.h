@@ -1,19 +1,20 @@
 /* The built-in images, made from Debian's packages on first use. */
 #pragma once
 
-#include "base/report.h"
-#include "config/settings.h"
+#include "oci/store.h"
 
 typedef struct {
     char *reference;
     char *digest;
-    char *kernel; /* its digest */
+    char *kernel;        /* its digest */
+    char *contents;      /* its packages and their sources, or NULL */
+    gint64 refreshed_at; /* when it was last found to be current, in Unix microseconds */
 } SbxBootImage;
 
-/* `name` is an entry of images.json. Programs that ask at once share one build. */
-SbxBootImage *sbx_boot_image_ensure(const SbxPaths *paths, const SbxSettings *settings,
-                                    const char *name, const SbxReporter *reporter,
-                                    SbxCancel *cancel, GError **error);
+/* `name` is an entry of images.json. Programs that ask at once share one build. An image that has
+ * not been refreshed since `since` is built again if Debian has newer packages. */
+SbxBootImage *sbx_boot_image_ensure(const SbxPaths *paths, const char *name, gint64 since,
+                                    const SbxStoreTask *job, GError **error);
 
 /* SBX_ERROR_NOT_FOUND if it has not been built. */
 SbxBootImage *sbx_boot_image_find(const SbxPaths *paths, const char *name, GError **error);

@@ -1,6 +1,5 @@
 #include "vm/domain.h"
 
-#include "base/arch.h"
 #include "base/text.h"
 #include "ipc/guest.h"
 #include "jail/enter.h"
@@ -49,46 +48,64 @@ static void put_address(GString *xml, guint bus, guint slot)
     put(xml, "      <address type='pci' bus='%u' slot='%u'/>", bus, slot);
 }
 
-static void put_cpu(GString *xml, const SbxDomain *domain)
+static void put_cpu(GString *xml, const SbxDomain *domain, const SbxArch *arch)
 {
     gboolean kvm = domain->accel == SBX_ACCEL_KVM;
-    put(xml, "  <cpu mode='%s'>", kvm ? "host-passthrough" : "maximum");
+    put(xml, "  <cpu mode='%s'>", kvm ? "host-passthrough" : arch->tcg_cpu ? "custom" : "maximum");
+    if (!kvm && arch->tcg_cpu)
+        put(xml, "    <model>%s</model>", arch->tcg_cpu);
     put(xml, "    <topology sockets='1' cores='%u' threads='1'/>", domain->cpus);
-    for (const char *const *name = sbx_arch.tcg_slow_features; !kvm && *name; name++)
+    for (const char *const *name = arch->tcg_slow_features; !kvm && *name; name++)
         put(xml, "    <feature policy='disable' name='%s'/>", *name);
     /* With these, a guest reaches code of the host's kernel that no jail stands before. */
-    for (const char *const *name = sbx_arch.nesting_features; !domain->nests && *name; name++)
+    for (const char *const *name = arch->nesting_features; !domain->nests && *name; name++)
         put(xml, "    <feature policy='disable' name='%s'/>", *name);
     put(xml, "  </cpu>");
 }
 
-static void put_machine(GString *xml, const SbxDomain *domain)
+static void put_features(GString *xml, const SbxDomain *domain, const SbxArch *arch)
 {
     gboolean kvm = domain->accel == SBX_ACCEL_KVM;
+    put(xml, "  <features>");
+    if (arch->is_pc) {
+        put(xml, "    <acpi/>");
+        put(xml, "    <smm state='off'/>");
+        put(xml, "    <vmport state='off'/>");
+    } else {
+        put(xml, "    <gic version='%s'/>", kvm ? "host" : "3");
+    }
+    /* The host's kernel would emulate the performance counters, outside the jail. */
+    if (kvm)
+        put(xml, "    <pmu state='off'/>");
+    else
+        put(xml, "    <tcg><tb-cache unit='MiB'>%d</tb-cache></tcg>", TRANSLATION_CACHE_MIB);
+    put(xml, "  </features>");
+}
+
+static void put_machine(GString *xml, const SbxDomain *domain, const SbxHypervisor *host)
+{
+    const SbxArch *arch = host->arch;
     g_autofree char *arguments =
-        g_strjoin(" ", KERNEL_ARGUMENTS, sbx_arch.kernel_arguments,
-                  kvm ? NULL : TCG_KERNEL_ARGUMENTS, sbx_arch.tcg_kernel_arguments, NULL);
+        g_strjoin(" ", KERNEL_ARGUMENTS, arch->kernel_arguments,
+                  domain->accel == SBX_ACCEL_KVM ? NULL : TCG_KERNEL_ARGUMENTS,
+                  arch->tcg_kernel_arguments, NULL);
     put(xml, "  <name>sandbox</name>");
     put(xml, "  <memory unit='MiB'>%lu</memory>", domain->memory_mib);
     put(xml, "  <memoryBacking>");
-    put(xml, "    <source type='memfd'/>");
+    put(xml, "    <source type='%s'/>", host->has_huge_pages ? "file" : "memfd");
     put(xml, "    <access mode='shared'/>");
     put(xml, "  </memoryBacking>");
     put(xml, "  <vcpu>%u</vcpu>", domain->cpus);
     put(xml, "  <os>");
-    put(xml, "    <type arch='%s' machine='%s'>hvm</type>", sbx_arch.libvirt, sbx_arch.machine);
-    put(xml, "    <loader type='rom'>%s</loader>", sbx_arch.firmware);
+    put(xml, "    <type arch='%s' machine='%s'>hvm</type>", arch->libvirt, arch->machine);
+    if (arch->is_pc)
+        put(xml, "    <loader type='rom'>%s</loader>", host->firmware);
     put(xml, "    <kernel>" SBX_VM_KERNEL "</kernel>");
     put(xml, "    <initrd>" SBX_VM_INITRAMFS "</initrd>");
-    put(xml, "    <cmdline>console=%s %s</cmdline>", sbx_arch.console, arguments);
+    put(xml, "    <cmdline>console=%s %s</cmdline>", arch->console, g_strchomp(arguments));
     put(xml, "  </os>");
-    put(xml, "  <features>");
-    put(xml, "    <acpi/>");
-    put(xml, "    <smm state='off'/>");
-    if (!kvm)
-        put(xml, "    <tcg><tb-cache unit='MiB'>%d</tb-cache></tcg>", TRANSLATION_CACHE_MIB);
-    put(xml, "  </features>");
-    put_cpu(xml, domain);
+    put_features(xml, domain, arch);
+    put_cpu(xml, domain, arch);
     put(xml, "  <clock offset='utc'/>");
     put(xml, "  <on_poweroff>destroy</on_poweroff>");
     put(xml, "  <on_reboot>destroy</on_reboot>");
@@ -233,15 +250,14 @@ static void put_quick_cpu_query(GString *xml)
     put(xml, "  </qemu:capabilities>");
 }
 
-char *sbx_domain_print(const SbxDomain *domain, const char *emulator)
+char *sbx_domain_print(const SbxDomain *domain, const SbxHypervisor *host)
 {
     GString *xml = g_string_new(NULL);
     put(xml, "<domain type='%s' xmlns:qemu='http://libvirt.org/schemas/domain/qemu/1.0'>",
         domain->accel == SBX_ACCEL_KVM ? "kvm" : "qemu");
-    put_machine(xml, domain);
-    put_devices(xml, domain, emulator);
-    if (domain->accel != SBX_ACCEL_KVM)
-        put_quick_cpu_query(xml);
+    put_machine(xml, domain, host);
+    put_devices(xml, domain, host->emulator);
+    put_quick_cpu_query(xml);
     put(xml, "</domain>");
     return g_string_free(xml, FALSE);
 }

@@ -1,6 +1,7 @@
 /* The libvirt domain. Pure. Its paths are those inside the jail, so no user's text is in it. */
 #pragma once
 
+#include "base/arch.h"
 #include "ipc/vmm.h"
 
 #include <glib.h>
@@ -38,7 +39,15 @@ typedef struct {
 
 #define SBX_DATA_DISKS_MAX 16
 
-char *sbx_domain_print(const SbxDomain *domain, const char *emulator);
+/* What the host runs a domain with. */
+typedef struct {
+    const SbxArch *arch;
+    const char *emulator;
+    const char *firmware;    /* of a PC */
+    gboolean has_huge_pages; /* SBX_VM_MEMORY is a file system that gives them */
+} SbxHypervisor;
+
+char *sbx_domain_print(const SbxDomain *domain, const SbxHypervisor *host);
 
 /* Prints one disk's XML, for adding the disk to a spare. */
 char *sbx_domain_print_disk(const GPtrArray *disks, guint index);

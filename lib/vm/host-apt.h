@@ -3,9 +3,8 @@
 
 #include "base/wait.h"
 
-/* A sources.list for `suite`. With `mirror` "auto" it names the host's Debian mirror, and is empty
- * if the host has none. */
-char *sbx_host_apt_sources(const char *mirror, const char *suite, SbxWait wait);
+/* The host's mirror of the archive "Debian" or "Debian-Security", or NULL. */
+char *sbx_host_apt_mirror(const char *archive, SbxWait wait);
 
-/* An apt.conf with the host's proxy, TLS and date settings. */
+/* Lines of an apt.conf with the host's proxy, TLS and date settings. */
 char *sbx_host_apt_options(SbxWait wait);

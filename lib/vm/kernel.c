@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/arch.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
@@ -43,6 +44,32 @@ char *sbx_kernel_modules_path(const char *store, const char *digest)
     return kernel_file(store, digest, "modules.squashfs");
 }
 
+char *sbx_kernel_read_release(const char *store, const char *digest)
+{
+    g_autofree char *path = kernel_file(store, digest, "release");
+    return sbx_file_read_text(path, 256, NULL);
+}
+
+char *sbx_kernel_find_newest(const char *store, const char *digest)
+{
+    if (!sbx_digest_is_valid(digest))
+        return g_strdup(digest);
+    char *newest = g_strdup(digest);
+    g_autofree char *best = sbx_kernel_read_release(store, digest);
+    g_autofree char *folder = g_build_filename(store, SBX_STORE_KERNELS, NULL);
+    g_auto(GStrv) names = sbx_dir_list(folder, NULL);
+    for (char **name = names; name && *name; name++) {
+        g_autofree char *other = g_strconcat(SBX_DIGEST_PREFIX, *name, NULL);
+        g_autofree char *release =
+            sbx_digest_is_valid(other) ? sbx_kernel_read_release(store, other) : NULL;
+        if (release && (!best || strverscmp(release, best) > 0)) {
+            sbx_text_replace(&best, release);
+            sbx_text_replace(&newest, other);
+        }
+    }
+    return newest;
+}
+
 static gsize read_le32(const char *bytes)
 {
     guint32 value = 0;
@@ -57,12 +84,14 @@ static gboolean write_decompressed(const char *bytes, gsize size, const char *to
                                      (gssize)g_bytes_get_size(plain), 0644, error);
 }
 
-static gboolean extract_elf(const char *from, const char *to, GError **error)
+static gboolean unpack_kernel(const char *from, const char *to, GError **error)
 {
     gsize size = 0;
     g_autofree char *image = sbx_file_read(from, FILE_MAX, &size, error);
     if (!image)
         return FALSE;
+    if (!sbx_arch.is_pc)
+        return write_decompressed(image, size, to, error);
     if (size < HEADER_END || memcmp(image + MAGIC_AT, "HdrS", 4) != 0)
         return sbx_fail(error, SBX_ERROR_INVALID, "the kernel is not a bzImage");
     gsize start = ((gsize)(guchar)image[SETUP_SECTORS_AT] + 1) * SECTOR_SIZE +
@@ -112,23 +141,29 @@ static gboolean extract_boot_modules(const char *from, const char *to, GError **
     return TRUE;
 }
 
-static gboolean fill_draft(const char *folder, const char *draft, SbxWait wait, GError **error)
+static char *find_release(const char *folder, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, "kernel/modules", NULL);
+    g_auto(GStrv) releases = sbx_dir_list(path, error);
+    if (releases && g_strv_length(releases) == 1)
+        return g_strdup(releases[0]);
+    if (releases)
+        sbx_error_set(error, SBX_ERROR_INVALID, "the kernel package has no single release");
+    return NULL;
+}
+
+static gboolean fill_draft(const char *folder, const char *release, const char *draft, SbxWait wait,
+                           GError **error)
 {
     g_autofree char *vmlinuz = g_build_filename(folder, "kernel/vmlinuz", NULL);
-    g_autofree char *releases_path = g_build_filename(folder, "kernel/modules", NULL);
-    g_auto(GStrv) releases = sbx_dir_list(releases_path, error);
-    if (!releases)
-        return FALSE;
-    if (g_strv_length(releases) != 1)
-        return sbx_fail(error, SBX_ERROR_INVALID, "the kernel package has no single release");
-    g_autofree char *modules = g_build_filename(releases_path, releases[0], NULL);
+    g_autofree char *modules = g_build_filename(folder, "kernel/modules", release, NULL);
     g_autofree char *modules_tar = g_build_filename(folder, "modules.tar", NULL);
-    g_autofree char *elf = g_build_filename(draft, "vmlinux", NULL);
+    g_autofree char *image = g_build_filename(draft, "vmlinux", NULL);
     g_autofree char *boot = g_build_filename(draft, "boot", NULL);
     g_autofree char *disk = g_build_filename(draft, "modules.squashfs", NULL);
     /* The folder is named by this file's digest, and the benchmark's baseline boots it. */
     g_autofree char *original = g_build_filename(draft, "vmlinuz", NULL);
-    return sbx_dir_make(draft, 0755, error) && extract_elf(vmlinuz, elf, error) &&
+    return sbx_dir_make(draft, 0755, error) && unpack_kernel(vmlinuz, image, error) &&
            sbx_file_commit(vmlinuz, original, error) &&
            extract_boot_modules(modules, boot, error) &&
            sbx_squashfs_from_tar(modules_tar, disk, wait, error) &&
@@ -138,7 +173,8 @@ static gboolean fill_draft(const char *folder, const char *draft, SbxWait wait, 
 char *sbx_kernel_import(const char *store, const char *folder, SbxWait wait, GError **error)
 {
     g_autofree char *vmlinuz = g_build_filename(folder, "kernel/vmlinuz", NULL);
-    g_autofree char *digest = sbx_digest_file(vmlinuz, wait, error);
+    g_autofree char *release = find_release(folder, error);
+    g_autofree char *digest = release ? sbx_digest_file(vmlinuz, wait, error) : NULL;
     if (!digest)
         return NULL;
     g_autofree char *home = sbx_store_path(store, SBX_STORE_KERNELS, digest);
@@ -148,10 +184,11 @@ char *sbx_kernel_import(const char *store, const char *folder, SbxWait wait, GEr
     if (lock < 0)
         return NULL;
     if (!g_file_test(home, G_FILE_TEST_IS_DIR) &&
-        (!fill_draft(folder, draft, wait, error) || !sbx_dir_make(kernels, 0755, error) ||
+        (!fill_draft(folder, release, draft, wait, error) || !sbx_dir_make(kernels, 0755, error) ||
          !sbx_file_commit(draft, home, error)))
         return NULL;
-    return g_steal_pointer(&digest);
+    g_autofree char *note = kernel_file(store, digest, "release");
+    return sbx_file_replace(note, release, -1, 0644, error) ? g_steal_pointer(&digest) : NULL;
 }
 
 static la_ssize_t append_output(struct archive *writer, void *output, const void *bytes,

@@ -7,7 +7,14 @@
  * kernel/modules/RELEASE and modules.tar, and takes drafts. */
 char *sbx_kernel_import(const char *store, const char *folder, SbxWait wait, GError **error);
 
-/* The kernel as an ELF file, which boots without first decompressing itself. */
+/* Returns the digest of the store's newest kernel, which is `digest` unless one is known to be
+ * newer. NULL gives NULL. */
+char *sbx_kernel_find_newest(const char *store, const char *digest);
+
+/* As `uname -r` prints it. NULL for a kernel that the first release stored. */
+char *sbx_kernel_read_release(const char *store, const char *digest);
+
+/* The kernel as a file that boots without first decompressing itself. */
 char *sbx_kernel_image_path(const char *store, const char *digest);
 
 /* A squashfs image of all its modules. */

@@ -9,9 +9,12 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "ipc/socket.h"
+#include "vm/host-cache.h"
 #include "vm/kernel.h"
+#include "vm/qemu.h"
 
 #define VMM SBX_VM_DIR "/sbx-vmm"
+#define HUGE_PAGE_BYTES ((guint64)2 << 20)
 #define CAPABILITIES_MAX ((gsize)16 << 20)
 
 /* The jail confines QEMU, in place of libvirt's own means, which need root. Unless it is told
@@ -21,12 +24,8 @@ static const char qemu_conf[] = "stdio_handler = \"file\"\n"
                                 "namespaces = []\n"
                                 "cgroup_controllers = []\n"
                                 "max_core = 0\n"
-                                "dump_guest_core = 0\n";
-
-static char *find_emulator(GError **error)
-{
-    return sbx_find_program(sbx_arch.emulator, sbx_arch.emulator_package, error);
-}
+                                "dump_guest_core = 0\n"
+                                "memory_backing_dir = \"" SBX_VM_MEMORY "\"\n";
 
 static SbxLaunch *new_vmm_jail(const SbxPaths *paths, SbxAccel accel, GError **error)
 {
@@ -49,8 +48,9 @@ static SbxLaunch *new_vmm_jail(const SbxPaths *paths, SbxAccel accel, GError **e
 gboolean sbx_machine_learn_capabilities(const SbxPaths *paths, SbxAccel accel, const char *folder,
                                         SbxWait wait, GError **error)
 {
-    g_autofree char *emulator = find_emulator(error);
-    g_autoptr(SbxLaunch) launch = emulator ? new_vmm_jail(paths, accel, error) : NULL;
+    g_autofree char *emulator = sbx_qemu_find_emulator(error);
+    g_autofree char *driver = emulator ? sbx_qemu_find_driver(error) : NULL;
+    g_autoptr(SbxLaunch) launch = driver ? new_vmm_jail(paths, accel, error) : NULL;
     if (!launch)
         return FALSE;
     sbx_bwrap_bind(launch, folder, SBX_VM_CAPABILITIES, FALSE);
@@ -84,21 +84,36 @@ static gboolean bind_file(SbxLaunch *launch, const char *path, const char *targe
     return access(path, R_OK) == 0 || sbx_fail_errno(error, "cannot read %s", path);
 }
 
+/* Under KVM, small pages make each miss in the TLB dear. Shared memory gets huge ones only if its
+ * file system asks. On a kernel with large base pages, they would be too large for a guest to give
+ * back. */
+static gboolean takes_huge_pages(const SbxMachineConfig *config)
+{
+    g_autofree char *size =
+        config->domain.accel == SBX_ACCEL_KVM
+            ? sbx_file_read("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", 64, NULL, NULL)
+            : NULL;
+    return size && g_ascii_strtoull(size, NULL, 10) == HUGE_PAGE_BYTES;
+}
+
 static gboolean add_boot_files(SbxLaunch *launch, const SbxMachineConfig *config, GError **error)
 {
     const char *store = config->paths->store;
-    g_autofree char *emulator = find_emulator(error);
+    g_autofree char *emulator = sbx_qemu_find_emulator(error);
     g_autoptr(GBytes) initramfs =
         emulator ? sbx_kernel_build_initramfs(store, config->kernel, error) : NULL;
-    if (!initramfs)
+    g_autofree char *firmware = initramfs && sbx_arch.is_pc ? sbx_qemu_find_firmware(error) : NULL;
+    if (!initramfs || (sbx_arch.is_pc && !firmware))
         return FALSE;
-    g_autofree char *xml = sbx_domain_print(&config->domain, emulator);
+    g_autofree char *xml = sbx_domain_print(
+        &config->domain, &(SbxHypervisor){&sbx_arch, emulator, firmware, takes_huge_pages(config)});
+    g_autofree char *capabilities = sbx_capabilities_dup_path(config->paths, config->domain.accel);
     g_autofree char *kernel = sbx_kernel_image_path(store, config->kernel);
     return bind_file(launch, kernel, SBX_VM_KERNEL, TRUE, error) &&
            sbx_bwrap_add_file(launch, SBX_VM_DOMAIN, xml, strlen(xml), error) &&
            sbx_bwrap_add_file(launch, SBX_VM_INITRAMFS, g_bytes_get_data(initramfs, NULL),
                               g_bytes_get_size(initramfs), error) &&
-           copy_capabilities(launch, config->capabilities, error);
+           copy_capabilities(launch, capabilities, error);
 }
 
 static SbxView *list_layers(const GPtrArray *disks, guint32 chosen, gboolean tops_only,
@@ -174,7 +189,13 @@ static gboolean start_vmm(SbxLaunch *launch, SbxMachine *machine, const SbxMachi
     if (!config->domain.bare &&
         !sbx_jail_open_netns(machine->jail, SBX_NETNS_TAP, &machine->netns, wait, error))
         return FALSE;
-    /* sbx-vmm waits for this byte. If it has ended, its owner will hear of that and say why. */
+    /* bubblewrap is done with the jail once sbx-vmm has sent its byte, and that waits for ours. If
+     * it has ended, its owner will hear of that and say why. */
+    if (!sbx_wait_fd(wait, machine->vmm, POLLIN, error))
+        return FALSE;
+    if (read(machine->vmm, &(char){0}, 1) == 1 && takes_huge_pages(config) &&
+        !sbx_jail_mount_huge_pages(machine->jail, SBX_VM_MEMORY, wait, error))
+        return FALSE;
     send(machine->vmm, "", 1, MSG_NOSIGNAL);
     return TRUE;
 }

@@ -10,10 +10,9 @@
 typedef struct {
     const SbxPaths *paths;
     SbxDomain domain;
-    const char *kernel;       /* digest */
-    const char *capabilities; /* a folder with libvirt's notes on QEMU; may be missing */
-    const char *sockets;      /* a private folder */
-    const char *unclean;      /* the place of a layer that was not shut down cleanly, or NULL */
+    const char *kernel;  /* digest */
+    const char *sockets; /* a private folder */
+    const char *unclean; /* the place of a layer that was not shut down cleanly, or NULL */
 } SbxMachineConfig;
 
 /* The owner may take descriptors and the channel by leaving -1 or NULL. */

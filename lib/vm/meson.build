@@ -1,7 +1,7 @@
 layer = {
-  'uses': ['base', 'config', 'ipc', 'jail', 'oci'],
+  'uses': ['base', 'config', 'ipc', 'jail', 'net', 'oci'],
   'sources': files(
-    'accel.c', 'bootstrap.c', 'disk.c', 'domain.c', 'host-apt.c', 'kernel.c', 'machine.c',
-    'share.c', 'stack.c',
+    'accel.c', 'bootstrap.c', 'disk.c', 'domain.c', 'host-apt.c', 'host-cache.c', 'image-recipe.c',
+    'kernel.c', 'kvm.c', 'machine.c', 'qemu.c', 'share.c', 'stack.c',
   ),
 }

@@ -26,9 +26,12 @@ ROOT = Path(__file__).resolve().parents[2]
 SOURCE = Path(os.environ.get("SBX_TEST_SOURCE", ROOT))
 IS_REAL_ROOT = os.getuid() == 0
 UID, GID = (4242, 4242) if IS_REAL_ROOT else (os.getuid(), os.getgid())
+# In a machine of tools/test-host, that user has an account, and the devices are as udev made them.
+IS_MACHINE = "SBX_TEST_MACHINE" in os.environ
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 FIRMWARE = "/usr/share/qemu/qboot.rom"
+IS_PC = os.uname().machine == "x86_64"
 
 IN_ACCESS = 0x1
 CLONE_NEWNS = 0x00020000
@@ -127,6 +130,12 @@ def run_step(name):
                               stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
 
+def run_outside(*command):
+    """Runs a tool that needs the network, with the privileges that the tests were started with."""
+    return helpers["outside"].call(subprocess.run, command, text=True, stdin=subprocess.DEVNULL,
+                                   stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+
+
 def provide(name):
     """Runs a step of tools/provide, once in each worker."""
     if name not in provided:
@@ -150,7 +159,7 @@ def watch_firmware(folder):
 def has_booted_a_vm():
     """Whether a VM has booted since the last call."""
     try:
-        return bool(os.read(watches[0], 4096))
+        return any(os.read(watch, 4096) for watch in watches)
     except BlockingIOError:
         return False
 
@@ -194,18 +203,19 @@ def enter(folder):
     Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_text("0")
     os.chown(folder, UID, GID)
     replace_file(folder, "/etc/hosts", "127.0.0.1 localhost inner.test\n")
-    if IS_REAL_ROOT:
+    if IS_REAL_ROOT and not IS_MACHINE:
         accounts = [f"{user.pw_name}:x:{user.pw_uid}:{user.pw_gid}::{user.pw_dir}:{user.pw_shell}\n"
                     for user in pwd.getpwall() if user.pw_uid != UID]
         replace_file(folder, "/etc/passwd",
                      "".join(accounts) + f"ordinary:x:{UID}:{GID}::/nonexistent:/bin/sh\n")
         open_devices(folder)
         open_way_to_source()
-    watch_firmware(folder)
+    if IS_PC:
+        watch_firmware(folder)
     helpers["root"] = Helper(helpers["outside"].pipe.close)
 
     if IS_REAL_ROOT:
-        os.setgroups([])
+        os.setgroups(os.getgrouplist(pwd.getpwuid(UID).pw_name, GID) if IS_MACHINE else [])
         os.setgid(GID)
         os.setuid(UID)
     drop_capabilities()
@@ -214,6 +224,6 @@ def enter(folder):
 
 
 def leave(folder):
-    if IS_REAL_ROOT:
+    if IS_REAL_ROOT and not IS_MACHINE:
         run_as_root("umount", "--lazy", folder / "dev")
     as_root(shutil.rmtree, folder)

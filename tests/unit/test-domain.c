@@ -3,14 +3,17 @@
 #include "vm/domain.h"
 
 /* SBX_REGENERATE=1 rewrites the golden files. */
-static void test_golden(const void *accel)
+static void check_golden(const SbxArch *arch, SbxAccel accel)
 {
     g_autoptr(GPtrArray) disks = sbx_disks_new();
     sbx_disks_add(disks, "image", (const char *[]){"/store/image", NULL}, FALSE);
     sbx_disks_add(disks, "writable", (const char *[]){"/home/old", "/home/new", NULL}, TRUE);
-    SbxDomain domain = {GPOINTER_TO_INT(accel), .cpus = 2, .memory_mib = 1024, .disks = disks};
-    g_autofree char *xml = sbx_domain_print(&domain, "/usr/bin/qemu-system-x86_64");
-    g_autofree char *name = g_strdup_printf("domain-%s.xml", sbx_accel_name(domain.accel));
+    SbxDomain domain = {accel, .cpus = 2, .memory_mib = 1024, .disks = disks};
+    g_autofree char *emulator = g_strconcat("/usr/bin/", arch->emulator, NULL);
+    SbxHypervisor host = {arch, emulator, "/usr/share/qemu/qboot.rom", accel == SBX_ACCEL_KVM};
+    g_autofree char *xml = sbx_domain_print(&domain, &host);
+    g_autofree char *name =
+        g_strdup_printf("domain-%s-%s.xml", arch->debian, sbx_accel_name(accel));
     g_autofree char *path = g_test_build_filename(G_TEST_DIST, "golden", name, NULL);
     g_autofree char *golden = NULL;
     if (g_getenv("SBX_REGENERATE"))
@@ -20,9 +23,16 @@ static void test_golden(const void *accel)
     g_assert_cmpint(strstr(xml, "mitigations=off") != NULL, ==, domain.accel == SBX_ACCEL_TCG);
 }
 
+static void test_golden(const void *arch)
+{
+    check_golden(arch, SBX_ACCEL_KVM);
+    check_golden(arch, SBX_ACCEL_TCG);
+}
+
 static void test_escaping(void)
 {
-    g_autofree char *xml = sbx_domain_print(&(SbxDomain){.bare = TRUE}, "/a&b/<qemu>");
+    g_autofree char *xml = sbx_domain_print(&(SbxDomain){.bare = TRUE},
+                                            &(SbxHypervisor){&sbx_arch_aarch64, "/a&b/<qemu>"});
     g_assert_nonnull(strstr(xml, "<emulator>/a&amp;b/&lt;qemu&gt;</emulator>"));
     g_assert_null(strstr(xml, "<disk"));
 }
@@ -30,8 +40,8 @@ static void test_escaping(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
-    g_test_add_data_func("/domain/kvm", GINT_TO_POINTER(SBX_ACCEL_KVM), test_golden);
-    g_test_add_data_func("/domain/tcg", GINT_TO_POINTER(SBX_ACCEL_TCG), test_golden);
+    g_test_add_data_func("/domain/amd64", &sbx_arch_x86_64, test_golden);
+    g_test_add_data_func("/domain/arm64", &sbx_arch_aarch64, test_golden);
     g_test_add_func("/domain/escaping", test_escaping);
     return g_test_run();
 }

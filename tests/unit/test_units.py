@@ -32,8 +32,8 @@ def test_unit(sanitized_build, program, case):
     assert result.returncode == 0 and f"ok 1 {case}" in result.stdout, result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("accelerator", ["kvm", "tcg"])
-def test_golden_domain_fits_libvirts_schema(accelerator):
+@pytest.mark.parametrize("host", ["amd64-kvm", "amd64-tcg", "arm64-kvm", "arm64-tcg"])
+def test_golden_domain_fits_libvirts_schema(host):
     schema = "/usr/share/libvirt/schemas/domain.rng"
-    golden = HERE / f"golden/domain-{accelerator}.xml"
+    golden = HERE / f"golden/domain-{host}.xml"
     subprocess.run(["xmllint", "--noout", "--relaxng", schema, golden], check=True)

@@ -5,6 +5,7 @@
 #include "api/sandbox/create.h"
 #include "api/sandbox/recompose.h"
 #include "api/sandbox/remove.h"
+#include "api/sandbox/start.h"
 #include "api/store/builder.h"
 #include "base/error.h"
 #include "base/fd.h"
@@ -425,6 +426,8 @@ SbxSandbox *sbx_sandbox_create_internal(SbxClient *client, const SbxSpec *spec, 
         SbxSandbox *sandbox = reusing ? reuse(client, spec, name, cancel, error)
                                       : create(client, spec, name,
                                                (flags & SBX_CREATE_EPHEMERAL) != 0, cancel, error);
+        if (sandbox && reusing)
+            sbx_sandbox_tell_if_emulated(sandbox);
         /* Another program made or removed it meanwhile. */
         gboolean raced = sbx_error_is(*error, reusing ? SBX_ERROR_NOT_FOUND : SBX_ERROR_EXISTS);
         if (sandbox || !may_reuse || !raced || tries == RACE_TRIES)

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "client/handle.h"
+#include "state/boot-file.h"
 #include "state/folder.h"
 #include "vm/stack.h"
 #include "workspace/mounts.h"
@@ -109,6 +110,8 @@ static JsonObject *describe_sandbox(const SbxSandbox *sandbox)
     g_autofree char *ports_path = g_build_filename(sandbox->folder, SBX_FILE_PORTS, NULL);
     g_autoptr(JsonObject) ports = pid ? sbx_json_read(ports_path, NULL) : NULL;
     sbx_json_copy_members(object, ports, "ports");
+    g_autoptr(JsonObject) boot = sbx_boot_file_read(sandbox->folder);
+    sbx_json_copy_members(object, boot, "accelerator cpus");
     return object;
 }
 
@@ -153,6 +156,8 @@ static char *list_briefly(SbxClient *client, GError **error)
             row, "status", name_status(record != NULL, sbx_folder_get_supervisor(folder)));
         if (record)
             summarize_options(record->options, row);
+        g_autoptr(JsonObject) boot = sbx_boot_file_read(folder);
+        sbx_json_copy_members(row, boot, "accelerator");
     }
     return sbx_json_print_array(rows);
 }

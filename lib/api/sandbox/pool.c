@@ -10,6 +10,7 @@
 #include "state/folder.h"
 #include "state/pool-file.h"
 #include "vm/bootstrap.h"
+#include "vm/kernel.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -20,8 +21,9 @@ enum {
     REASON_MAX = 8192,
 };
 
-/* All that a spare has fixed. It dials and sees files from the namespaces that it started in. */
-static char *dup_shape(const SbxPaths *paths, const SbxOptions *options, const char *kernel,
+/* All that a spare has fixed, except its kernel. It dials and sees files from the namespaces that
+ * it started in. */
+static char *dup_shape(const SbxPaths *paths, const SbxOptions *options,
                        const SbxSettings *settings, SbxAccel accel)
 {
     g_autofree char *network = g_file_read_link("/proc/self/ns/net", NULL);
@@ -31,10 +33,10 @@ static char *dup_shape(const SbxPaths *paths, const SbxOptions *options, const c
     stat(program ? program : "", &built);
     g_autoptr(GPtrArray) parts = sbx_strings_new();
     sbx_paths_to_arguments(paths, parts);
-    sbx_strings_add_printf(parts, "%u %lu %d %lu %s %lu %ld",
-                           sbx_options_count_cpus(options, accel), options->memory_mib, accel,
-                           sbx_settings_get_number(settings, SBX_SETTING_NESTING), kernel,
-                           built.st_ino, built.st_mtime);
+    sbx_strings_add_printf(parts, "%u %lu %d %lu %lu %ld", sbx_options_count_cpus(options, accel),
+                           options->memory_mib, accel,
+                           sbx_settings_get_number(settings, SBX_SETTING_NESTING), built.st_ino,
+                           built.st_mtime);
     sbx_strings_add(parts, network, mounts, NULL);
     g_autofree char *text = g_strjoinv("\n", (char **)parts->pdata);
     return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
@@ -45,8 +47,7 @@ static SbxPool *read_fitting(const SbxPaths *paths, const SbxRecord *record, Sbx
 {
     g_autoptr(SbxPool) pool = record->kernel ? sbx_pool_load(paths, NULL) : NULL;
     g_autoptr(SbxSettings) settings = pool && pool->shape ? sbx_settings_load(paths, NULL) : NULL;
-    g_autofree char *shape =
-        settings ? dup_shape(paths, record->options, record->kernel, settings, accel) : NULL;
+    g_autofree char *shape = settings ? dup_shape(paths, record->options, settings, accel) : NULL;
     return shape && g_strcmp0(shape, pool->shape) == 0 ? g_steal_pointer(&pool) : NULL;
 }
 
@@ -72,7 +73,10 @@ SbxChannel *sbx_pool_claim(const SbxSandbox *sandbox, const SbxRecord *record, S
 {
     const SbxPaths *paths = sandbox->client->paths;
     g_autoptr(SbxPool) pool = read_fitting(paths, record, accel);
-    g_autoptr(GPtrArray) spares = pool && can_use_spare(sandbox) ? list_spares(paths) : NULL;
+    g_autofree char *kernel = pool ? sbx_kernel_find_newest(paths->store, record->kernel) : NULL;
+    g_autoptr(GPtrArray) spares =
+        pool && g_strcmp0(pool->kernel, kernel) == 0 && can_use_spare(sandbox) ? list_spares(paths)
+                                                                               : NULL;
     for (guint i = 0; spares && i < spares->len; i++) {
         g_autofree char *path = g_build_filename(spares->pdata[i], SBX_FILE_SOCKET, NULL);
         int fd = sbx_socket_connect(path);
@@ -155,6 +159,16 @@ static int lock_pool(const SbxPaths *paths, SbxWait wait, GError **error)
     return sbx_dir_make(folder, 0700, error) ? sbx_lock_take(folder, wait, error) : -1;
 }
 
+/* Ends the spares if the store has a newer kernel than theirs. The caller holds the pool's lock. */
+static gboolean follow_kernel(const SbxPaths *paths, SbxPool *pool, SbxWait wait, GError **error)
+{
+    g_autofree char *newest = sbx_kernel_find_newest(paths->store, pool->kernel);
+    if (g_strcmp0(newest, pool->kernel) == 0)
+        return TRUE;
+    sbx_text_replace(&pool->kernel, newest);
+    return resize(paths, NULL, wait, error) && sbx_pool_save(paths, pool, error);
+}
+
 void sbx_pool_refill(const SbxClient *client, const SbxRecord *record, SbxAccel accel)
 {
     g_autoptr(SbxPool) seen = read_fitting(client->paths, record, accel);
@@ -162,7 +176,7 @@ void sbx_pool_refill(const SbxClient *client, const SbxRecord *record, SbxAccel 
     SbxWait wait = sbx_wait_for(NULL, REFILL_MS);
     sbx_autofd int lock = seen ? lock_pool(client->paths, wait, &error) : -1;
     g_autoptr(SbxPool) pool = lock < 0 ? NULL : read_fitting(client->paths, record, accel);
-    if (pool)
+    if (pool && follow_kernel(client->paths, pool, wait, &error))
         resize(client->paths, pool, wait, &error);
     if (error)
         sbx_report_printf(&client->reporter, "the pool is not refilled: %s", error->message);
@@ -218,7 +232,8 @@ static gboolean replace_pool(const SbxPaths *paths, const SbxPool *pool, SbxWait
     if (unreadable && sbx_error_is(unreadable, SBX_ERROR_VERSION))
         return sbx_fail(error, SBX_ERROR_VERSION, "%s", unreadable->message);
 
-    gboolean keeps_spares = pool && old && g_strcmp0(old->shape, pool->shape) == 0;
+    gboolean keeps_spares = pool && old && g_strcmp0(old->shape, pool->shape) == 0 &&
+                            g_strcmp0(old->kernel, pool->kernel) == 0;
     if (!keeps_spares && !resize(paths, NULL, wait, error))
         return FALSE;
     if (!sbx_pool_save(paths, pool, error))
@@ -235,12 +250,12 @@ static SbxPool *plan(SbxClient *client, SbxOptions *options, const SbxSettings *
     if (!image)
         return NULL;
     sbx_options_size_machine(options, settings, accel);
-    g_autofree char *shape = dup_shape(client->paths, options, image->kernel, settings, accel);
+    g_autofree char *shape = dup_shape(client->paths, options, settings, accel);
     SbxPool *pool = g_new(SbxPool, 1);
     *pool = (SbxPool){
         .cpus = options->cpus,
         .memory_mib = options->memory_mib,
-        .kernel = g_strdup(image->kernel),
+        .kernel = sbx_kernel_find_newest(client->paths->store, image->kernel),
         .accel = g_strdup(sbx_accel_name(accel)),
         .nests = sbx_settings_get_number(settings, SBX_SETTING_NESTING) != 0,
         .shape = g_steal_pointer(&shape),

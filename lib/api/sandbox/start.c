@@ -7,9 +7,12 @@
 #include "client/control.h"
 #include "provision/checkout.h"
 #include "secret/helper.h"
+#include "state/boot-file.h"
 #include "state/egress.h"
 #include "state/folder.h"
 #include "vm/accel.h"
+#include "vm/kernel.h"
+#include "vm/kvm.h"
 
 enum {
     START_TRIES = 5
@@ -42,8 +45,10 @@ static SbxChannel *connect_or_spawn(const SbxSandbox *sandbox, const SbxRecord *
     SbxWait wait = sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_REQUEST, cancel);
     if (!sbx_control_connect(sandbox, wait, &channel, error) || channel)
         return channel;
-    if (record->kernel && !sbx_accel_choose(sandbox->client->paths, settings, record->kernel,
-                                            &sandbox->client->reporter, cancel, accel, error))
+    const SbxPaths *paths = sandbox->client->paths;
+    g_autofree char *kernel = sbx_kernel_find_newest(paths->store, record->kernel);
+    if (kernel && !sbx_accel_choose(paths, settings, kernel, &sandbox->client->reporter, cancel,
+                                    accel, error))
         return NULL;
     wait = sbx_settings_wait(settings, SBX_SETTING_TIMEOUT_REQUEST, cancel);
     sbx_autofd int lock = sbx_sandbox_lock(sandbox, wait, error);
@@ -51,6 +56,15 @@ static SbxChannel *connect_or_spawn(const SbxSandbox *sandbox, const SbxRecord *
         return channel;
     *spawned = TRUE;
     return find_supervisor(sandbox, record, settings, *accel, wait, error);
+}
+
+void sbx_sandbox_tell_if_emulated(const SbxSandbox *sandbox)
+{
+    g_autoptr(JsonObject) boot = sbx_boot_file_read(sandbox->folder);
+    if (g_strcmp0(sbx_json_get_string(boot, "accelerator"), sbx_accel_name(SBX_ACCEL_TCG)) == 0)
+        sbx_report_printf(&sandbox->client->reporter,
+                          "%s is emulated, and so it is slow; `sbx diagnose` says why",
+                          sandbox->name);
 }
 
 /* The supervisor times a boot or a shutdown itself, and knows more when one fails. */
@@ -92,6 +106,11 @@ static SbxChannel *try_start(const SbxSandbox *sandbox, const SbxRecord *record,
         wait = booting ? boot : outlast(settings, SBX_SETTING_TIMEOUT_STOP, cancel);
         state = sbx_control_receive(sandbox, channel, wait, error);
     }
+    if (spawned && state)
+        sbx_sandbox_tell_if_emulated(sandbox);
+    /* KVM can stop working, such as when another hypervisor starts. The next start finds out. */
+    if (accel == SBX_ACCEL_KVM && sbx_error_is(*error, SBX_ERROR_BOOT))
+        sbx_kvm_forget(sandbox->client->paths);
     /* Only now, so that the two boots do not compete. */
     if (spawned)
         sbx_pool_refill(sandbox->client, record, accel);

@@ -13,3 +13,6 @@
 SbxChannel *sbx_sandbox_connect_started(const SbxSandbox *sandbox, const SbxRecord *record,
                                         const SbxSettings *settings, SbxCancel *cancel,
                                         GError **error);
+
+/* Gives a notice if it runs without KVM. Each launch does that. */
+void sbx_sandbox_tell_if_emulated(const SbxSandbox *sandbox);

@@ -11,6 +11,7 @@
 #include "provision/loader.h"
 #include "state/rescued.h"
 #include "vm/bootstrap.h"
+#include "vm/kernel.h"
 
 enum {
     SEIZE_MS = 3000
@@ -51,7 +52,8 @@ static void need_records(GHashTable *needed, const char *store, const GPtrArray 
         const SbxRecord *record = records->pdata[i];
         need_image(needed, store, record->image);
         need_images(needed, store, sbx_json_get_object(record->kits, "digests"));
-        need(needed, record->kernel);
+        g_autofree char *kernel = sbx_kernel_find_newest(store, record->kernel);
+        need(needed, kernel);
         for (guint j = 0; record->disks && j < record->disks->len; j++)
             need(needed, record->disks->pdata[j]);
     }

@@ -1,5 +1,5 @@
-/* sbx-mount first|more|refresh|drop|cover|lend ROOT: mounts a view in a jail. It is static so that
- * it starts quickly, since a sandbox waits for it. */
+/* sbx-mount first|more|refresh|drop|cover|huge|lend ROOT: mounts a view in a jail. It is static so
+ * that it starts quickly, since a sandbox waits for it. */
 #include "base/file.h"
 #include "programs/common/nsenter.h"
 #include "programs/mount/mount.h"
@@ -21,6 +21,7 @@ int main(int argc, char **argv)
          : g_str_equal(argv[1], "more")    ? sbx_mount_more
          : g_str_equal(argv[1], "refresh") ? sbx_mount_refresh
          : g_str_equal(argv[1], "drop")    ? sbx_mount_drop
+         : g_str_equal(argv[1], "huge")    ? sbx_mount_huge_pages
          : g_str_equal(argv[1], "cover")   ? sbx_mount_cover
                                            : sbx_mount_lend)(SBX_NSENTER_NAMESPACE_FD, argv[2],
                                                            sbx_view_decode(bytes, size), &error);

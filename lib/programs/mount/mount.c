@@ -310,6 +310,16 @@ gboolean sbx_mount_lend(int namespace_fd, const char *root, const SbxView *view,
     return TRUE;
 }
 
+gboolean sbx_mount_huge_pages(int namespace_fd, const char *root, const SbxView *view,
+                              GError **error)
+{
+    /* The default size is half of the host's memory, and a guest may have more. */
+    static const char options[] = "huge=within_size,size=0,mode=700";
+    return (setns(namespace_fd, CLONE_NEWNS) == 0 && make_place(root, S_IFDIR) &&
+            mount("tmpfs", root, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, options) == 0) ||
+           sbx_fail_errno(error, "cannot mount memory with huge pages");
+}
+
 static gboolean cover(const SbxMounter *work, const SbxViewEntry *entry)
 {
     sbx_autofd int tree =

@@ -18,5 +18,9 @@ gboolean sbx_mount_drop(int namespace_fd, const char *root, const SbxView *view,
 /* Mounts each entry's source, and nothing else. */
 gboolean sbx_mount_lend(int namespace_fd, const char *root, const SbxView *view, GError **error);
 
+/* Mounts a tmpfs with huge pages at `root`. */
+gboolean sbx_mount_huge_pages(int namespace_fd, const char *root, const SbxView *view,
+                              GError **error);
+
 /* Shows held files in the place of the host's. */
 gboolean sbx_mount_cover(int namespace_fd, const char *root, const SbxView *view, GError **error);

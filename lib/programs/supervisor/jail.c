@@ -2,8 +2,10 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/file.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "ipc/guest.h"
+#include "net/roots.h"
 #include "programs/supervisor/audience.h"
 #include "programs/supervisor/files/files.h"
 #include "programs/supervisor/files/keeper.h"
@@ -28,11 +30,12 @@ static void add_own(SbxView *extras, const char *path, SbxViewAccess access, con
 }
 
 /* Puts a file of ours in SBX_JAIL_FILES, and over the host's unless the rules hide that. */
-static gboolean replace_file(SbxView *extras, const char *path, const char *text, GError **error)
+static gboolean replace_file(SbxView *extras, const char *name, const char *path, const char *text,
+                             GError **error)
 {
-    g_autofree char *source =
-        g_build_filename(supervisor.folder, SBX_FOLDER_INSIDE, strrchr(path, '/'), NULL);
-    if (sbx_view_get_access(sbx_scan_get_view(sbx_files_get_scan()), path) <= SBX_VIEW_READ_ONLY)
+    g_autofree char *source = g_build_filename(supervisor.folder, SBX_FOLDER_INSIDE, name, NULL);
+    if (path &&
+        sbx_view_get_access(sbx_scan_get_view(sbx_files_get_scan()), path) <= SBX_VIEW_READ_ONLY)
         sbx_view_add(extras, &(SbxViewEntry){(char *)path, SBX_VIEW_READ_ONLY, 0, source});
     return sbx_file_write(source, text, -1, 0644, error);
 }
@@ -46,10 +49,14 @@ static gboolean add_network_files(SbxView *extras, GError **error)
                         sbx_options_is_throwaway(options) ? g_get_host_name() : options->name);
     g_autofree char *bundle =
         sbx_authority_dup_bundle(sbx_network_get_authority(), supervisor.settings);
-    return replace_file(extras, "/etc/resolv.conf", "nameserver " SBX_GATEWAY_ADDRESS "\n",
-                        error) &&
-           replace_file(extras, "/etc/hosts", hosts, error) &&
-           replace_file(extras, SBX_GUEST_CA_BUNDLE, bundle, error);
+    g_autoptr(GError) lack = NULL;
+    g_autofree char *roots = sbx_system_roots_find(&lack);
+    if (lack && (options->allow->len > 0 || options->preset))
+        sbx_tell_notice(lack->message);
+    return replace_file(extras, "resolv.conf", "/etc/resolv.conf",
+                        "nameserver " SBX_GATEWAY_ADDRESS "\n", error) &&
+           replace_file(extras, "hosts", "/etc/hosts", hosts, error) &&
+           replace_file(extras, SBX_JAIL_CA_BUNDLE_NAME, roots, bundle, error);
 }
 
 static void add_private_git(SbxView *extras, const SbxRecord *record)
@@ -135,13 +142,24 @@ static void describe_broker(SbxMessage *message, const SbxView *extras)
     sbx_message_set_number(message, SBX_KEY_FDS, keeper_fd);
 }
 
+static gboolean check_yama(GError **error)
+{
+    return sbx_keeper_choose_flags(sbx_files_get_scan()) == 0 ||
+           !sbx_host_has_sysctl("kernel/yama/ptrace_scope", "3") ||
+           sbx_fail(error, SBX_ERROR_HOST,
+                    "Yama's ptrace_scope is 3, which keeps the broker from reading a process "
+                    "sandbox's calls. Use a VM, or lower it, which needs a restart; run: echo "
+                    "kernel.yama.ptrace_scope=2 | "
+                    "sudo tee /etc/sysctl.d/zz-ptrace.conf");
+}
+
 /* bubblewrap is done with the jail by now, and no command runs until this has succeeded. */
 static gboolean configure(SbxMessage *message, GError **error)
 {
     SbxWait wait = sbx_settings_wait(supervisor.settings, SBX_SETTING_TIMEOUT_REQUEST, NULL);
     SbxNetnsSockets netns = {-1, -1, -1};
     g_autoptr(SbxNsenter) network = g_steal_pointer(&netns_helper);
-    g_autoptr(SbxView) extras = plan_extras(error);
+    g_autoptr(SbxView) extras = check_yama(error) ? plan_extras(error) : NULL;
     if (extras)
         describe_broker(message, extras);
     return extras && sbx_files_mount(jail, "", extras, NULL, error) &&

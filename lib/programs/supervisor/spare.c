@@ -7,7 +7,6 @@
 #include "state/folder.h"
 #include "state/name.h"
 #include "state/pool-file.h"
-#include "vm/accel.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -53,16 +52,15 @@ static gboolean boot(const SbxPaths *paths, SbxAccel accel, const char *folder, 
 {
     gint64 ms = (gint64)pool->boot_ms;
     g_autofree char *sockets = g_build_filename(folder, SBX_FOLDER_RUN, NULL);
-    g_autofree char *capabilities = sbx_accel_capabilities_path(paths, accel);
     SbxMachineConfig config = {
         .paths = paths,
         .domain = {accel, pool->cpus, pool->memory_mib, .is_spare = TRUE, .nests = pool->nests},
         .kernel = pool->kernel,
-        .capabilities = capabilities,
         .sockets = sockets,
     };
     SbxMachine *machine = sbx_machine_start(&config, sbx_wait_for(NULL, (guint64)ms), error);
     claim->machine = machine;
+    claim->kernel = g_strdup(pool->kernel);
     if (!machine || !await(machine, machine->control_listener, ms, error))
         return FALSE;
     claim->control = accept4(machine->control_listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);

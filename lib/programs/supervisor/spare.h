@@ -8,6 +8,7 @@ typedef struct {
     int client;
     SbxMachine *machine;
     int control; /* where init's greeting waits */
+    char *kernel;
 } SbxSpareVm;
 
 /* Answers `starter`, which it closes, and returns once a start has claimed it. By then it has that

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/watch.h"
+#include "net/roots.h"
 #include "oci/image.h"
 #include "programs/supervisor/audience.h"
 #include "programs/supervisor/disks.h"
@@ -14,8 +15,10 @@
 #include "programs/supervisor/ports.h"
 #include "programs/supervisor/supervisor.h"
 
+#include "state/boot-file.h"
 #include "state/folder.h"
-#include "vm/accel.h"
+#include "vm/host-cache.h"
+#include "vm/kernel.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -37,6 +40,7 @@ static struct {
     SbxListener *console_listener;
 
     const SbxMountPlan *mounts;
+    SbxAccel accel;
 } vm;
 
 static char *folder_file(const char *name)
@@ -100,6 +104,8 @@ static void on_vmm_message(SbxMessage *message, void *data)
     gboolean full = sbx_message_is(message, SBX_MSG_DISK_FULL);
     if (!sbx_message_check(message, &error)) {
         sbx_supervisor_end(error);
+    } else if (sbx_message_get_number(message, SBX_KEY_HAS_STALE_NOTES)) {
+        sbx_capabilities_forget(supervisor.paths, vm.accel);
     } else if (sbx_message_is(message, SBX_MSG_SWITCHED)) {
         sbx_switch_take_outcome(sbx_message_get_text(message, SBX_KEY_PROBLEM));
     } else if (full && supervisor.state == SBX_STATE_BOOTING) {
@@ -163,7 +169,13 @@ gboolean sbx_vm_boot(SbxAccel accel, const SbxSpareVm *spare, GError **error)
     g_autofree char *host_log = folder_file(SBX_FOLDER_LOGS "/vm.log");
     g_autofree char *unclean = folder_file(SBX_FILE_UNCLEAN);
     g_autofree char *sockets = folder_file(SBX_FOLDER_RUN);
-    g_autofree char *capabilities = sbx_accel_capabilities_path(supervisor.paths, accel);
+    guint cpus = sbx_options_count_cpus(options, accel);
+    g_autofree char *newest =
+        sbx_kernel_find_newest(supervisor.paths->store, supervisor.record->kernel);
+    sbx_text_replace(&supervisor.record->kernel, spare ? spare->kernel : newest);
+    if (!sbx_boot_file_write(supervisor.folder, accel, cpus, error))
+        return FALSE;
+    vm.accel = accel;
     vm.console_log = sbx_log_new(console_log);
     vm.host_log = sbx_log_new(host_log);
     sbx_supervisor_log("%s under %s", spare ? "taking a spare" : "booting", sbx_accel_name(accel));
@@ -178,11 +190,10 @@ gboolean sbx_vm_boot(SbxAccel accel, const SbxSpareVm *spare, GError **error)
     sbx_store_add_home(supervisor.paths);
     SbxMachineConfig config = {
         .paths = supervisor.paths,
-        .domain = {accel, sbx_options_count_cpus(options, accel), options->memory_mib,
+        .domain = {accel, cpus, options->memory_mib,
                    .nests = sbx_settings_get_number(supervisor.settings, SBX_SETTING_NESTING) != 0,
                    .disks = disks},
         .kernel = supervisor.record->kernel,
-        .capabilities = capabilities,
         .sockets = sockets,
         .unclean = mknod(unclean, S_IFREG | 0600, 0) < 0 ? top : NULL,
     };

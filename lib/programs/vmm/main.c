@@ -3,14 +3,17 @@
  *   sbx-vmm capabilities EMULATOR   fills libvirt's cache
  *   sbx-vmm run [DISK_TO_CHECK]     runs the domain until it ends or standard input closes
  *
- * Standard input is a socket. One byte on it says that the network is ready. Then messages go
- * both ways: "attach" brings disks as XML, and "switch" new layers, which "switched" answers. */
+ * Standard input is a socket. One byte out says that the jail is made, and one byte in that its
+ * network and memory are ready. Then messages go both ways: "attach" brings disks as XML, and
+ * "switch" new layers, which "switched" answers. */
 
 #include <libvirt/libvirt.h>
 #include <libvirt/virterror.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -55,13 +58,31 @@ static void *serve_libvirt_events(void *data)
     exit(1);
 }
 
+/* As it opens, the driver reads CPUID, and it drops its notes on QEMU if they have other values.
+ * The cores of a hybrid processor give different ones. */
+static virConnectPtr open_on_first_cpu(const char *uri)
+{
+    cpu_set_t allowed;
+    cpu_set_t first;
+    CPU_ZERO(&first);
+    if (access("/dev/kvm", F_OK) < 0 || sched_getaffinity(0, sizeof allowed, &allowed) < 0)
+        return virConnectOpen(uri);
+    for (int cpu = 0; CPU_COUNT(&first) == 0; cpu++)
+        if (CPU_ISSET(cpu, &allowed))
+            CPU_SET(cpu, &first);
+    sched_setaffinity(0, sizeof first, &first);
+    virConnectPtr connection = virConnectOpen(uri);
+    sched_setaffinity(0, sizeof allowed, &allowed);
+    return connection;
+}
+
 static virConnectPtr connect_embedded(GError **error)
 {
     virInitialize();
     virSetErrorFunc(NULL, keep_quiet);
     virEventRegisterDefaultImpl();
     g_thread_unref(g_thread_new("libvirt", serve_libvirt_events, NULL));
-    virConnectPtr connection = virConnectOpen("qemu:///embed?root=" SBX_VM_LIBVIRT);
+    virConnectPtr connection = open_on_first_cpu("qemu:///embed?root=" SBX_VM_LIBVIRT);
     if (!connection)
         fail_libvirt("load its QEMU driver", error);
     return connection;
@@ -162,13 +183,30 @@ static void print_qemu_complaints(void)
         g_printerr("%s", strchr(end_of_command, '\n') + 1);
 }
 
+/* Returns 0 if libvirt has no notes on QEMU. */
+static gint64 read_time_of_notes(void)
+{
+    g_auto(GStrv) names = sbx_dir_list(SBX_VM_CAPABILITIES, NULL);
+    gint64 latest = 0;
+    for (char **name = names; name && *name; name++) {
+        g_autofree char *path = g_build_filename(SBX_VM_CAPABILITIES, *name, NULL);
+        struct stat info = {0};
+        stat(path, &info);
+        latest = MAX(latest, info.st_mtim.tv_sec * G_USEC_PER_SEC + info.st_mtim.tv_nsec / 1000);
+    }
+    return latest;
+}
+
 static gboolean run(const char *unclean, GError **error)
 {
+    int socket = sbx_channel_get_fd(supervisor);
+    if (write(socket, "", 1) != 1)
+        return sbx_fail(error, SBX_ERROR_STOPPED, "the supervisor has gone");
+    gint64 noted_at = read_time_of_notes();
     if (unclean)
         reclaim_leaks(unclean);
     g_autofree char *xml = sbx_file_read(SBX_VM_DOMAIN, FILE_MAX, NULL, error);
     virConnectPtr connection = xml ? connect_embedded(error) : NULL;
-    int socket = sbx_channel_get_fd(supervisor);
     if (!connection || !sbx_wait_fd(sbx_wait_unlimited(NULL), socket, POLLIN, error))
         return FALSE;
     if (read(socket, &(char){0}, 1) != 1)
@@ -182,7 +220,10 @@ static gboolean run(const char *unclean, GError **error)
     virDomainPtr domain = virDomainCreateXML(connection, xml, 0);
     if (!domain)
         return fail_libvirt("start the VM", error);
-    tell(sbx_message_new(SBX_MSG_STARTED));
+    SbxMessage *started = sbx_message_new(SBX_MSG_STARTED);
+    sbx_message_set_number(started, SBX_KEY_HAS_STALE_NOTES,
+                           noted_at != 0 && read_time_of_notes() != noted_at);
+    tell(started);
     tend(domain);
     print_qemu_complaints();
     return TRUE;

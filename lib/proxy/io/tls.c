@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "net/roots.h"
 
 #define PRIORITIES "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"
 

@@ -2,7 +2,7 @@
   <name>sandbox</name>
   <memory unit='MiB'>1024</memory>
   <memoryBacking>
-    <source type='memfd'/>
+    <source type='file'/>
     <access mode='shared'/>
   </memoryBacking>
   <vcpu>2</vcpu>
@@ -16,6 +16,8 @@
   <features>
     <acpi/>
     <smm state='off'/>
+    <vmport state='off'/>
+    <pmu state='off'/>
   </features>
   <cpu mode='host-passthrough'>
     <topology sockets='1' cores='2' threads='1'/>
@@ -78,4 +80,7 @@
       <address type='pci' bus='0' slot='4'/>
     </memballoon>
   </devices>
+  <qemu:capabilities>
+    <qemu:del capability='cpu-unavailable-features'/>
+  </qemu:capabilities>
 </domain>

@@ -7,30 +7,25 @@
   </memoryBacking>
   <vcpu>2</vcpu>
   <os>
-    <type arch='x86_64' machine='q35'>hvm</type>
-    <loader type='rom'>/usr/share/qemu/qboot.rom</loader>
+    <type arch='aarch64' machine='virt'>hvm</type>
     <kernel>/vm/vmlinux</kernel>
     <initrd>/vm/initramfs</initrd>
-    <cmdline>console=ttyS0 quiet panic=-1 cryptomgr.notests rcupdate.rcu_expedited=1 swiotlb=noforce no_timer_check i8042.noaux i8042.nokbd i8042.nopnp pci=lastbus=0,hpiosize=0 reboot=t mitigations=off init_on_alloc=0 maxcpus=1 initcall_blacklist=jent_mod_init tsc=reliable noreplace-smp lpj=10000000</cmdline>
+    <cmdline>console=ttyAMA0 quiet panic=-1 cryptomgr.notests rcupdate.rcu_expedited=1 swiotlb=noforce pci=hpiosize=0 mitigations=off init_on_alloc=0 maxcpus=1 initcall_blacklist=jent_mod_init</cmdline>
   </os>
   <features>
-    <acpi/>
-    <smm state='off'/>
+    <gic version='3'/>
     <tcg><tb-cache unit='MiB'>128</tb-cache></tcg>
   </features>
-  <cpu mode='maximum'>
+  <cpu mode='custom'>
+    <model>neoverse-n1</model>
     <topology sockets='1' cores='2' threads='1'/>
-    <feature policy='disable' name='erms'/>
-    <feature policy='disable' name='la57'/>
-    <feature policy='disable' name='vmx'/>
-    <feature policy='disable' name='svm'/>
   </cpu>
   <clock offset='utc'/>
   <on_poweroff>destroy</on_poweroff>
   <on_reboot>destroy</on_reboot>
   <on_crash>destroy</on_crash>
   <devices>
-    <emulator>/usr/bin/qemu-system-x86_64</emulator>
+    <emulator>/usr/bin/qemu-system-aarch64</emulator>
     <disk type='file' device='disk' model='virtio-non-transitional'>
       <driver name='qemu' type='raw'/>
       <source file='/vm/disks/image.0'/>

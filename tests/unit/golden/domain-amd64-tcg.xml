@@ -1,0 +1,88 @@
+<domain type='qemu' xmlns:qemu='http://libvirt.org/schemas/domain/qemu/1.0'>
+  <name>sandbox</name>
+  <memory unit='MiB'>1024</memory>
+  <memoryBacking>
+    <source type='memfd'/>
+    <access mode='shared'/>
+  </memoryBacking>
+  <vcpu>2</vcpu>
+  <os>
+    <type arch='x86_64' machine='q35'>hvm</type>
+    <loader type='rom'>/usr/share/qemu/qboot.rom</loader>
+    <kernel>/vm/vmlinux</kernel>
+    <initrd>/vm/initramfs</initrd>
+    <cmdline>console=ttyS0 quiet panic=-1 cryptomgr.notests rcupdate.rcu_expedited=1 swiotlb=noforce no_timer_check i8042.noaux i8042.nokbd i8042.nopnp pci=lastbus=0,hpiosize=0 reboot=t mitigations=off init_on_alloc=0 maxcpus=1 initcall_blacklist=jent_mod_init tsc=reliable noreplace-smp lpj=10000000</cmdline>
+  </os>
+  <features>
+    <acpi/>
+    <smm state='off'/>
+    <vmport state='off'/>
+    <tcg><tb-cache unit='MiB'>128</tb-cache></tcg>
+  </features>
+  <cpu mode='maximum'>
+    <topology sockets='1' cores='2' threads='1'/>
+    <feature policy='disable' name='erms'/>
+    <feature policy='disable' name='la57'/>
+    <feature policy='disable' name='vmx'/>
+    <feature policy='disable' name='svm'/>
+  </cpu>
+  <clock offset='utc'/>
+  <on_poweroff>destroy</on_poweroff>
+  <on_reboot>destroy</on_reboot>
+  <on_crash>destroy</on_crash>
+  <devices>
+    <emulator>/usr/bin/qemu-system-x86_64</emulator>
+    <disk type='file' device='disk' model='virtio-non-transitional'>
+      <driver name='qemu' type='raw'/>
+      <source file='/vm/disks/image.0'/>
+      <backingStore/>
+      <target dev='vda' bus='virtio'/>
+      <serial>image</serial>
+      <readonly/>
+      <address type='pci' bus='0' slot='5'/>
+    </disk>
+    <disk type='file' device='disk' model='virtio-non-transitional'>
+      <driver name='qemu' type='qcow2' discard='unmap' error_policy='enospace'/>
+      <source file='/vm/disks/writable.1'/>
+      <backingStore type='file'>
+      <format type='qcow2'/>
+      <source file='/vm/disks/writable.0'/>
+      <backingStore/>
+      </backingStore>
+      <target dev='vdb' bus='virtio'/>
+      <serial>writable</serial>
+      <address type='pci' bus='0' slot='6'/>
+    </disk>
+    <interface type='ethernet'>
+      <mac address='52:54:00:73:62:78'/>
+      <target dev='tap0' managed='no'/>
+      <model type='virtio'/>
+      <driver name='qemu'/>
+      <rom enabled='no'/>
+      <address type='pci' bus='0' slot='1'/>
+    </interface>
+    <filesystem type='mount'>
+      <driver type='virtiofs' queue='1024'/>
+      <source socket='/vm/share.sock'/>
+      <target dir='share'/>
+      <address type='pci' bus='0' slot='2'/>
+    </filesystem>
+    <controller type='usb' model='none'/>
+    <controller type='virtio-serial' index='0' ports='2'>
+      <address type='pci' bus='0' slot='3'/>
+    </controller>
+    <serial type='unix'>
+      <source mode='connect' path='/vm/console.sock'/>
+    </serial>
+    <channel type='unix'>
+      <source mode='connect' path='/vm/control.sock'/>
+      <target type='virtio' name='sbx.control'/>
+    </channel>
+    <memballoon model='virtio' freePageReporting='on'>
+      <address type='pci' bus='0' slot='4'/>
+    </memballoon>
+  </devices>
+  <qemu:capabilities>
+    <qemu:del capability='cpu-unavailable-features'/>
+  </qemu:capabilities>
+</domain>
