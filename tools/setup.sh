@@ -142,7 +142,7 @@ run_privileged() {
 # Under root, the tests run as the user 4242, who must be able to write this folder.
 hand_over() {
     [ "$(id -u)" -ne 0 ] ||
-        find "$root/$1" -name ray -prune -o ! -uid 4242 -exec chown -h 4242:4242 {} + 2>/dev/null || true
+        find "$root/$1" \( -name ray -o -name actionlint -o -name test-home \) -prune -o ! -uid 4242 -exec chown -h 4242:4242 {} + 2>/dev/null || true
 }
 
 # The host's mirror of the archive with this label, Debian or Debian-Security, if it has one.
@@ -173,6 +173,19 @@ make_debian_base() (
     mv "$2.new" "$2"
 )
 
+# An apt-get that keeps its sources and lists in the current folder, and knows nothing as installed.
+own_apt() {
+    apt-get -o "Dir::Etc::sourcelist=$PWD/sources.list" -o Dir::Etc::sourceparts=/dev/null \
+        -o "Dir::State::lists=$PWD/lists" -o Dir::State::status=/dev/null -o "Dir::Cache=$PWD" "$@"
+}
+
+# add_apt_source "MIRROR SUITE"
+add_apt_source() {
+    mkdir -p lists/partial
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $1 main" >>sources.list
+    quietly own_apt update
+}
+
 # unpack_from_debian_13 FOLDER PACKAGE...: unpacks packages from the host's Debian mirror, if it
 # has one, and installs none.
 unpack_from_debian_13() {
@@ -183,14 +196,11 @@ unpack_from_debian_13() {
     [ -n "$mirror" ] || return 0
     say "fetching Debian 13's $1"
     rm -rf "$folder.new"
-    mkdir -p "$folder.new/apt/lists/partial"
+    mkdir -p "$folder.new/apt"
     (
         cd "$folder.new/apt" || exit
-        echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >sources.list
-        local apt=(apt-get -o "Dir::Etc::sourcelist=$PWD/sources.list" -o Dir::Etc::sourceparts=/dev/null
-            -o "Dir::State::lists=$PWD/lists" -o Dir::State::status=/dev/null -o "Dir::Cache=$PWD")
-        quietly "${apt[@]}" update
-        quietly "${apt[@]}" download "$@"
+        add_apt_source "$mirror trixie"
+        quietly own_apt download "$@"
         for package in ./*.deb; do
             dpkg-deb -x "$package" ..
         done

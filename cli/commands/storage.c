@@ -185,13 +185,14 @@ const Command template_command = {
     .name = "template",
     .operands = "VERB",
     .summary = "Manage the images that sandboxes boot from",
-    .verb_help = "  ls                        List them\n"
-                 "  pull IMAGE                Fetch one from its registry\n"
-                 "  push IMAGE [DESTINATION]  Send one\n"
-                 "  load PATH                 Take in an OCI layout, or a file of `docker save`\n"
-                 "  save SANDBOX NAME         Make one of a VM\n"
-                 "  rm IMAGE...               Remove them. Sandboxes that use them keep working\n"
-                 "  prune                     Delete what no name and no sandbox needs\n",
+    .verb_help =
+        "  ls                        List them\n"
+        "  pull IMAGE                Fetch one from its registry, or refresh a built-in one\n"
+        "  push IMAGE [DESTINATION]  Send one\n"
+        "  load PATH                 Take in an OCI layout, or a file of `docker save`\n"
+        "  save SANDBOX NAME         Make one of a VM\n"
+        "  rm IMAGE...               Remove them. Sandboxes that use them keep working\n"
+        "  prune                     Delete what no name and no sandbox needs\n",
     .example = "sbx template load image.tar --tag localhost/tools:1",
     .options = (const Option *const[]){template_options, format_options, NULL},
     .min_operands = 1,

@@ -46,7 +46,7 @@ void sbx_client_dispatch(SbxClient *client);
 bool sbx_client_prepare(SbxClient *client, SbxCancel *cancel, SbxError **error);
 
 typedef enum {
-    SBX_LIST_BRIEF = 1 /* only name, status, agent, isolation and workspaces, which is quicker */
+    SBX_LIST_BRIEF = 1 /* only name, status, agent, isolation, accelerator and workspaces */
 } SbxListFlags;
 
 /* A JSON array of every sandbox, by name, each as sbx_sandbox_describe() gives it. It talks to no
@@ -70,8 +70,9 @@ typedef enum {
 char *sbx_client_prune(SbxClient *client, uint64_t unused_ms, uint32_t flags, SbxCancel *cancel,
                        SbxError **error);
 
-/* Checks the host and each running sandbox. Returns a JSON array of {name, status, message, fix},
- * where status is "pass", "warn" or "fail" and fix is a command or null. */
+/* Checks the host and each running sandbox, and starts a throwaway sandbox of each kind. Returns a
+ * JSON array of {name, status, message, fix}, where status is "pass", "warn" or "fail". The fix is
+ * a shell command, a shell comment where no command helps, or null. */
 /* Free with sbx_free(). Fails with NULL. Any thread. */
 char *sbx_client_diagnose(SbxClient *client, SbxCancel *cancel, SbxError **error);
 

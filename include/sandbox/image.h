@@ -21,7 +21,8 @@ typedef enum {
 /* Free with sbx_free(). Fails with NULL. Any thread. */
 char *sbx_images_list(SbxClient *client, SbxError **error);
 
-/* Returns its row. Logins come from Docker's config.json. */
+/* Returns its row. Logins come from Docker's config.json. A built-in image is built again, with its
+ * kernel, if Debian has newer packages. */
 /* Free with sbx_free(). Fails with NULL. Any thread. */
 char *sbx_images_pull(SbxClient *client, const char *reference, SbxCancel *cancel,
                       SbxError **error);

@@ -56,7 +56,8 @@ const char *sbx_sandbox_get_name(const SbxSandbox *sandbox);
 /* Keeps no argument. Cannot fail. Any thread. */
 bool sbx_sandbox_is_new(const SbxSandbox *sandbox);
 
-/* A JSON object: name, id, agent, status, pid, workspaces and more. Later versions add keys. */
+/* A JSON object: name, id, agent, status, pid, workspaces and more. A running VM has
+ * "accelerator": "kvm", or "tcg" if it is emulated. Later versions add keys. */
 /* Free with sbx_free(). Fails with NULL. Any thread. */
 char *sbx_sandbox_describe(SbxSandbox *sandbox, SbxError **error);
 

@@ -46,7 +46,7 @@ char *sbx_host_advise_install(const char *package)
 {
     gsize family = find_family();
     if (family == G_N_ELEMENTS(families))
-        return g_strconcat("your package manager, for what Debian calls ", package, NULL);
+        return g_strconcat("# install what Debian calls ", package, NULL);
     g_autofree char *names = translate(package, family);
     return g_strconcat(families[family].install, " ", names, NULL);
 }
@@ -54,7 +54,8 @@ char *sbx_host_advise_install(const char *package)
 gboolean sbx_host_fail_missing(const char *problem, const char *package, GError **error)
 {
     g_autofree char *advice = sbx_host_advise_install(package);
-    return sbx_fail(error, SBX_ERROR_HOST, "%s; run: %s", problem, advice);
+    return *advice == '#' ? sbx_fail(error, SBX_ERROR_HOST, "%s;%s", problem, advice + 1)
+                          : sbx_fail(error, SBX_ERROR_HOST, "%s; run: %s", problem, advice);
 }
 
 gboolean sbx_host_has_sysctl(const char *name, const char *value)

@@ -3,7 +3,8 @@
 
 #include <glib.h>
 
-/* The command that installs what Debian calls `package`, with the host's own package manager. */
+/* The command that installs what Debian calls `package`, with the host's own package manager. On an
+ * unknown distribution it is a shell comment. */
 char *sbx_host_advise_install(const char *package);
 
 /* Fails with SBX_ERROR_HOST. The message is `problem` and then that command. */

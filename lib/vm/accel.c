@@ -1,11 +1,17 @@
 #include "vm/accel.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "vm/host-cache.h"
 #include "vm/kvm.h"
+
+static const char *word_remedy(const SbxKvmProblem *problem)
+{
+    return problem->remedy + strspn(problem->remedy, "# ");
+}
 
 /* `problem` is NULL once KVM works, so that a reason which comes back is news again. */
 static void announce(const SbxPaths *paths, const SbxKvmProblem *problem,
@@ -22,7 +28,7 @@ static void announce(const SbxPaths *paths, const SbxKvmProblem *problem,
     sbx_report_printf(reporter,
                       "VMs use software emulation (TCG), which is slower than KVM and isolates "
                       "less. The reason: %s. The remedy: %s",
-                      problem->reason, problem->remedy);
+                      problem->reason, word_remedy(problem));
 }
 
 gboolean sbx_accel_choose(const SbxPaths *paths, const SbxSettings *settings, const char *kernel,
@@ -37,7 +43,7 @@ gboolean sbx_accel_choose(const SbxPaths *paths, const SbxSettings *settings, co
     if (problem && g_str_equal(wanted, "kvm"))
         return sbx_fail(error, SBX_ERROR_HOST,
                         "vm.accel is kvm, but KVM does not work: %s. The remedy: %s",
-                        problem->reason, problem->remedy);
+                        problem->reason, word_remedy(problem));
     if (!problem && g_str_equal(wanted, "auto") && !sbx_kvm_recall(paths, &problem)) {
         sbx_report_progress(reporter, "Checking this host", "booting a test kernel under KVM");
         if (!sbx_kvm_probe(paths, kernel,

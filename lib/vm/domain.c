@@ -92,7 +92,7 @@ static void put_machine(GString *xml, const SbxDomain *domain, const SbxHypervis
     put(xml, "  <name>sandbox</name>");
     put(xml, "  <memory unit='MiB'>%lu</memory>", domain->memory_mib);
     put(xml, "  <memoryBacking>");
-    put(xml, "    <source type='%s'/>", host->has_huge_pages ? "file" : "memfd");
+    put(xml, "    <source type='memfd'/>");
     put(xml, "    <access mode='shared'/>");
     put(xml, "  </memoryBacking>");
     put(xml, "  <vcpu>%u</vcpu>", domain->cpus);
@@ -250,6 +250,21 @@ static void put_quick_cpu_query(GString *xml)
     put(xml, "  </qemu:capabilities>");
 }
 
+/* The kernel gives huge pages only to an aligned mapping, which libvirt cannot ask QEMU for. So
+ * this takes the place of the memory that libvirt defines, which is then never touched. */
+static void put_huge_memory(GString *xml, const SbxDomain *domain)
+{
+    put(xml, "  <qemu:commandline>");
+    put(xml, "    <qemu:arg value='-object'/>");
+    put(xml,
+        "    <qemu:arg value='memory-backend-file,id=huge,mem-path=" SBX_VM_MEMORY
+        ",size=%luM,align=2M,share=on,dump=off'/>",
+        domain->memory_mib);
+    put(xml, "    <qemu:arg value='-machine'/>");
+    put(xml, "    <qemu:arg value='memory-backend=huge'/>");
+    put(xml, "  </qemu:commandline>");
+}
+
 char *sbx_domain_print(const SbxDomain *domain, const SbxHypervisor *host)
 {
     GString *xml = g_string_new(NULL);
@@ -257,6 +272,8 @@ char *sbx_domain_print(const SbxDomain *domain, const SbxHypervisor *host)
         domain->accel == SBX_ACCEL_KVM ? "kvm" : "qemu");
     put_machine(xml, domain, host);
     put_devices(xml, domain, host->emulator);
+    if (host->has_huge_pages)
+        put_huge_memory(xml, domain);
     put_quick_cpu_query(xml);
     put(xml, "</domain>");
     return g_string_free(xml, FALSE);

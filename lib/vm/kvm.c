@@ -10,6 +10,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/host.h"
+#include "base/log.h"
 #include "base/scratch.h"
 #include "config/json.h"
 #include "vm/host-cache.h"
@@ -18,10 +19,11 @@
 #define DEVICE "/dev/kvm"
 #define VERDICT "kvm.json"
 #define WSL_REMEDY                                                                                 \
-    "in Windows, put nestedVirtualization=true under [wsl2] in .wslconfig, and run: wsl "          \
+    "# in Windows, put nestedVirtualization=true under [wsl2] in .wslconfig, and run: wsl "        \
     "--shutdown"
 #define NO_BOOT_REMEDY                                                                             \
-    "end any other hypervisor, such as VirtualBox, or turn on nested virtualization if this host " \
+    "# end any other hypervisor, such as VirtualBox, or turn on nested virtualization if this "    \
+    "host "                                                                                        \
     "is a VM; then run: sbx diagnose"
 
 enum {
@@ -56,7 +58,7 @@ static const char *advise_on_absence(void)
         return "sudo modprobe kvm_intel";
     if (cpus && g_regex_match_simple("^flags.* svm( |$)", cpus, G_REGEX_MULTILINE, 0))
         return "sudo modprobe kvm_amd";
-    return "turn on virtualization in the machine's firmware, or nested virtualization if this "
+    return "# turn on virtualization in the machine's firmware, or nested virtualization if this "
            "host is a VM";
 }
 
@@ -79,7 +81,7 @@ static SbxKvmProblem *explain_refusal(void)
         group->gr_name);
     g_autofree char *join =
         g_strdup_printf("sudo usermod -aG %s \"$USER\"  # then log in again", group->gr_name);
-    return sbx_kvm_problem_new(reason, is_listed ? "log in again" : join);
+    return sbx_kvm_problem_new(reason, is_listed ? "# log in again" : join);
 }
 
 SbxKvmProblem *sbx_kvm_check_device(void)
@@ -92,8 +94,8 @@ SbxKvmProblem *sbx_kvm_check_device(void)
     gboolean is_absent = errno == ENOENT || errno == ENODEV || errno == ENXIO;
     g_autofree char *reason = g_strconcat("cannot open " DEVICE ": ", strerrordesc_np(errno), NULL);
     return sbx_kvm_problem_new(
-        reason,
-        is_absent ? advise_on_absence() : "if this is a container, start it with --device " DEVICE);
+        reason, is_absent ? advise_on_absence()
+                          : "# if this is a container, start it with --device " DEVICE);
 }
 
 gboolean sbx_kvm_recall(const SbxPaths *paths, SbxKvmProblem **problem)
@@ -152,6 +154,13 @@ static gboolean begin_boot(TestBoot *boot, const SbxPaths *paths, const char *ke
     g_autoptr(SbxChannel) vmm =
         sbx_channel_new(fcntl(boot->machine->vmm, F_DUPFD_CLOEXEC, 0), SBX_FRAME_DATA_MAX);
     g_autoptr(SbxMessage) started = sbx_channel_receive(vmm, wait, error);
+    if (sbx_channel_is_hang_up(*error)) {
+        g_autoptr(SbxLog) output = sbx_log_new(NULL);
+        sbx_log_read_from(output, boot->machine->jail->output);
+        g_clear_error(error);
+        sbx_error_set(error, SBX_ERROR_HOST, "the test VM's jail has ended; run: sbx diagnose");
+        sbx_error_add_log(error, "it said", sbx_log_get_tail(output));
+    }
     if (started)
         boot->control = accept4(boot->machine->control_listener, NULL, NULL, SOCK_CLOEXEC);
     return started && (boot->control >= 0 || sbx_fail_errno(error, "QEMU did not connect"));

@@ -8,7 +8,7 @@
 /* Why KVM is not used. The same cause always gives the same reason. */
 typedef struct {
     char *reason;
-    char *remedy;
+    char *remedy; /* a shell command, or a comment where no command helps */
 } SbxKvmProblem;
 
 SbxKvmProblem *sbx_kvm_problem_new(const char *reason, const char *remedy);

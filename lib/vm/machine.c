@@ -24,8 +24,7 @@ static const char qemu_conf[] = "stdio_handler = \"file\"\n"
                                 "namespaces = []\n"
                                 "cgroup_controllers = []\n"
                                 "max_core = 0\n"
-                                "dump_guest_core = 0\n"
-                                "memory_backing_dir = \"" SBX_VM_MEMORY "\"\n";
+                                "dump_guest_core = 0\n";
 
 static SbxLaunch *new_vmm_jail(const SbxPaths *paths, SbxAccel accel, GError **error)
 {

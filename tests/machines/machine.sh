@@ -12,7 +12,7 @@ make_builder_amd64() {
 
 make_builder_arm64() {
     make_root "$work/builder" amd64,arm64 build-essential ca-certificates e2fsprogs \
-        qemu-system-arm qemu-user-binfmt crossbuild-essential-arm64 cross-exe-wrapper:arm64 \
+        qemu-system-arm qemu-user-binfmt crossbuild-essential-arm64 \
         bubblewrap squashfs-tools-ng npm
     interpret_arm64 "$work/builder"
 }
@@ -25,7 +25,8 @@ build_packages() {
     # shellcheck disable=SC2016 # the inner shell expands it
     quietly in_root "$work/builder" --chdir /opt/source sh -ec '
         apt-get -qq update
-        apt-get -qq build-dep --no-install-recommends --host-architecture "$0" ./
+        apt-get -qq build-dep --no-install-recommends --host-architecture "$0" \
+            --build-profiles "$([ "$0" = amd64 ] || echo cross)" ./
         DEB_BUILD_OPTIONS="noautodbgsym nocheck parallel=$(nproc)" \
             dpkg-buildpackage --build=binary --no-sign --host-arch "$0"
         meson configure obj-* -Dtests=true -Dwerror=false
@@ -60,7 +61,8 @@ make_machine() {
         systemd-sysusers
         id tester || useradd --create-home --uid 4242 --user-group --groups kvm tester'
     echo 'tester ALL=(ALL) NOPASSWD: ALL' >"$work/root/etc/sudoers.d/tester"
-    echo machine >"$work/root/etc/hostname"
+    echo localhost >"$work/root/etc/hostname"
+    echo '127.0.0.1 localhost' >"$work/root/etc/hosts"
     cp "$root/tests/machines/tests.service" "$work/root/etc/systemd/system"
     lay_out_checkout
 }
@@ -118,7 +120,7 @@ boot_machine() {
             -serial stdio -no-reboot -device virtio-rng-pci \
             -drive file=/var/tmp/disk,format=raw,if=virtio,cache=unsafe \
             -kernel /mnt/boot/vmlinuz-* -initrd /mnt/boot/initrd.img-* \
-            -append "root=/dev/vda rw console=$0 quiet panic=-1 mitigations=off systemd.unit=tests.service"' \
+            -append "root=/dev/vda rw console=$0 quiet loglevel=2 panic=-1 mitigations=off systemd.unit=tests.service"' \
         "$console" "${emulator[@]}" </dev/null | stdbuf -o0 tr -d '\r' | tee "$work/console.log"
     rm -f "$work/builder/var/tmp/disk"
     grep -qx 'the tests have passed' "$work/console.log"

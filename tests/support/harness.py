@@ -11,15 +11,17 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from isolation import ROOT, as_root, lock_images
+from isolation import IS_MACHINE, ROOT, as_root, lock_images
 
 BUILD = ROOT / os.environ.get("SBX_TEST_BUILD", "build")
 STORE = ROOT / "build/test-store"
-PATIENCE = 180
+# An emulated machine is many times slower.
+SLOWNESS = 5 if IS_MACHINE else 1
+PATIENCE = 180 * SLOWNESS
 
 
 def until(condition, what, seconds=60):
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + seconds * SLOWNESS
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
         time.sleep(0.05)
@@ -108,6 +110,14 @@ def snapshot(folder):
     return {path: (s.st_mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in stats.items()}
 
 
+def diagnose(home):
+    """Its rows, by name."""
+    result = home.attempt("diagnose", "--json")
+    rows = {row["name"]: row for row in json.loads(result.stdout)}
+    assert result.returncode == any(row["status"] == "fail" for row in rows.values())
+    return rows
+
+
 class Home:
     """One SBX_HOME. Commands get none of this machine's variables."""
 
@@ -127,6 +137,8 @@ class Home:
             "SBX_SANDBOX_MEMORY": "512m",
             "SBX_SANDBOX_CPUS": "1",
         }
+        if IS_MACHINE:
+            self.env |= {"SBX_VM_ACCEL": "kvm", "SBX_SANDBOX_CPUS": "2"}
 
     def popen(self, *args, env=None, text=True, **options):
         streams = dict(stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
@@ -224,7 +236,7 @@ class Home:
         assert result.returncode in (1, 2, 125) and not result.stdout, result
         return result.stderr
 
-    def own_store(self, model=STORE):
+    def own_store(self, model=STORE, shares_host_cache=True):
         """Gives it a store that begins with the built-in images, and that it may change."""
         def share(source, target):
             try:
@@ -236,7 +248,8 @@ class Home:
         passing = shutil.ignore_patterns(".*", "locks", "homes", "hosts")
         with lock_images(fcntl.LOCK_SH):
             shutil.copytree(model, self.store, ignore=passing, copy_function=share)
-        (self.store / "hosts").symlink_to(STORE / "hosts")
+        if shares_host_cache:
+            (self.store / "hosts").symlink_to(STORE / "hosts")
         self.env["SBX_STORE"] = str(self.store)
         return self
 

@@ -32,6 +32,7 @@ SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 FIRMWARE = "/usr/share/qemu/qboot.rom"
 IS_PC = os.uname().machine == "x86_64"
+ARCHITECTURE = "amd64" if IS_PC else "arm64"
 
 IN_ACCESS = 0x1
 CLONE_NEWNS = 0x00020000
@@ -109,6 +110,16 @@ def run_script_as_root(script, folder, env):
         "unshare", "--mount", *([] if IS_REAL_ROOT else ["--map-root-user"]), "bash", "-eo",
         "pipefail", "-c", f'as_user() {{ {become} "$@"; }}\n{script}', cwd=folder,
         env=env | {"PATH": SYSTEM_PATH})
+
+
+def on_a_copy_of_the_host(home, script):
+    """Runs a script as root, whose changes to the system only it sees."""
+    return run_script_as_root("""
+        for top in usr etc var; do
+            mkdir $top.upper $top.work
+            mount -t overlay -o lowerdir=/$top,upperdir=$top.upper,workdir=$top.work none /$top
+        done
+    """ + script, home.folder, home.env)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import tarfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from isolation import ARCHITECTURE
 from servers import free_port, http_server, start
 
 MEDIA = "application/vnd.oci.image."
@@ -63,7 +64,7 @@ class Image:
     """`base` is what stored() returns. Its layers are named, and not included."""
 
     def __init__(self, *layers, config=(), annotations=None, base=None, compress="gzip",
-                 architecture="amd64"):
+                 architecture=ARCHITECTURE):
         self.blobs = {}
         listed = list(base[0]["layers"]) if base else []
         diff_ids = list(base[1]["rootfs"]["diff_ids"]) if base else []

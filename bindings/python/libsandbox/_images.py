@@ -22,6 +22,7 @@ class Images:
     def pull(
         self, reference: str, *, timeout: float | None = None, cancel: Cancel | None = None
     ) -> Row:
+        """Fetches an image, or refreshes a built-in one and its kernel."""
         return dict(self._call("sbx_images_pull", reference, timeout=timeout, cancel=cancel))
 
     def push(

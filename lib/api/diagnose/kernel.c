@@ -19,7 +19,7 @@ static void check_wsl(SbxDiagnosis *report)
     int version = sbx_host_get_wsl_version();
     if (version == 1)
         sbx_diagnosis_add(report, "WSL", "fail", "WSL 1 has no Linux kernel",
-                          "in Windows, run: wsl --set-version DISTRIBUTION 2");
+                          "# in Windows, run: wsl --set-version DISTRIBUTION 2");
     else if (version == 2)
         sbx_diagnosis_add(report, "WSL", "pass", "WSL 2; projects outside /mnt are much quicker",
                           NULL);
@@ -73,7 +73,7 @@ static char *explain_jail(GError **error)
         sbx_error_add_prefix(error, "AppArmor refuses it");
         return apparmor_fix();
     }
-    return g_strdup("if this is a container or another sandbox, let it make user namespaces");
+    return g_strdup("# if this is a container or another sandbox, let it make user namespaces");
 }
 
 static gboolean check_namespaces(SbxDiagnosis *report)

@@ -130,7 +130,7 @@ static gboolean try_files(const Trial *trial, GError **error)
 static const char *advise_on_process_sandbox(const GError *error)
 {
     if (error && strstr(error->message, "seccomp listener") && sbx_host_get_wsl_version() != 0)
-        return "in Windows, put networkingMode=nat under [wsl2] in .wslconfig, and run: wsl "
+        return "# in Windows, put networkingMode=nat under [wsl2] in .wslconfig, and run: wsl "
                "--shutdown";
     return NULL;
 }

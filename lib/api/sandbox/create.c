@@ -56,8 +56,10 @@ static gboolean plan_process(SbxRecord *record, const SbxSettings *settings, Sbx
 static SbxLoader *plan_vm(SbxClient *client, const SbxSpec *spec, SbxRecord *record,
                           SbxCancel *cancel, GError **error)
 {
+    /* Nothing is downloaded for a VM that could not boot. */
+    g_autofree char *vmm = sbx_find_helper("sbx-vmm", error);
     g_autoptr(SbxLoader) loader =
-        sbx_loader_new_building(client, spec->kits, sbx_builder_run, cancel, error);
+        vmm ? sbx_loader_new_building(client, spec->kits, sbx_builder_run, cancel, error) : NULL;
     if (!loader)
         return NULL;
     loader->pull = spec->pull ? spec->pull : loader->pull;

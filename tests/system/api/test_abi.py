@@ -142,7 +142,8 @@ def make_opaque(text):
 
 
 def compare(old, new):
-    return subprocess.run(["abidiff", "--no-added-syms", old, new], capture_output=True, text=True)
+    return subprocess.run(["abidiff", "--no-added-syms", "--no-architecture", old, new],
+                          capture_output=True, text=True)
 
 
 def test_the_released_abi_holds(interface):

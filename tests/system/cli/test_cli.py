@@ -212,65 +212,6 @@ def test_the_xdg_folders_are_the_default(home):
     assert (sandboxes / "placed").stat().st_mode & 0o777 == 0o700
 
 
-def test_tcg_is_announced_once(home):
-    home.env["SBX_VM_ACCEL"] = "tcg"
-    assert [home.attempt("prepare").stderr.count("software emulation") for _ in "12"] == [1, 0]
-
-
-def test_kvm_that_is_demanded_and_absent_stops_the_launch(home, mount):
-    if os.path.exists("/dev/kvm"):
-        mount("--bind", "-o", "ro", "/etc/passwd", "/dev/kvm")
-    result = home.attempt("create", "shell", env={"SBX_VM_ACCEL": "kvm"})
-    assert result.returncode == 1 and "KVM does not work" in result.stderr
-    assert home.leftovers() == []
-
-
-def diagnose(home):
-    result = home.attempt("diagnose", "--json")
-    checks = json.loads(result.stdout)
-    failed = {check["name"]: check["fix"] for check in checks if check["status"] == "fail"}
-    assert result.returncode == bool(failed)
-    return {check["name"] for check in checks}, failed
-
-
-@pytest.mark.vm
-def test_diagnose_passes_here(home):
-    names, failed = diagnose(home)
-    assert failed == {}
-    assert names >= {"user namespaces", "/dev/net/tun", "gateway", "libvirt", "KVM", "sbx-fs",
-                     "process sandbox"}
-
-
-@pytest.mark.parametrize(
-    "program, package",
-    [
-        ("bwrap", "bubblewrap"),
-        ("qemu-img", "qemu-utils"),
-        ("qemu-system-x86_64", "qemu-system-x86"),
-    ],
-)
-def test_a_missing_dependency_is_named_and_nothing_runs(home, mount, program, package):
-    mount("--bind", "/dev/null", shutil.which(program, path="/usr/bin"))
-    assert diagnose(home)[1][program] == f"sudo apt-get install {package}"
-    result = home.attempt("run", "shell", "--", "touch", "ran")
-    assert result.returncode == 125 and f"apt-get install {package}" in result.stderr
-    assert home.leftovers() == [] and os.listdir(home.workspace) == []
-
-
-def test_diagnose_finds_a_missing_tun_device(home, mount):
-    mount("-t", "tmpfs", "tmpfs", "/dev/net")
-    assert diagnose(home)[1] == {"/dev/net/tun": "sudo modprobe tun"}
-    assert "cannot open /dev/net/tun" in home.attempt("create", "shell").stderr
-
-
-def test_diagnose_finds_that_user_namespaces_are_refused(home):
-    refuse = 'echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"'
-    home.program = ["unshare", "--map-root-user", "sh", "-c", refuse, "sh", *home.program]
-    assert "sudo " in diagnose(home)[1]["user namespaces"]
-    result = home.attempt("create", "shell")
-    assert result.returncode == 1 and "sbx diagnose" in result.stderr
-
-
 def test_the_default_image_is_an_oci_image_that_others_read(home):
     source = f"oci:{STORE}:{home.create('any', '--no-start').inspect()['image']}"
     config = json.loads(subprocess.check_output(["skopeo", "inspect", "--config", source]))
@@ -278,14 +219,3 @@ def test_the_default_image_is_an_oci_image_that_others_read(home):
     # Copying checks each blob against its digest.
     copy = ["skopeo", "--insecure-policy", "copy", "-q", source, f"dir:{home.folder}/copy"]
     subprocess.run(copy, check=True)
-
-
-def test_a_failed_image_build_shows_progress_and_its_cause_and_leaves_no_draft(home):
-    store = home.folder / "store"
-    mirror = f"http://127.0.0.1:{free_port()}/debian"
-    home.env |= {"SBX_STORE": str(store), "SBX_IMAGE_MIRROR": mirror}
-    result = home.attempt("create", "shell")
-    assert result.returncode == 1 and "running apt-get update" in result.stderr
-    assert f"Failed to fetch {mirror}" in result.stderr
-    assert sorted(os.listdir(store)) == ["blobs", "index.json", "locks", "oci-layout", "store.json"]
-    assert home.leftovers() == []

@@ -10,21 +10,10 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, read_status, write_files
-from isolation import needs_real_root, provide, run_script_as_root
+from isolation import IS_PC, needs_real_root, on_a_copy_of_the_host, provide
 
 NEWER = ROOT / "build/debian-13"
-LOADER = "{0}/usr/lib64/ld-linux-x86-64.so.2 --library-path {0}/usr/lib/x86_64-linux-gnu"
 OLD_PROFILE = "profile libsandbox-bwrap /usr/bin/bwrap flags=(unconfined) { userns, }"
-OVERLAYS = """
-for top in usr etc var; do
-    mkdir $top.upper $top.work
-    mount -t overlay -o lowerdir=/$top,upperdir=$top.upper,workdir=$top.work none /$top
-done
-"""
-
-
-def on_a_copy_of_the_host(home, script):
-    return run_script_as_root(OVERLAYS + script, home.folder, home.env)
 
 
 def need_newer():
@@ -35,7 +24,8 @@ def need_newer():
 
 def test_the_apparmor_profile_compiles_and_attaches_to_no_program_of_the_system():
     need_newer()
-    parser = [*LOADER.format(NEWER).split(), NEWER / "usr/sbin/apparmor_parser"]
+    (loader,) = NEWER.glob("usr/lib/*/ld-linux*")
+    parser = [loader, "--library-path", loader.parent, NEWER / "usr/sbin/apparmor_parser"]
     profile = ROOT / "lib/data/apparmor/libsandbox-bwrap"
     subprocess.run(
         [*parser, "--skip-kernel-load", "--skip-cache", "--config-file=/dev/null", "--base",
@@ -100,6 +90,7 @@ def test_set_up_removes_no_package_and_starts_no_service(home):
 
 
 @pytest.mark.vm
+@pytest.mark.skipif(not IS_PC, reason="a guest on arm64 never can")
 def test_a_guest_can_run_vms_only_if_the_user_says_so(home):
     box = home.create("box")
     count = "grep -cE '^flags.* (vmx|svm)( |$)' /proc/cpuinfo || true"
@@ -131,8 +122,9 @@ def test_the_first_releases_default_of_all_cpus_counts_as_not_chosen(home):
     record = json.loads(path.read_text())
     del record["default_cpus"]
     path.write_text(json.dumps(record))
-    assert box.sh("nproc") == "1\n" and box.inspect()["cpus"] == count
+    assert box.sh("nproc") == "1\n" and box.inspect()["cpus"] == 1
     home.sbx("stop", "box")
+    assert box.inspect()["cpus"] == count
     assert home.sbx("run", "shell", "--name", "box", "--cpus", str(count), "--",
                     "nproc") == f"{count}\n"
 

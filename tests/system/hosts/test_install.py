@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 
 import pytest
 
@@ -26,10 +27,9 @@ END
 
 
 @pytest.fixture
-def outside(stocked, web, packages):
+def outside(home, web, packages):
     """Yields what runs a script in a mount namespace of its own."""
-    home = stocked
-    (home.store / "hosts").unlink()
+    home.own_store(shares_host_cache=False)
     shutil.copytree(ROOT / "build/test-store/hosts", home.store / "hosts")
     for name in ("run.c", "run.py"):
         shutil.copy(ROOT / "examples" / name, home.folder)
@@ -69,7 +69,7 @@ for page in '1 sbx' '3 libsandbox'; do
 done
 ls /usr/share/{zsh/vendor-completions/_sbx,fish/vendor_completions.d/sbx.fish} >&2
 bash -c '. /usr/share/bash-completion/bash_completion; __load_completion sbx; complete -p sbx' >&2
-dpkg --no-triggers --purge sbx python3-libsandbox libsandbox-dev libsandbox0 >&2
+dpkg --no-triggers --purge sbx python3-libsandbox libsandbox-dev libsandbox-vm libsandbox0 >&2
 test -z "$(find ../{usr,etc}.upper ! -type d -path '*sandbox*')"
 """))
     pages = (home.folder / "pages").read_text()
@@ -78,9 +78,26 @@ test -z "$(find ../{usr,etc}.upper ! -type d -path '*sandbox*')"
         assert words in pages
 
 
+@pytest.mark.slow
+@needs_real_root("changing a copy of the system")
+def test_wrap_and_the_library_need_no_qemu(home, outside):
+    for package in PACKAGES.glob("*.deb"):
+        needs = subprocess.check_output(["dpkg-deb", "--field", package, "Depends"], text=True)
+        assert bool(re.search("qemu|libvirt|mmdebstrap|-vm", needs)) == ("-vm_" in package.name)
+    wrapped, refusal, row = outside(install_packages(home) + """
+dpkg --no-triggers --purge libsandbox-vm >&2
+rm /usr/bin/qemu-* /usr/lib/*/libvirt.so*
+as_user sbx wrap -- echo wrapped
+! as_user sbx create shell 2>&1
+as_user sbx diagnose | grep -A1 ^warn | xargs
+""").splitlines()
+    assert wrapped == "wrapped" and "install the package libsandbox-vm" in refusal
+    assert row.startswith("warn VM") and row.endswith("apt-get install libsandbox-vm")
+
+
 def test_the_packages_depend_on_all_that_set_up_installs():
     control = set(re.findall(r"[\w.+-]+", (ROOT / "debian/control").read_text()))
-    groups = re.findall(r"^(?:build|run): (.*)", (ROOT / "tools/packages").read_text(), re.M)
+    groups = re.findall(r"^(?:build|run\S*): (.*)", (ROOT / "tools/packages").read_text(), re.M)
     assert set(re.split(r"[ |]", " ".join(groups))) - control == {"gcc", "libc6-dev"}
 
 

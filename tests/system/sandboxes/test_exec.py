@@ -9,10 +9,11 @@ import pytest
 
 import libsandbox
 from harness import PATIENCE, STORE, until
+from isolation import ARCHITECTURE
 
 
 def test_the_guest_has_its_own_kernel_and_the_promised_tools(box):
-    assert box.sh("uname -r").strip().endswith("-cloud-amd64")
+    assert box.sh("uname -r").strip().endswith(f"-cloud-{ARCHITECTURE}")
     assert box.sh("cat /proc/sys/kernel/random/boot_id") != open(
         "/proc/sys/kernel/random/boot_id"
     ).read()

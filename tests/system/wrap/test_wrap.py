@@ -11,6 +11,7 @@ import pytest
 
 import libsandbox
 from harness import PATIENCE, ROOT, alive, family, process_table, until, write_files
+from isolation import IS_PC
 from servers import Nginx
 from terminals import Terminal
 
@@ -116,6 +117,10 @@ print(errno.errorcode[ctypes.get_errno()],
       refusal(socket.socket, socket.AF_VSOCK),
       refusal(socket.socketpair), refusal(socket.socket, socket.AF_UNIX, socket.SOCK_SEQPACKET))
 """).split() == ["ENOSYS", "EACCES", "EACCES", "EACCES", "EAFNOSUPPORT", "None", "None"]
+
+
+@pytest.mark.skipif(not IS_PC, reason="it is written for x86")
+def test_a_call_through_the_32_bit_abi_ends_the_caller(home):
     write_files(home.workspace, {"old.c": 'int main(void) { __asm__("int $0x80" :: "a"(20)); }'})
     assert home.wrap("gcc old.c -o old && ./old").returncode in (128 + signal.SIGSYS, 139)
 

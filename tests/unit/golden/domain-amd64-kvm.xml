@@ -2,7 +2,7 @@
   <name>sandbox</name>
   <memory unit='MiB'>1024</memory>
   <memoryBacking>
-    <source type='file'/>
+    <source type='memfd'/>
     <access mode='shared'/>
   </memoryBacking>
   <vcpu>2</vcpu>
@@ -80,6 +80,12 @@
       <address type='pci' bus='0' slot='4'/>
     </memballoon>
   </devices>
+  <qemu:commandline>
+    <qemu:arg value='-object'/>
+    <qemu:arg value='memory-backend-file,id=huge,mem-path=/vm/memory,size=1024M,align=2M,share=on,dump=off'/>
+    <qemu:arg value='-machine'/>
+    <qemu:arg value='memory-backend=huge'/>
+  </qemu:commandline>
   <qemu:capabilities>
     <qemu:del capability='cpu-unavailable-features'/>
   </qemu:capabilities>
