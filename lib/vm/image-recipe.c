@@ -51,6 +51,7 @@ static gboolean write_inputs(const SbxRecipeRun *run, const SbxScratch *scratch,
     /* The build has one uid, so apt cannot change to another. */
     g_autofree char *options = g_strconcat("APT::Sandbox::User \"root\";\n"
                                            "Acquire::Retries \"3\";\n"
+                                           "Acquire::Languages \"none\";\n"
                                            "Acquire::https::CaInfo \"" OUT "/roots.crt\";\n",
                                            hosts, NULL);
     g_autofree char *roots = sbx_roots_read(job->settings);
@@ -122,18 +123,18 @@ gboolean sbx_recipe_runs_on_host(void)
     return access(KEYRING, R_OK) == 0;
 }
 
-/* In a jail, so that no entry of the image can lead tar to the host's files. */
+/* Only the folder is writable, so that no entry of the image can lead tar to the host's files. */
 static gboolean unpack(const char *tar, const char *folder, SbxWait wait, GError **error)
 {
     g_autofree char *program = sbx_find_program("tar", "tar", error);
-    g_autoptr(SbxLaunch) launch =
-        program ? sbx_bwrap_new(SBX_SECCOMP_JAIL, (const char *[]){NULL}, error) : NULL;
-    if (!launch || !sbx_dir_make(folder, 0700, error))
+    g_autofree char *bwrap = program ? sbx_bwrap_find(error) : NULL;
+    if (!bwrap || !sbx_dir_make(folder, 0700, error))
         return FALSE;
-    sbx_bwrap_bind(launch, tar, "/base.tar", TRUE);
-    sbx_bwrap_bind(launch, folder, "/base", FALSE);
-    sbx_strings_add(launch->argv, program, "-xpf", "/base.tar", "-C", "/base", "--anchored",
-                    "--exclude=dev/*", "--exclude=etc/resolv.conf", "--exclude=etc/hosts", NULL);
+    g_autoptr(SbxLaunch) launch = sbx_launch_new(bwrap);
+    sbx_strings_add(launch->argv, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL",
+                    "--ro-bind", "/", "/", "--bind", folder, folder, program, "-xpf", tar, "-C",
+                    folder, "--no-same-owner", "--anchored", "--exclude=dev/*",
+                    "--exclude=etc/resolv.conf", "--exclude=etc/hosts", NULL);
     return sbx_launch_run(launch, "cannot unpack it", NULL, NULL, wait, error);
 }
 

@@ -25,9 +25,10 @@ in_root() {
     for name in $(compgen -e | grep -iE '^((https?|no)_proxy|npm_config_.*|SBX_TEST_ALL)$'); do
         passed+=(--setenv "$name" "${!name}")
     done
-    bwrap --dev-bind "$folder" / --dev-bind /dev /dev --bind /sys /sys --unshare-pid --proc /proc \
+    env --chdir=/ bwrap --dev-bind "$folder" / --dev-bind /dev /dev --bind /sys /sys \
+        --unshare-pid --proc /proc \
         --ro-bind /etc/ssl/certs/ca-certificates.crt /run/host-roots.crt --die-with-parent \
-        --cap-add ALL --chdir / --clearenv --setenv PATH /usr/local/bin:/usr/sbin:/usr/bin \
+        --cap-add ALL --clearenv --setenv PATH /usr/local/bin:/usr/sbin:/usr/bin \
         --setenv HOME /root --setenv DEBIAN_FRONTEND noninteractive \
         --setenv NODE_EXTRA_CA_CERTS /run/host-roots.crt "${passed[@]}" "$@"
 }

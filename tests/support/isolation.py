@@ -27,7 +27,7 @@ SOURCE = Path(os.environ.get("SBX_TEST_SOURCE", ROOT))
 IS_REAL_ROOT = os.getuid() == 0
 UID, GID = (4242, 4242) if IS_REAL_ROOT else (os.getuid(), os.getgid())
 # In a machine of tools/test-host, that user has an account, and the devices are as udev made them.
-IS_MACHINE = "SBX_TEST_MACHINE" in os.environ
+IS_MACHINE = os.environ.get("SBX_TEST_HOST") == "machine"
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 FIRMWARE = "/usr/share/qemu/qboot.rom"

@@ -162,7 +162,8 @@ def test_listings(box):
     assert (row["name"], row["agent"], row["status"]) == ("shared", "shell", "running")
     assert row["workspaces"] == [str(box.workspace)] and row["env_names"] == ["GREETING"]
     cells = box.home.sbx("ls").splitlines()[1].split()
-    assert cells == ["shared", "shell", "vm", "running", str(box.workspace)]
+    emulated = ["(emulated)"] * (box.inspect()["accelerator"] == "tcg")
+    assert cells == ["shared", "shell", "vm", "running", *emulated, str(box.workspace)]
     assert re.search(rf"Supervisor +{row['pid']}", box.home.sbx("inspect", "shared"))
 
 

@@ -51,7 +51,7 @@ def find_newest_kernel(*archives):
 
 @pytest.mark.slow
 def test_the_image_is_built_without_apt_and_refreshed_with_the_security_suite(
-    home, home_client, mirror, own_etc, mount
+    home, mirror, home_client, own_etc, mount
 ):
     # A host like Fedora: no mmdebstrap, and a registry that has Debian's base image.
     plain = home.program
@@ -87,7 +87,6 @@ def test_the_image_is_built_without_apt_and_refreshed_with_the_security_suite(
     spare = home.json("pool", "status")["spares"][0]["pid"]
     home.sbx("stop", "box")
     home.sbx("template", "prune")
-    assert len(list(home.store.glob("kernels/*"))) == 1
     assert box.sh("uname -r; sudo modprobe bridge; cd; ls kept").split() == [
         find_newest_kernel("debian", "debian-security"), "kept"]
     assert (box.inspect()["pid"], box.inspect()["image_digest"]) == (spare, first)

@@ -21,7 +21,8 @@ YAMA = "kernel.yama.ptrace_scope"
 
 @pytest.mark.slow
 @needs_real_root("making a machine")
-@pytest.mark.skipif(IS_MACHINE or not IS_PC, reason="it needs an x86-64 host to emulate one")
+@pytest.mark.skipif(not IS_PC, reason="it needs an x86-64 host to emulate one")
+@pytest.mark.skipif("SBX_TEST_HOST" in os.environ, reason="tools/test-host is running already")
 def test_a_short_run_under_kvm_on_debian_13():
     signal.alarm(3000)
     result = run_outside(SOURCE / "tools/test-host", "debian-13", "--short")
