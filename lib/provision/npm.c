@@ -7,6 +7,7 @@
 #include "base/paths.h"
 #include "base/text.h"
 
+/* The host runs these programs, so protections.json has changes to their folders held. */
 static const struct {
     const char *variable; /* that moves the manager's folder */
     const char *folder;   /* in the home */

@@ -211,8 +211,7 @@ gboolean sbx_kvm_probe(const SbxPaths *paths, const char *kernel, SbxWait wait,
     g_autoptr(GRegex) time = g_regex_new("\\d{4}-\\d\\d-\\d\\d[T ][\\d:.+]+Z? ?", 0, 0, NULL);
     g_autofree char *reason =
         cause ? g_regex_replace(time, cause->message, -1, 0, "", 0, NULL)
-              : g_strdup(DEVICE " opens, but a test kernel that boots under emulation does not "
-                                "boot under KVM");
+              : g_strdup(DEVICE " opens, but a test kernel does not boot under it");
     *problem = has_greeted(&boot) ? NULL : sbx_kvm_problem_new(reason, NO_BOOT_REMEDY);
     g_autoptr(JsonObject) verdict = json_object_new();
     json_object_set_int_member(verdict, "version", FORMAT_VERSION);

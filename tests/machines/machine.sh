@@ -82,6 +82,7 @@ stock_store_amd64() {
 }
 
 # Our arm64 build makes them, in the builder. That has no mmdebstrap, so it needs the base image.
+# The kernel gives a jail no /proc while bubblewrap covers parts of ours.
 stock_store_arm64() {
     local state=$work/builder/var/lib/stores
     say "making the images for arm64"
@@ -89,7 +90,7 @@ stock_store_arm64() {
     [ -e "$state/base.tar" ] || make_debian_base arm64 "$state/base.tar"
     # shellcheck disable=SC2016 # the inner shell expands it
     quietly in_root "$work/builder" --setenv SBX_IMAGE_MIRROR "$(find_debian_mirror Debian | grep . || echo auto)" \
-        --chdir /var/lib/stores bash -ec '
+        --chdir /var/lib/stores unshare --mount-proc bash -ec '
         export PATH=$(echo /opt/source/obj-*/cli):$PATH SBX_HOME=home SBX_STORE=agent-store
         sbx template load base.tar --tag debian:13
         for image in default default-docker; do

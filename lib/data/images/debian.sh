@@ -19,7 +19,8 @@ set -eu
 
 # has_suite MIRROR SUITE
 has_suite() {
-    /usr/lib/apt/apt-helper -c "$OUT/apt.conf" download-file "${1%/}/dists/$2/InRelease" "/tmp/$2.probe" >/dev/null 2>&1
+    /usr/lib/apt/apt-helper -c "$OUT/apt.conf" download-file "${1%/}/dists/$2/InRelease" \
+        "/tmp/$2.probe" >/dev/null 2>&1
 }
 
 # An empty list has mmdebstrap take Debian's own mirrors, with the security suite.
@@ -27,8 +28,11 @@ list_sources() {
     [ -n "$MIRROR" ] || return 0
     echo "deb $MIRROR $SUITE main"
     ! has_suite "$MIRROR" "$SUITE-updates" || echo "deb $MIRROR $SUITE-updates main"
-    if [ -n "$SECURITY_MIRROR" ] || has_suite "${MIRROR%/}-security" "$SUITE-security"; then
-        echo "deb ${SECURITY_MIRROR:-${MIRROR%/}-security} $SUITE-security main"
+    security="deb ${SECURITY_MIRROR:-${MIRROR%/}-security} $SUITE-security main"
+    # A mirror that had the updates before is only down, and the build must not drop them.
+    if [ -n "$SECURITY_MIRROR" ] || echo "$security" | without_passwords | grep -qxFf - "$OUT/contents" ||
+        has_suite "${MIRROR%/}-security" "$SUITE-security"; then
+        echo "$security"
     else
         echo "notice: the image lacks Debian's security updates, since none were found beside its" \
             "mirror; to name their mirror, run: sbx settings set image.security_mirror URL" >&2
@@ -130,6 +134,8 @@ customize() {
     APT_CONFIG=$MMDEBSTRAP_APT_CONFIG fetch_kernel "$1"
     # shellcheck disable=SC2016,SC2046 # dpkg-query expands it, to one word for each package
     list_contents "$KERNEL_PACKAGE" $(chroot "$1" dpkg-query -W -f '${Package} ') >"$OUT/contents"
+    # An empty list would pass for current for ever.
+    grep -q "^${KERNEL_PACKAGE}_" "$OUT/contents"
     echo "I: adding the agent user"
     chroot "$1" useradd --uid 1000 --user-group --groups sudo --create-home --shell /bin/bash agent
     chroot "$1" install -d -o agent -g agent /home/agent/workspace

@@ -180,8 +180,8 @@ def test_a_package_is_fetched_once_and_again_when_asked(stocked, web, docker_ima
         assert "sbx prepare cursor" in stocked.refusal("create", "cursor", "--pull", "never")
         for _ in range(2):
             assert stocked.sbx("run", "--rm", "cursor", "--", "-v") == f"{latest} --yolo -v\n"
-        assert fetched == [
-            "/install", f"/lab/{latest}/linux/{'x64' if IS_PC else 'arm64'}/agent-cli-package.tar.gz"]
+        processor = "x64" if IS_PC else "arm64"
+        assert fetched == ["/install", f"/lab/{latest}/linux/{processor}/agent-cli-package.tar.gz"]
         latest = "2026.02.02-def"
         stocked.sbx("prepare", "cursor")
     assert {row["name"]: row["version"] for row in stocked.json("agents")}["cursor"] == latest

@@ -3,13 +3,11 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 
 import pytest
 
 from harness import ROOT, STORE
-from servers import free_port
 
 COMMANDS = ("run create exec wrap ls inspect start stop rm prune policy verify settings prepare "
             "diagnose version audit events proxy secret kit template volume df jobs logs wait "

@@ -118,7 +118,7 @@ def test_set_up_names_the_missing_packages_and_goes_on_once_they_are_there(
 ):
     subprocess.run(["sh", "-ec", name_release(distribution)], check=True)
     write_files(home.folder, {"lacking": "qemu-img\nglib2-static\n", f"bin/{query}": (
-        f'#!/bin/bash\necho "${{@: -1}}" >>asked; ! grep -qxF "${{@: -1}}" lacking')})
+        '#!/bin/bash\necho "${@: -1}" >>asked; ! grep -qxF "${@: -1}" lacking')})
     (home.folder / "bin" / query).chmod(0o755)
     options = dict(cwd=home.folder, env=home.env | {"PATH": f"{home.folder}/bin:/usr/bin"},
                    capture_output=True, text=True)
@@ -140,6 +140,14 @@ def test_every_package_that_is_needed_has_its_other_names():
         needed |= set(re.findall(r'(?:new_tool|find_program)\("[^"]+", "([^"]+)"',
                                  source.read_text()))
     assert "qemu-utils" in needed and needed <= {row[0] for row in rows}
+
+
+def test_a_sandbox_cannot_plant_an_npm_for_the_host(home):
+    home.user.mkdir(exist_ok=True)
+    planted = home.user / ".nvm/versions/node/v99.0.0/bin"
+    home.wrapped(f"mkdir -p {planted}; echo bad >{planted}/npm; echo fine >~/file",
+                 "--allow-write", home.user)
+    assert (home.user / "file").exists() and not (planted / "npm").exists()
 
 
 def test_wrap_works_where_systemd_resolved_owns_resolv_conf(routed, own_etc):

@@ -60,8 +60,8 @@ def test_the_image_is_built_without_apt_and_refreshed_with_the_security_suite(
     home.env["SBX_IMAGE_BASE"] = f"127.0.0.1:{free_port()}/debian:13"
     assert "image.base" in home.refusal("prepare")
     with registry(home.folder) as address:
-        pushed = skopeo(home, "copy", "--dest-tls-verify=false", f"docker-archive:{MIRROR}/base.tar",
-                        f"docker://{address}/debian:13")
+        pushed = skopeo(home, "copy", "--dest-tls-verify=false",
+                        f"docker-archive:{MIRROR}/base.tar", f"docker://{address}/debian:13")
         assert pushed.returncode == 0, pushed.stderr
         home.env["SBX_IMAGE_BASE"] = f"{address}/debian:13"
         built = home.attempt("prepare", **SLOW)
@@ -94,6 +94,8 @@ def test_the_image_is_built_without_apt_and_refreshed_with_the_security_suite(
     mirror.requests.clear()
     assert home_client.images.pull("default")["digest"] == second
     assert mirror.requests and not any("linux-image" in path for path in mirror.requests)
+    mirror.archives.remove("debian-security")
+    assert "trixie-security" in home.refusal("template", "pull", "default")
 
 
 def test_a_failed_image_build_shows_progress_and_its_cause_and_leaves_no_draft(home):
@@ -111,7 +113,12 @@ def test_a_failed_image_build_shows_progress_and_its_cause_and_leaves_no_draft(h
 def test_a_failed_refresh_keeps_the_image_and_goes_through_the_proxy(stocked):
     asked = []
     before = stocked.json("template", "ls")
-    with http_server(lambda request: (asked.append(request.path), request.answer(b"", 404))) as port:
+
+    def refuse(request):
+        asked.append(request.path)
+        request.answer(b"", 404)
+
+    with http_server(refuse) as port:
         stocked.sbx("settings", "set", "proxy", f"http://127.0.0.1:{port}")
         stocked.sbx("settings", "set", "image.mirror", "http://mirror.test/debian")
         stocked.sbx("settings", "set", "image.security_mirror", "http://fixes.test/Debian")

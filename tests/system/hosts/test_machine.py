@@ -99,7 +99,8 @@ def test_a_guest_has_huge_pages_and_libvirt_asks_qemu_nothing_twice(home):
 
 @contextmanager
 def busy_processors():
-    hogs = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(os.cpu_count() * 2)]
+    spin = ["sh", "-c", "while :; do :; done"]
+    hogs = [subprocess.Popen(spin) for _ in range(os.cpu_count() * 2)]
     try:
         yield
     finally:
@@ -120,11 +121,11 @@ def test_a_busy_host_keeps_kvm(plain):
 def test_a_failed_probe_expires_and_the_setting_overrules_it(plain):
     plain.create("box", "--no-start", "-m", "512m")
     (verdict,) = plain.store.glob("hosts/*/kvm.json")
-    verdict.write_text(json.dumps({"version": 1, "problem": "a fluke", "probed_at": int(time.time())}))
+    failure, now = {"version": 1, "problem": "a fluke"}, int(time.time())
+    verdict.write_text(json.dumps(failure | {"probed_at": now}))
     assert "a fluke" in plain.attempt("prepare").stderr
     assert accelerator(plain, env={"SBX_VM_ACCEL": "kvm"}) == "kvm"
-    verdict.write_text(json.dumps(
-        {"version": 1, "problem": "a fluke", "probed_at": int(time.time()) - 2 * 86400}))
+    verdict.write_text(json.dumps(failure | {"probed_at": now - 2 * 86400}))
     assert accelerator(plain) == "kvm" and json.loads(verdict.read_text())["problem"] is None
 
 
