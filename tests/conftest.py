@@ -54,6 +54,9 @@ def pytest_collection_modifyitems(config, items):
     if not is_chosen and not any("::" in argument for argument in config.args):
         config.hook.pytest_deselected(items=[item for item in items if is_in_full_tier(item)])
         items[:] = [item for item in items if not is_in_full_tier(item)]
+    # A machine has one worker, and its list has an order.
+    if isolation.IS_MACHINE:
+        return
     # The files with the most VMs come first, so that neither worker is left with one at the end.
     weights = {}
     for item in items:

@@ -1,5 +1,6 @@
 #include "jail/seccomp.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
@@ -51,16 +52,30 @@ static void add_jail_rules(Filter *filter)
     add_rule(filter, EPERM, SCMP_SYS(ioctl), &SCMP_A1(SCMP_CMP_MASKED_EQ, G_MAXUINT32, TIOCLINUX));
 }
 
+/* An open that makes no file has no mode, and its caller may leave anything in that register. */
+static void refuse_new_file_with(Filter *filter, int call, guint flags_argument, mode_t bit)
+{
+    static const guint64 making[] = {O_CREAT, O_TMPFILE & ~O_DIRECTORY};
+    for (gsize i = 0; !filter->failure && i < G_N_ELEMENTS(making); i++) {
+        struct scmp_arg_cmp when[] = {
+            SCMP_CMP(flags_argument, SCMP_CMP_MASKED_EQ, making[i], making[i]),
+            SCMP_CMP(flags_argument + 1, SCMP_CMP_MASKED_EQ, bit, bit)};
+        filter->failure =
+            seccomp_rule_add_array(filter->context, SCMP_ACT_ERRNO(EPERM), call, 2, when);
+    }
+}
+
 static void refuse_mode_bit(Filter *filter, mode_t bit)
 {
     static const struct {
         int call;
         guint mode_argument;
     } with_mode[] = {
-        {SCMP_SYS(chmod), 1}, {SCMP_SYS(fchmod), 1},  {SCMP_SYS(fchmodat), 2},
-        {SCMP_SYS(creat), 1}, {SCMP_SYS(open), 2},    {SCMP_SYS(openat), 3},
-        {SCMP_SYS(mknod), 1}, {SCMP_SYS(mknodat), 2},
+        {SCMP_SYS(chmod), 1}, {SCMP_SYS(fchmod), 1}, {SCMP_SYS(fchmodat), 2},
+        {SCMP_SYS(creat), 1}, {SCMP_SYS(mknod), 1},  {SCMP_SYS(mknodat), 2},
     };
+    refuse_new_file_with(filter, SCMP_SYS(open), 1, bit);
+    refuse_new_file_with(filter, SCMP_SYS(openat), 2, bit);
     add_named(filter, ENOSYS, "openat2");
     add_rule(filter, ENOSYS, SYSCALL_FCHMODAT2, NULL);
     for (gsize i = 0; i < G_N_ELEMENTS(with_mode); i++)

@@ -1,5 +1,6 @@
 #include "net/fetch.h"
 #include "base/error.h"
+#include "base/fd.h"
 #include "base/trace.h"
 #include "config/upstream-proxy.h"
 #include "net/libcurl.h"
@@ -16,6 +17,7 @@ enum {
 struct SbxFetcher {
     const SbxSettings *settings;
     CURLM *multi;
+    int roots; /* a file in memory, or -1 for libcurl's own choice */
 };
 
 typedef struct curl_slist Lines;
@@ -33,12 +35,19 @@ SbxFetcher *sbx_fetcher_new(const SbxSettings *settings, GError **error)
 {
     if (!sbx_lazy_load(&sbx_libcurl, error))
         return NULL;
-    return g_memdup2(&(SbxFetcher){settings, curl_multi_init()}, sizeof(SbxFetcher));
+    /* libcurl takes one file in place of the system's roots, so that file must include them. */
+    g_autofree char *roots =
+        *sbx_settings_get(settings, SBX_SETTING_CA_FILE) ? sbx_roots_read(settings) : NULL;
+    int file = roots ? sbx_fd_from_data(roots, strlen(roots), error) : -1;
+    if (roots && file < 0)
+        return NULL;
+    return g_memdup2(&(SbxFetcher){settings, curl_multi_init(), file}, sizeof(SbxFetcher));
 }
 
 void sbx_fetcher_free(SbxFetcher *fetcher)
 {
     curl_multi_cleanup(fetcher->multi);
+    sbx_fd_close(&fetcher->roots);
     g_free(fetcher);
 }
 
@@ -68,8 +77,9 @@ static size_t take_piece(char *piece, size_t unit, size_t size, void *data)
 }
 
 /* Returns what the handle borrows. */
-static Lines *choose_route(CURL *curl, const SbxSettings *settings, const SbxEndpoint *server)
+static Lines *choose_route(CURL *curl, const SbxFetcher *fetcher, const SbxEndpoint *server)
 {
+    const SbxSettings *settings = fetcher->settings;
     g_autoptr(GArray) connect_to =
         sbx_connect_to_parse(sbx_settings_get(settings, SBX_SETTING_CONNECT_TO), NULL);
     const SbxEndpoint *route = sbx_connect_to_find(connect_to, server);
@@ -84,12 +94,10 @@ static Lines *choose_route(CURL *curl, const SbxSettings *settings, const SbxEnd
     curl_easy_setopt(curl, CURLOPT_CONNECT_TO, detour);
     curl_easy_setopt(curl, CURLOPT_PROXY, upstream ? upstream : "");
     curl_easy_setopt(curl, CURLOPT_NOPROXY, "");
-    /* These replace the system's roots, so they must include them. */
-    if (*sbx_settings_get(settings, SBX_SETTING_CA_FILE)) {
-        g_autofree char *roots = sbx_roots_read(settings);
-        struct curl_blob blob = {roots, strlen(roots), CURL_BLOB_COPY};
-        curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &blob);
-        curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO_BLOB, &blob);
+    if (fetcher->roots >= 0) {
+        SbxFdLink roots = sbx_fd_link(fetcher->roots);
+        curl_easy_setopt(curl, CURLOPT_CAINFO, roots.path);
+        curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, roots.path);
     }
     return detour;
 }
@@ -185,7 +193,7 @@ gboolean sbx_fetch(SbxFetcher *fetcher, const SbxFetch *fetch, SbxResponse *answ
     if (!find_server(fetch->url, &server, error))
         return FALSE;
     g_autoptr(CURL) curl = curl_easy_init();
-    g_autoptr(Lines) detour = choose_route(curl, fetcher->settings, &server);
+    g_autoptr(Lines) detour = choose_route(curl, fetcher, &server);
     g_autoptr(Lines) headers = describe_request(curl, fetch);
     Transfer transfer = {curl, fetch, answer, error};
     char detail[CURL_ERROR_SIZE] = "";

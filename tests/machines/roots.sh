@@ -4,7 +4,7 @@
 
 # make_root FOLDER ARCHITECTURE PACKAGE...: keeps a folder that was made from the same packages.
 make_root() {
-    local folder=$1 architecture=$2
+    local folder=$1 architecture=$2 security
     shift 2
     [ "$(cat "$folder.packages" 2>/dev/null)" != "$*" ] || return 0
     say "making ${folder#"$root"/}"
@@ -12,6 +12,8 @@ make_root() {
     mkdir -p "$folder"
     bootstrap_debian_13 --mode=root --architectures="$architecture" --include="$*" \
         --skip=cleanup/apt/lists trixie "$folder"
+    security=$(find_debian_mirror Debian-Security)
+    [ -z "$security" ] || echo "deb $security trixie-security main" >>"$folder/etc/apt/sources.list"
     printf '#!/bin/sh\nexit 101\n' | install -m 755 /dev/stdin "$folder/usr/sbin/policy-rc.d"
     echo "$*" >"$folder.packages"
 }

@@ -100,6 +100,9 @@ def send_each_form():
 
     where = {"Bucket": "a.bucket", "Key": "a b/../ü+%//c"}
     for signs in (True, False):
+        # Since 1.36, botocore by default adds a checksum in a trailer, and then signs no payload.
+        os.environ["AWS_REQUEST_CHECKSUM_CALCULATION"] = (
+            "when_required" if signs else "when_supported")
         s3 = client("s3", payload_signing_enabled=signs)
         s3.put_object(**where, Body=DATA, Metadata={"note": "two  blanks"})
     s3.get_object(**where, VersionId="a+b/ =~", ResponseContentType="")

@@ -13,6 +13,8 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
+#define TOO_SLOW "it was not ready within the setting timeout.boot"
+
 enum {
     MESSAGE_MS = 5000
 };
@@ -40,8 +42,7 @@ static gboolean await(const SbxMachine *machine, int fd, gint64 ms, GError **err
         return TRUE;
     g_autoptr(SbxLog) log = sbx_log_new(NULL);
     sbx_log_read_from(log, machine->jail->output);
-    sbx_error_set(error, SBX_ERROR_BOOT, "%s",
-                  ready == 0 ? "it was not ready within the setting timeout.boot" : "its VM ended");
+    sbx_error_set(error, SBX_ERROR_BOOT, "%s", ready == 0 ? TOO_SLOW : "its VM ended");
     add_vmm_complaint(machine, error);
     sbx_error_add_log(error, "on the host", sbx_log_get_tail(log));
     return FALSE;
@@ -59,6 +60,8 @@ static gboolean boot(const SbxPaths *paths, SbxAccel accel, const char *folder, 
         .sockets = sockets,
     };
     SbxMachine *machine = sbx_machine_start(&config, sbx_wait_for(NULL, (guint64)ms), error);
+    if (sbx_error_is(*error, SBX_ERROR_TIMEOUT))
+        sbx_error_add_prefix(error, TOO_SLOW);
     claim->machine = machine;
     claim->kernel = g_strdup(pool->kernel);
     if (!machine || !await(machine, machine->control_listener, ms, error))

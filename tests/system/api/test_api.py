@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import select
 import signal
 import subprocess
@@ -53,7 +54,8 @@ def test_the_examples_do_the_job_of_sbx_run(box, installed, tmp_path):
             [*program, "sh", "-c", "hostname; pwd; cat >&2; exit 3"],
             input="in", env=env, cwd=box.workspace, capture_output=True, text=True,
         )
-        assert (result.returncode, result.stderr) == (3, "in")
+        said = re.sub("sbx: shared is emulated.*\n", "", result.stderr)
+        assert (result.returncode, said) == (3, "in")
         assert result.stdout == f"shared\n{box.workspace}\n"
     for name, most in (("run.c", 30), ("run.py", 10)):
         assert (ROOT / "examples" / name).read_text().count("\n") <= most

@@ -195,6 +195,6 @@ def test_python_saves_restores_and_forks(home, home_client):
     with pytest.raises(libsandbox.NotFoundError):
         sandbox.snapshots.restore("1")
     assert fork.inspect()["guest_dirs"] == ["target"]
-    keys = ("name", "status", "agent", "isolation", "workspaces")
-    whole = [{key: row[key] for key in keys} for row in home_client.list()]
+    keys = ("name", "status", "agent", "isolation", "accelerator", "workspaces")
+    whole = [{key: row[key] for key in keys if key in row} for row in home_client.list()]
     assert home_client.list(brief=True) == whole and len(whole) == 2

@@ -119,6 +119,18 @@ print(errno.errorcode[ctypes.get_errno()],
 """).split() == ["ENOSYS", "EACCES", "EACCES", "EACCES", "EAFNOSUPPORT", "None", "None"]
 
 
+def test_a_mode_counts_only_for_an_open_that_makes_a_file(home):
+    """LeakSanitizer opens folders with whatever is in the mode's register."""
+    assert python(home, f"""
+import ctypes, os
+syscall = ctypes.CDLL(None).syscall
+for path, flags in ((b".", os.O_RDONLY | os.O_DIRECTORY), (b"new", os.O_CREAT),
+                    (b".", os.O_TMPFILE | os.O_WRONLY)):
+    print(*(syscall({257 if IS_PC else 56}, -100, path, flags, mode) >= 0
+            for mode in (0o4755, 0o755)))
+""").split() == ["True", "True", "False", "True", "False", "True"]
+
+
 @pytest.mark.skipif(not IS_PC, reason="it is written for x86")
 def test_a_call_through_the_32_bit_abi_ends_the_caller(home):
     write_files(home.workspace, {"old.c": 'int main(void) { __asm__("int $0x80" :: "a"(20)); }'})
