@@ -1,6 +1,7 @@
 """Spare VMs, and the memory of an idle one."""
 
 import os
+import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -85,10 +86,12 @@ def test_a_pool_that_cannot_be_is_refused(home):
 def test_an_idle_guest_gives_its_cache_back(home):
     box = home.create("box", "--memory", "1g")
     descriptors = Path(f"/proc/{box.pid_of('qemu')}/fd").iterdir()
-    (memory,) = [path for path in descriptors if "memory-backend" in os.readlink(path)]
+    # Under KVM, the guest's memory is a file with huge pages, and the memfd stays empty.
+    files = [path for path in descriptors if re.search("memory-backend|^/vm/memory/",
+                                                       os.readlink(path))]
 
     def held():
-        return memory.stat().st_blocks * 512
+        return sum(path.stat().st_blocks for path in files) * 512
 
     box.sh("head -c 300M /dev/zero >~/big")
     full = held()
