@@ -18,13 +18,9 @@
 
 #define DEVICE "/dev/kvm"
 #define VERDICT "kvm.json"
-#define WSL_REMEDY                                                                                 \
-    "# in Windows, put nestedVirtualization=true under [wsl2] in .wslconfig, and run: wsl "        \
-    "--shutdown"
 #define NO_BOOT_REMEDY                                                                             \
     "# end any other hypervisor, such as VirtualBox, or turn on nested virtualization if this "    \
-    "host "                                                                                        \
-    "is a VM; then run: sbx diagnose"
+    "host is a VM; then run: sbx diagnose"
 
 enum {
     FORMAT_VERSION = 1,
@@ -52,7 +48,8 @@ void sbx_kvm_problem_free(SbxKvmProblem *problem)
 static const char *advise_on_absence(void)
 {
     if (sbx_host_get_wsl_version() != 0)
-        return WSL_REMEDY;
+        return "# in Windows, put nestedVirtualization=true under [wsl2] in .wslconfig, and run: "
+               "wsl --shutdown";
     g_autofree char *cpus = sbx_file_read("/proc/cpuinfo", 16 << 20, NULL, NULL);
     if (cpus && g_regex_match_simple("^flags.* vmx( |$)", cpus, G_REGEX_MULTILINE, 0))
         return "sudo modprobe kvm_intel";

@@ -8,25 +8,41 @@
 #include "workspace/scan-private.h"
 
 /* Only the folder is resolved: the last name may be a link that a sandbox made. */
-static void lift(SbxScan *scan, const SbxRule *rule)
+static void add_resolved(SbxScan *scan, const char *given, SbxMarkKind kind, SbxMarkFlags flags)
 {
     const char *rest = NULL;
-    g_autofree char *head = sbx_glob_split(rule->value, &rest);
+    g_autofree char *head = sbx_glob_split(given, &rest);
     g_autofree char *parent = g_path_get_dirname(head);
     g_autofree char *real = sbx_path_resolve(parent);
     g_autofree char *path = g_build_filename(real, strrchr(head, '/') + 1, NULL);
     g_autofree char *escaped = sbx_glob_escape(path);
     g_autofree char *pattern = g_build_filename(escaped, rest, NULL);
-    sbx_file_rules_add(scan->by_name, &(SbxMark){pattern, SBX_MARK_UNPROTECT});
+    sbx_file_rules_add(scan->by_name, &(SbxMark){pattern, kind, flags});
 }
 
-static void add_all(SbxScan *scan, const char *start, GPtrArray *taken, SbxMarkKind kind)
+static void add_everywhere(SbxScan *scan, GPtrArray *taken, SbxMarkKind kind)
 {
     g_autoptr(GPtrArray) patterns = taken;
     for (guint i = 0; i < patterns->len; i++) {
-        g_autofree char *pattern = sbx_path_join(start, patterns->pdata[i]);
+        g_autofree char *pattern = sbx_path_join("/**", patterns->pdata[i]);
         sbx_file_rules_add(scan->by_name, &(SbxMark){pattern, kind, SBX_MARK_BUILT_IN});
     }
+}
+
+static void hold_in_home(SbxScan *scan, JsonObject *table)
+{
+    g_autoptr(GPtrArray) entries = sbx_protections_list(table, "executed_in_home");
+    g_autoptr(GPtrArray) moved = sbx_protections_list_moved(entries, scan->policy.home);
+    g_autofree char *home = sbx_glob_escape(scan->policy.home);
+    for (guint i = 0; i < entries->len; i++) {
+        const char *entry = entries->pdata[i];
+        g_autofree char *pattern = *entry == '~' ? sbx_path_join(home, entry + 2) : NULL;
+        if (pattern)
+            sbx_file_rules_add(scan->by_name,
+                               &(SbxMark){pattern, SBX_MARK_EXECUTED, SBX_MARK_BUILT_IN});
+    }
+    for (guint i = 0; i < moved->len; i++)
+        add_resolved(scan, moved->pdata[i], SBX_MARK_EXECUTED, SBX_MARK_BUILT_IN);
 }
 
 static gboolean is_held(const SbxScan *scan, const char *path, SbxFileUse use)
@@ -54,17 +70,16 @@ static void list_held(SbxScan *scan, SbxMatch *match, const char *folder)
 void sbx_scan_hold_executed(SbxScan *scan, JsonObject *table)
 {
     const GPtrArray *mounts = scan->policy.mounts;
-    g_autofree char *home = sbx_glob_escape(scan->policy.home);
-    add_all(scan, "/**", sbx_protections_list(table, "executed"), SBX_MARK_EXECUTED);
-    add_all(scan, home, sbx_json_dup_strings(table, "executed_in_home"), SBX_MARK_EXECUTED);
-    add_all(scan, "/**", sbx_json_dup_strings(table, "dependencies"), SBX_MARK_DEPENDENCIES);
+    add_everywhere(scan, sbx_protections_list(table, "executed"), SBX_MARK_EXECUTED);
+    hold_in_home(scan, table);
+    add_everywhere(scan, sbx_json_dup_strings(table, "dependencies"), SBX_MARK_DEPENDENCIES);
     if (mounts->len > 0)
         sbx_file_rules_add_path(
             scan->by_name, &(SbxMark){((SbxMount *)mounts->pdata[0])->host, SBX_MARK_WORKSPACE});
     for (guint i = 0; i < scan->policy.rules->len; i++) {
         const SbxRule *rule = scan->policy.rules->pdata[i];
         if (rule->kind == SBX_POLICY_UNPROTECT && !rule->ignored)
-            lift(scan, rule);
+            add_resolved(scan, rule->value, SBX_MARK_UNPROTECT, 0);
     }
     const SbxRule *rule =
         sbx_rules_add(scan->own_rules, SBX_POLICY_HOLD, "(files that the host executes)",

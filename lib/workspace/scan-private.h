@@ -85,6 +85,8 @@ void sbx_scan_hide_credentials(SbxScan *scan, JsonObject *table);
 
 /* The entries of one of the table's lists, which are sorted by kind. */
 GPtrArray *sbx_protections_list(JsonObject *table, const char *name);
+/* The patterns of the places to which the environment has moved those entries. */
+GPtrArray *sbx_protections_list_moved(const GPtrArray *entries, const char *home);
 
 /* Hides all of the host that is not its system, for SBX_SWITCH_BLOCK_READS. */
 void sbx_scan_hide_surroundings(SbxScan *scan, const SbxRule *block);

@@ -92,5 +92,5 @@ SbxView *sbx_scan_refresh(SbxScan *scan);
 /* The same for the files that a VM shares by themselves. Call it after each update. */
 SbxView *sbx_scan_refresh_files(SbxScan *scan);
 
-/* Adds the caller's variables that say where credentials and git's settings are. */
+/* Adds the caller's variables that say where credentials, programs and their settings are. */
 void sbx_scan_export_places(GPtrArray *environment);

@@ -24,11 +24,15 @@ gboolean sbx_diagnosis_judge(SbxDiagnosis *report, const char *name, GError **er
         sbx_diagnosis_add(report, name, "pass", good, NULL);
         return TRUE;
     }
-    g_autoptr(GRegex) advice =
-        g_regex_new("; (?:if it is stuck, )?run: (?:sbx diagnose|(.*))", 0, 0, NULL);
+    /* A message ends with a command, or with a step that a fix gives as a comment. */
+    g_autoptr(GRegex) advice = g_regex_new(
+        "; (?:(?:if it is stuck, )?run: (?:sbx diagnose|(.*))|(install what .*))", 0, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     g_autofree char *advised =
-        g_regex_match(advice, failure->message, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+        g_regex_match(advice, failure->message, 0, &match)
+            ? g_match_info_expand_references(
+                  match, g_match_info_get_match_count(match) > 2 ? "# \\2" : "\\1", NULL)
+            : NULL;
     g_autofree char *cause = g_regex_replace(advice, failure->message, -1, 0, "", 0, NULL);
     sbx_diagnosis_add(report, name, "fail", cause,
                       fix                   ? fix

@@ -52,7 +52,7 @@ static gboolean add_network_files(SbxView *extras, GError **error)
     g_autoptr(GError) lack = NULL;
     g_autofree char *roots = sbx_system_roots_find(&lack);
     if (lack && (options->allow->len > 0 || options->preset))
-        sbx_tell_notice(lack->message);
+        sbx_notify_clients(lack->message);
     return replace_file(extras, "resolv.conf", "/etc/resolv.conf",
                         "nameserver " SBX_GATEWAY_ADDRESS "\n", error) &&
            replace_file(extras, "hosts", "/etc/hosts", hosts, error) &&

@@ -62,6 +62,19 @@ def test_a_failure_is_remembered_for_a_day_and_binds_only_auto(home):
         assert "a fluke" not in verdict.read_text()
 
 
+@needs_device
+@pytest.mark.vm
+def test_a_kvm_that_has_stopped_working_fails_one_start_and_is_then_probed_again(home, mount):
+    home.own_store(shares_host_cache=False)
+    home.create("box", "--no-start", env={"SBX_VM_ACCEL": "tcg"})
+    (host,) = home.store.glob("hosts/*")
+    (host / "kvm.json").write_text(json.dumps({"version": 1, "problem": None}))
+    mount("--bind", "/dev/null", "/dev/kvm")
+    assert "kvm" in home.refusal("start", "box").lower()
+    assert "software emulation" in home.attempt("start", "box").stderr
+    assert home.json("inspect", "box")["accelerator"] == "tcg"
+
+
 @pytest.mark.vm
 def test_each_launch_and_listing_shows_emulation(home, home_client):
     home.env["SBX_VM_ACCEL"] = "tcg"
@@ -96,3 +109,10 @@ def test_notes_that_libvirt_no_longer_accepts_are_taken_anew(home):
     assert count == 1 and notes.read_text() == good
     inside = Path(f"/proc/{box.pid_of('qemu')}/root/vm/libvirt/cache/qemu/capabilities")
     assert (inside / notes.name).read_text() == good
+
+
+@pytest.mark.vm
+def test_libvirt_does_not_ask_qemu_for_each_flag_of_the_cpu(home):
+    """With those questions, libvirt writes over 4,000 times on x86-64. Without, about 300."""
+    counts = Path(f"/proc/{home.create('box').pid_of('sbx-vmm')}/io").read_text()
+    assert int(re.search(r"syscw: (\d+)", counts)[1]) < 1500

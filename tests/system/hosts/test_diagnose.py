@@ -75,6 +75,12 @@ def test_wsl_is_recognised_and_its_faults_get_its_remedies(home, mount):
     assert "nestedVirtualization=true" in rows["KVM"]["fix"]
 
 
+def test_wsl_1_is_refused_by_name(home, mount):
+    mount("-t", "tmpfs", "tmpfs", "/dev/net")
+    home.env["LD_PRELOAD"] = str(BUILD / "tests/doubles/wsl1.so")
+    assert "wsl --set-version" in find_failures(home)["WSL"]
+
+
 def test_old_images_and_an_old_kernel_are_named(stocked, mount):
     mount("-t", "tmpfs", "tmpfs", "/dev/net")
     (image,) = [row for row in stocked.json("template", "ls") if "/default:" in row["name"]]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, write_files
+from harness import ROOT, diagnose, write_files
 from isolation import IS_PC, needs_real_root, on_a_copy_of_the_host
 from oci import BUSYBOX, Image, script, shelved, tar
 from servers import http_server
@@ -17,7 +17,7 @@ from servers import http_server
 pytestmark = pytest.mark.skipif(not IS_PC, reason="it names x86-64's packages")
 DEBIANS = "/usr/lib/x86_64-linux-gnu"
 RELEASES = {"fedora": "ID=fedora", "arch": "ID=endeavouros\nID_LIKE=arch",
-            "suse": 'ID="opensuse-tumbleweed"\nID_LIKE="opensuse suse"'}
+            "suse": 'ID="opensuse-tumbleweed"\nID_LIKE="opensuse suse"', "other": "ID=nixos"}
 LIBRARIES = {"fedora": "/usr/lib64", "arch": "/usr/lib", "suse": "/usr/lib64"}
 # The bundle, and then the links to it.
 BUNDLES = {
@@ -72,7 +72,7 @@ def serve_codex(request):
 
 @pytest.mark.vm
 @needs_real_root("changing a copy of the system")
-@pytest.mark.parametrize("distribution", RELEASES)
+@pytest.mark.parametrize("distribution", BUNDLES)
 def test_everything_is_found_where_the_distribution_keeps_it(home, web, distribution):
     home.own_store(shares_host_cache=False)
     home.env["SBX_VM_ACCEL"] = "tcg"
@@ -102,17 +102,26 @@ def test_everything_is_found_where_the_distribution_keeps_it(home, web, distribu
 
 @pytest.mark.parametrize("distribution, advice", [
     ("fedora", "sudo dnf install qemu-system-x86-core"),
-    ("arch", "sudo pacman -S --needed qemu-system-x86"), ("suse", "sudo zypper install qemu-x86")])
+    ("arch", "sudo pacman -S --needed qemu-system-x86"), ("suse", "sudo zypper install qemu-x86"),
+    ("other", "install what Debian calls qemu-system-x86")])
 def test_advice_names_the_distributions_package(home, own_etc, mount, distribution, advice):
     subprocess.run(["sh", "-ec", name_release(distribution)], check=True)
     mount("--bind", "/dev/null", "/usr/bin/qemu-system-x86_64")
     assert advice in home.refusal("create", "shell")
-    assert f"fix: {advice}\n" in home.attempt("diagnose").stdout
+    assert re.search(f"fix: (# )?{advice}\n", home.attempt("diagnose").stdout)
+
+
+def test_a_host_without_a_ca_bundle_is_told_so_once_it_needs_one(home, own_etc):
+    shutil.rmtree("/etc/ssl/certs")
+    assert home.wrap("true").stderr == ""
+    said = home.wrap("true", "--allow-network", "one.test").stderr
+    assert "no CA bundle" in said and "apt-get install ca-certificates" in said
 
 
 @pytest.mark.parametrize("distribution, query, wanted", [
     ("fedora", "rpm", "sudo dnf install glib2-static qemu-img"),
-    ("arch", "pacman", "sudo pacman -S --needed qemu-img")])
+    ("arch", "pacman", "sudo pacman -S --needed qemu-img"),
+    ("suse", "rpm", "sudo zypper install qemu-img")])
 def test_set_up_names_the_missing_packages_and_goes_on_once_they_are_there(
     home, own_etc, distribution, query, wanted
 ):
@@ -142,12 +151,35 @@ def test_every_package_that_is_needed_has_its_other_names():
     assert "qemu-utils" in needed and needed <= {row[0] for row in rows}
 
 
-def test_a_sandbox_cannot_plant_an_npm_for_the_host(home):
-    home.user.mkdir(exist_ok=True)
-    planted = home.user / ".nvm/versions/node/v99.0.0/bin"
-    home.wrapped(f"mkdir -p {planted}; echo bad >{planted}/npm; echo fine >~/file",
+@pytest.mark.parametrize("is_moved", [False, True])
+@pytest.mark.parametrize("variable, folder, npm", [
+    ("NVM_DIR", ".nvm", "versions/node/v{}/bin/npm"),
+    ("NVM_DIR", ".config/nvm", "versions/node/v{}/bin/npm"),
+    ("FNM_DIR", ".local/share/fnm", "node-versions/v{}/installation/bin/npm"),
+    ("VOLTA_HOME", ".volta", "tools/image/node/{}/bin/npm"),
+    ("MISE_DATA_DIR", ".local/share/mise", "installs/node/{}/bin/npm"),
+    ("ASDF_DATA_DIR", ".asdf", "installs/nodejs/{}/bin/npm")])
+def test_a_managers_newest_npm_is_found_and_a_sandbox_cannot_plant_a_newer(
+    home, mount, variable, folder, npm, is_moved
+):
+    for system in Path("/usr/bin/npm"), Path("/usr/local/bin/npm"):
+        if system.exists():
+            mount("--bind", "/dev/null", system)
+    # This spares diagnose the boot of a VM.
+    mount("-t", "tmpfs", "tmpfs", "/dev/net")
+    manager = home.user / folder
+    if is_moved:
+        manager = home.folder / "link/manager"
+        manager.parent.symlink_to(home.user / "elsewhere")
+        home.env[variable] = str(manager)
+    for version in "8.17.0", "22.11.0":
+        write_files(manager.resolve(), {npm.format(version): ""})
+        (manager / npm.format(version)).chmod(0o755)
+    planted = manager / npm.format("99.0.0")
+    home.wrapped(f"install -D /bin/true {planted}; echo fine >{manager}/file",
                  "--allow-write", home.user)
-    assert (home.user / "file").exists() and not (planted / "npm").exists()
+    assert (manager / "file").exists() and not planted.exists()
+    assert diagnose(home)["npm"]["message"] == str(manager / npm.format("22.11.0"))
 
 
 def test_wrap_works_where_systemd_resolved_owns_resolv_conf(routed, own_etc):
