@@ -45,6 +45,7 @@ lay_out_checkout() {
     ln -s "/$library.so.0" "$target/build/lib"
     (cd "$work/root" && for helper in "$library"/sbx-*; do ln -s "/$helper" "$target/build/lib"; done)
     (cd "$work"/builder/opt/source/obj-* && find tests -type f -executable -exec cp --parents -t "$target/build" {} +)
+    ln -s ../../lib/sbx-git "$target/build/tests/unit"
     ln -s build "$target/build-sanitized"
 }
 
