@@ -69,6 +69,7 @@ name_missing_packages() {
         $query "$name" &>/dev/null || missing+=("$name")
     done
     [ ${#missing[@]} -gt 0 ] || return 0
+    [[ $install != *pacman* ]] || say "take from the AUR any package that pacman does not know"
     say "some packages are missing. Run this, and then try again: $install ${missing[*]}"
     return 1
 }
@@ -91,7 +92,10 @@ install_packages() {
     *" fedora "*) name_missing_packages 2 "rpm -q --whatprovides" "sudo dnf install" "$@" ;;
     *" arch "*) name_missing_packages 3 "pacman -T" "sudo pacman -S --needed" "$@" ;;
     *" suse "*) name_missing_packages 4 "rpm -q --whatprovides" "sudo zypper install" "$@" ;;
-    *) say "set-up does not know this distribution's packages; tools/packages has Debian's names" ;;
+    *)
+        say "set-up does not know this distribution's packages; tools/packages has Debian's names"
+        command -v meson >/dev/null || { say "install those of its groups $*, and try again" && return 1; }
+        ;;
     esac
 }
 

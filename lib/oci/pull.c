@@ -133,6 +133,9 @@ static SbxImage *find_stored(const SbxReference *reference, const char *store)
 static SbxImage *obtain(const SbxReference *reference, SbxPull pull, gboolean stores,
                         const SbxStoreTask *job, GError **error)
 {
+    /* That name is for what was built or loaded here. */
+    if (g_str_equal(reference->registry, "localhost"))
+        pull = SBX_PULL_NEVER;
     SbxImage *image = pull == SBX_PULL_ALWAYS ? NULL : find_stored(reference, job->store);
     if (image)
         return image;

@@ -70,8 +70,8 @@ static char *ask_npm(const Install *install, const char *const *arguments, GErro
     const char *folder = install->scratch->path;
     sbx_strings_add_all(launch->argv, arguments);
     sbx_strings_add(launch->argv, "--ignore-scripts", "--no-update-notifier", "--no-json",
-                    "--loglevel=error", "--prefix", folder, "--cache", folder, "--pack-destination",
-                    folder, NULL);
+                    "--loglevel=error", "--logs-max=0", "--prefix", folder, "--cache", folder,
+                    "--pack-destination", folder, NULL);
     g_autoptr(GPtrArray) lines =
         sbx_launch_read_lines(launch, "npm failed", install->loader->job.wait, error);
     return lines ? g_strdup(lines->len > 0 ? lines->pdata[lines->len - 1] : "") : NULL;

@@ -67,23 +67,28 @@ void sbx_loader_free(SbxLoader *loader)
 
 static SbxImage *get_remote(const SbxLoader *loader, const SbxReference *reference, GError **error)
 {
-    /* That name is for what was built or loaded here. */
-    gboolean is_local = g_str_equal(reference->registry, "localhost");
     if (!sbx_check_given(loader->client, "a client, for a kit that is no file", error))
         return NULL;
-    return (loader->peeks ? sbx_image_peek : sbx_image_obtain)(
-        reference, is_local ? SBX_PULL_NEVER : loader->pull, &loader->job, error);
+    return (loader->peeks ? sbx_image_peek : sbx_image_obtain)(reference, loader->pull,
+                                                               &loader->job, error);
+}
+
+static SbxImage *get_built_in(const SbxLoader *loader, const char *name, GError **error)
+{
+    const SbxPaths *paths = loader->client->paths;
+    gint64 since = loader->pull == SBX_PULL_ALWAYS ? loader->began_at : 0;
+    g_autoptr(SbxBootImage) image =
+        loader->pull == SBX_PULL_NEVER
+            ? sbx_boot_image_find(paths, name, error)
+            : sbx_boot_image_ensure(paths, name, since, &loader->job, error);
+    return image ? sbx_image_load(loader->job.store, image->digest, error) : NULL;
 }
 
 SbxImage *sbx_loader_get_image(const SbxLoader *loader, const char *name, GError **error)
 {
     const SbxStoreTask *job = &loader->job;
-    if (sbx_boot_image_get_name(name)) {
-        g_autoptr(SbxBootImage) image = sbx_boot_image_ensure(
-            loader->client->paths, sbx_boot_image_get_name(name),
-            loader->pull == SBX_PULL_ALWAYS ? loader->began_at : 0, job, error);
-        return image ? sbx_image_load(job->store, image->digest, error) : NULL;
-    }
+    if (sbx_boot_image_get_name(name))
+        return get_built_in(loader, sbx_boot_image_get_name(name), error);
     if (*name != '/') {
         g_autoptr(SbxReference) reference = sbx_reference_parse(name, error);
         return reference ? get_remote(loader, reference, error) : NULL;

@@ -135,9 +135,13 @@ SbxBootImage *sbx_boot_image_ensure(const SbxPaths *paths, const char *name, gin
         return NULL;
     if (search(paths, name, since, &image, error))
         return g_steal_pointer(&image);
-    return build(&(SbxRecipeRun){recipe, task, image ? image->contents : NULL}, image, job, error)
-               ? sbx_boot_image_find(paths, name, error)
-               : NULL;
+    if (build(&(SbxRecipeRun){recipe, task, image ? image->contents : NULL}, image, job, error))
+        return sbx_boot_image_find(paths, name, error);
+    sbx_error_add_prefix(error,
+                         image ? "cannot refresh the image %s, which stays as it is"
+                               : "cannot make the image %s",
+                         name);
+    return NULL;
 }
 
 const char *sbx_boot_image_get_name(const char *reference)

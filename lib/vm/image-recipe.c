@@ -162,6 +162,19 @@ static gboolean add_base_root(SbxLaunch *launch, const SbxRecipeRun *run, const 
     return TRUE;
 }
 
+static void explain_failure(const SbxLaunch *launch, const char *complaint, GError **error)
+{
+    const char *mirror = g_environ_getenv((char **)launch->environment->pdata, "MIRROR");
+    g_autoptr(GUri) address = g_uri_parse(mirror, G_URI_FLAGS_NONE, NULL);
+    g_autofree char *shown = address ? g_uri_to_string_partial(address, G_URI_HIDE_USERINFO) : NULL;
+    if (sbx_error_is(*error, SBX_ERROR_TIMEOUT))
+        complaint = "a build may last as long as the setting timeout.build";
+    if (complaint)
+        sbx_error_add_prefix(error, "%s", complaint);
+    sbx_error_add_prefix(error, "with %s (the settings image.mirror and proxy)",
+                         shown ? shown : "Debian's own mirror");
+}
+
 char *sbx_recipe_run(const SbxRecipeRun *run, const SbxScratch *scratch, const SbxStoreTask *job,
                      GError **error)
 {
@@ -182,14 +195,14 @@ char *sbx_recipe_run(const SbxRecipeRun *run, const SbxScratch *scratch, const S
                     "/dev", "--proc", "/proc", "--tmpfs", "/tmp", "--bind", scratch->path, OUT,
                     "--chdir", "/tmp", "sh", OUT "/build.sh", is_on_host ? "on_host" : "in_base",
                     NULL);
-    Progress progress = {job->reporter, run->task, NULL};
+    Progress progress = {job->reporter, run->task};
     gboolean is_done =
         sbx_launch_run(launch, "the build failed", report_step, &progress, job->wait, error);
     g_autofree char *complaint = progress.first_complaint;
+    if (!is_done) {
+        explain_failure(launch, complaint, error);
+        return NULL;
+    }
     g_autofree char *contents = sbx_scratch_path(scratch, "contents");
-    if (is_done)
-        return sbx_file_read_text(contents, CONTENTS_MAX, error);
-    sbx_error_add_prefix(error, "cannot make the default image (%s)",
-                         complaint ? complaint : "see sbx diagnose");
-    return NULL;
+    return sbx_file_read_text(contents, CONTENTS_MAX, error);
 }

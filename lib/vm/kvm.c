@@ -69,11 +69,13 @@ static SbxKvmProblem *explain_refusal(void)
     if (stat(DEVICE, &device) == 0 && device.st_gid != 0 && (device.st_mode & both) == both)
         getgrgid_r(device.st_gid, &entry, buffer, sizeof buffer, &group);
     if (!group)
-        return sbx_kvm_problem_new("only root may open " DEVICE,
-                                   "sudo chgrp kvm " DEVICE " && sudo chmod 660 " DEVICE);
+        return sbx_kvm_problem_new("no group that you could join may open " DEVICE,
+                                   "sudo groupadd -fr kvm && sudo chgrp kvm " DEVICE
+                                   " && sudo chmod 660 " DEVICE
+                                   " && sudo usermod -aG kvm \"$USER\"  # then log in again");
     gboolean is_listed = g_strv_contains((const char *const *)group->gr_mem, g_get_user_name());
     g_autofree char *reason = g_strdup_printf(
-        is_listed ? "this login is older than your place in the group %s, which may open " DEVICE
+        is_listed ? "you logged in before you joined the group %s, which may open " DEVICE
                   : "you are not in the group %s, which may open " DEVICE,
         group->gr_name);
     g_autofree char *join =

@@ -84,9 +84,10 @@ static void check_age(SbxDiagnosis *report, const char *title, const char *what,
     gint64 days = MAX(g_get_real_time() - image->refreshed_at, 0) / G_TIME_SPAN_DAY;
     gboolean is_old = days > OLD_DAYS;
     g_autofree char *message =
-        g_strdup_printf(is_old ? "%s is old: it has had no security updates for %ld days"
-                               : "%s was current %ld days ago",
-                        what, days);
+        days < 2 ? g_strconcat(what, " was current within the last two days", NULL)
+                 : g_strdup_printf(is_old ? "%s is old: it has had no security updates for %ld days"
+                                          : "%s was current %ld days ago",
+                                   what, days);
     g_autofree char *fix =
         g_strconcat("sbx template pull ", sbx_boot_image_get_name(image->reference), NULL);
     sbx_diagnosis_add(report, title, is_old ? "warn" : "pass", message, is_old ? fix : NULL);
@@ -121,7 +122,9 @@ SbxBootImage *sbx_diagnose_store(SbxDiagnosis *report)
         sbx_diagnosis_judge(report, "default image", &error, NULL, fix);
     if (docker)
         check_age(report, "Docker image", docker->reference, docker);
-    if (image)
-        check_kernel(report, docker && docker->refreshed_at > image->refreshed_at ? docker : image);
+    const SbxBootImage *latest =
+        !image || (docker && docker->refreshed_at > image->refreshed_at) ? docker : image;
+    if (latest)
+        check_kernel(report, latest);
     return image;
 }

@@ -183,6 +183,7 @@ void sbx_diagnose_kvm(SbxDiagnosis *report, const SbxSettings *settings, const S
     if (!problem)
         sbx_kvm_probe(report->client->paths, image->kernel, sbx_diagnosis_wait(report), &problem,
                       &error);
+    gboolean is_chosen = problem && g_str_equal(wanted, "tcg");
     if (!problem && !error && g_str_equal(wanted, "tcg"))
         problem = sbx_kvm_problem_new("KVM works, but the setting vm.accel is tcg",
                                       "sbx settings set vm.accel auto");
@@ -191,7 +192,8 @@ void sbx_diagnose_kvm(SbxDiagnosis *report, const SbxSettings *settings, const S
         return;
     }
     gboolean is_required = g_str_equal(wanted, "kvm");
-    g_autofree char *message = g_strconcat(
-        problem->reason, is_required ? "" : "; sandboxes use slower software emulation", NULL);
+    g_autofree char *message =
+        g_strconcat(is_chosen ? "the setting vm.accel is tcg, and besides, " : "", problem->reason,
+                    is_required ? "" : "; sandboxes use slower software emulation", NULL);
     sbx_diagnosis_add(report, "KVM", is_required ? "fail" : "warn", message, problem->remedy);
 }

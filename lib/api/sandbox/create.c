@@ -358,7 +358,9 @@ static SbxSandbox *reuse(SbxClient *client, const SbxSpec *spec, const char *nam
     gboolean changed = FALSE;
     if (!sandbox || !sbx_sandbox_edit(sandbox, adopt, spec, &changed, cancel, error) ||
         (spec->kits && !sbx_sandbox_change_kits_internal(sandbox, spec->options->agent, spec->kits,
-                                                         spec->pull, 0, TRUE, cancel, error)))
+                                                         spec->pull, 0, TRUE, cancel, error)) ||
+        (!spec->kits && spec->pull == SBX_PULL_ALWAYS &&
+         !sbx_sandbox_pull_newer(sandbox, cancel, error)))
         return NULL;
     g_autofree char *notice = g_strdup_printf("sandbox '%s' keeps these changes to its variables, "
                                               "ports, MCP servers or rules for later commands too",

@@ -5,10 +5,13 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "config/data.h"
+#include "provision/built-in.h"
 #include "provision/volumes.h"
 #include "state/installed.h"
 #include "state/kit-reference.h"
 #include "state/options-check.h"
+#include "vm/bootstrap.h"
 #include "vm/stack.h"
 
 static gboolean names_same_kit(const void *one, const void *other)
@@ -181,4 +184,31 @@ bool sbx_sandbox_change_kits(SbxSandbox *sandbox, const SbxKits *kits, uint32_t 
            sbx_check_flags(flags, SBX_KITS_REPLACE | SBX_KITS_FRESH_DISK, error) &&
            sbx_sandbox_change_kits_internal(sandbox, NULL, kits, SBX_PULL_MISSING, flags, FALSE,
                                             cancel, error);
+}
+
+gboolean sbx_sandbox_pull_newer(SbxSandbox *sandbox, SbxCancel *cancel, GError **error)
+{
+    g_autoptr(SbxRecord) record = sbx_sandbox_load_record(sandbox, error);
+    if (!record || !record->image)
+        return record != NULL;
+    g_autoptr(SbxLoader) loader = sbx_loader_new(sandbox->client, cancel, error);
+    if (!loader)
+        return FALSE;
+    loader->pull = SBX_PULL_ALWAYS;
+    const char *name = record->image_reference;
+    g_autoptr(SbxImage) image =
+        name && sbx_boot_image_get_name(name) ? sbx_loader_get_image(loader, name, error) : NULL;
+    g_autoptr(JsonObject) agent =
+        sbx_data_find("agents.json", record->options->agent, "agent", NULL);
+    g_autoptr(SbxImage) package =
+        image && sbx_json_get(agent, "package")
+            ? sbx_agent_get_package(loader, record->options->agent, NULL, TRUE, error)
+            : NULL;
+    if (!*error)
+        sbx_report_printf(
+            loader->job.reporter,
+            "sandbox '%s' keeps the image and the agent that it was made with, and "
+            "boots the newest kernel at each start. Only a new sandbox gets newer ones",
+            sandbox->name);
+    return !*error;
 }

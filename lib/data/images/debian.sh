@@ -34,8 +34,7 @@ list_sources() {
         has_suite "${MIRROR%/}-security" "$SUITE-security"; then
         echo "$security"
     else
-        echo "notice: the image lacks Debian's security updates, since none were found beside its" \
-            "mirror; to name their mirror, run: sbx settings set image.security_mirror URL" >&2
+        touch /tmp/lacks-security
     fi
 }
 
@@ -43,9 +42,16 @@ without_passwords() {
     sed 's|://[^/ ]*@|://|' "$@"
 }
 
+build_and_report() {
+    fakeroot sh "$0" build
+    [ ! -e /tmp/lacks-security ] ||
+        echo "notice: the image lacks Debian's security updates, since none were found beside its" \
+            "mirror; to name their mirror, run: sbx settings set image.security_mirror URL" >&2
+}
+
 on_host() {
     list_sources >"$OUT/sources.list"
-    exec fakeroot sh "$0" build
+    build_and_report
 }
 
 # Debian's base image has apt, and gets the other tools from the same mirror as the image will.
@@ -59,7 +65,7 @@ in_base() {
     apt-get -qq -c "$OUT/apt.conf" update --error-on=any
     DEBIAN_FRONTEND=noninteractive apt-get -qq -c "$OUT/apt.conf" -o Dpkg::Use-Pty=0 \
         -o Dpkg::Options::=--force-unsafe-io install --no-install-recommends mmdebstrap fakeroot mount
-    exec fakeroot sh "$0" build
+    build_and_report
 }
 
 # Ubuntu's apt does not trust Debian's keys, and a company's own mirror may have a key that only the

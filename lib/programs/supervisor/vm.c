@@ -217,8 +217,12 @@ void sbx_vm_destroy(void)
     sbx_error_add_log(&supervisor.failure, "on the host", sbx_log_get_tail(vm.host_log));
     const char *console = sbx_log_get_tail(vm.console_log);
     gboolean silent = !*console && sbx_error_is(supervisor.failure, SBX_ERROR_BOOT);
+    const char *emptiness = vm.accel == SBX_ACCEL_KVM
+                                ? "(empty: the guest prints only errors, or it does not run under "
+                                  "KVM, which `sbx diagnose` tests)"
+                                : "(empty: the guest prints only errors)";
     sbx_error_add_log(&supervisor.failure, "the end of the console log",
-                      silent ? "(empty: the guest prints only errors)" : console);
+                      silent ? emptiness : console);
     g_autofree char *unclean = folder_file(SBX_FILE_UNCLEAN);
     if (supervisor.has_flushed)
         unlink(unclean);

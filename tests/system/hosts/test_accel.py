@@ -30,11 +30,12 @@ def test_each_new_reason_for_emulation_is_said_once_with_its_remedy(home, mount)
     device = home.folder / "device"
     run_as_root("install", "-m", "600", "/dev/null", device)
     mount("--bind", device, "/dev/kvm")
-    assert "chgrp kvm /dev/kvm" in told(home) and not told(home)
+    assert re.search("groupadd.*chgrp kvm /dev/kvm.*usermod", told(home)) and not told(home)
     as_root(os.chown, device, 0, grp.getgrnam("disk").gr_gid)
     as_root(os.chmod, device, 0o660)
     assert "usermod -aG disk" in told(home) and not told(home)
     assert "usermod -aG disk" in diagnose(home)["KVM"]["fix"]
+    assert "vm.accel is tcg" in home.attempt("diagnose", env=chosen).stdout
     refusal = home.refusal("create", "shell", env={"SBX_VM_ACCEL": "kvm"})
     assert "KVM does not work" in refusal and "usermod -aG disk" in refusal
     assert home.leftovers() == []
@@ -70,7 +71,7 @@ def test_a_kvm_that_has_stopped_working_fails_one_start_and_is_then_probed_again
     (host,) = home.store.glob("hosts/*")
     (host / "kvm.json").write_text(json.dumps({"version": 1, "problem": None}))
     mount("--bind", "/dev/null", "/dev/kvm")
-    assert "kvm" in home.refusal("start", "box").lower()
+    assert "KVM, which `sbx diagnose` tests" in home.refusal("start", "box")
     assert "software emulation" in home.attempt("start", "box").stderr
     assert home.json("inspect", "box")["accelerator"] == "tcg"
 

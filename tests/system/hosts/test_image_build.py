@@ -2,6 +2,7 @@
 
 import lzma
 import re
+import socket
 
 import pytest
 
@@ -59,6 +60,7 @@ def test_the_image_is_built_without_apt_and_refreshed_with_the_security_suite(
                     "--ro-bind", "/dev/null", "/usr/bin/mmdebstrap", *plain]
     home.env["SBX_IMAGE_BASE"] = f"127.0.0.1:{free_port()}/debian:13"
     assert "image.base" in home.refusal("prepare")
+    assert "the store has no image" in home.refusal("prepare", env={"SBX_IMAGE_BASE": "localhost/a"})
     with registry(home.folder) as address:
         pushed = skopeo(home, "copy", "--dest-tls-verify=false",
                         f"docker-archive:{MIRROR}/base.tar", f"docker://{address}/debian:13")
@@ -94,6 +96,9 @@ def test_the_image_is_built_without_apt_and_refreshed_with_the_security_suite(
     mirror.requests.clear()
     assert home_client.images.pull("default")["digest"] == second
     assert mirror.requests and not any("linux-image" in path for path in mirror.requests)
+    mirror.requests.clear()
+    again = home.attempt("run", "--name=box", "--pull=always", "shell", "--", "true", **SLOW)
+    assert again.returncode == 0 and "keeps the image" in again.stderr and mirror.requests
     mirror.archives.remove("debian-security")
     assert "trixie-security" in home.refusal("template", "pull", "default")
 
@@ -105,9 +110,19 @@ def test_a_failed_image_build_shows_progress_and_its_cause_and_leaves_no_draft(h
         result = home.attempt("create", "shell")
     assert result.returncode == 1 and "running apt-get update" in result.stderr
     assert f"'{mirror} trixie Release' does not have a Release file" in result.stderr
+    assert "image.mirror" in result.stderr and "lacks" not in result.stderr
     assert sorted(path.name for path in store.iterdir()) == [
         "blobs", "index.json", "locks", "oci-layout", "store.json"]
     assert home.leftovers() == []
+
+
+def test_a_mirror_that_never_answers_is_named_and_pull_never_does_not_ask_it(home):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        mirror = f"http://127.0.0.1:{silent.getsockname()[1]}/debian"
+        home.env |= {"SBX_STORE": str(home.folder / "store"), "SBX_IMAGE_MIRROR": mirror}
+        assert "the store has no image" in home.refusal("create", "--pull=never", "shell")
+        said = home.refusal("prepare", env={"SBX_TIMEOUT_BUILD": "5s"})
+    assert mirror in said and "timeout.build" in said
 
 
 def test_a_failed_refresh_keeps_the_image_and_goes_through_the_proxy(stocked):
@@ -120,8 +135,9 @@ def test_a_failed_refresh_keeps_the_image_and_goes_through_the_proxy(stocked):
 
     with http_server(refuse) as port:
         stocked.sbx("settings", "set", "proxy", f"http://127.0.0.1:{port}")
-        stocked.sbx("settings", "set", "image.mirror", "http://mirror.test/debian")
+        stocked.sbx("settings", "set", "image.mirror", "http://me:dummy@mirror.test/debian")
         stocked.sbx("settings", "set", "image.security_mirror", "http://fixes.test/Debian")
-        assert "mirror.test" in stocked.refusal("template", "pull", "default")
+        said = stocked.refusal("template", "pull", "default")
+    assert "stays as it is: with http://mirror.test/debian" in said and "dummy" not in said
     assert "http://fixes.test/Debian/dists/trixie-security/InRelease" in asked
     assert stocked.json("template", "ls") == before
