@@ -289,6 +289,21 @@ def test_the_hosts_changes_raise_the_events_that_they_raise_on_the_host(box, pla
     assert os.listdir(place) == ["unwatched"]
 
 
+def test_a_move_is_seen_though_the_guest_forgets_the_folder_at_its_other_end(box, place):
+    write_files(place, {"watched/leaving": "", "source/coming": "", "target/other": ""})
+    with running(box, place) as inside:
+        inside("watch('watched'), os.stat('source').st_size, os.stat('target').st_size")
+        server = box.pid_of("sbx-fs")
+        os.kill(server, signal.SIGSTOP)
+        (place / "source/coming").rename(place / "watched/coming")
+        (place / "watched/leaving").rename(place / "target/leaving")
+        shutil.rmtree(place / "source")
+        shutil.rmtree(place / "target")
+        os.kill(server, signal.SIGCONT)
+        assert [event[1::2] for event in inside("take(2)")] == [
+            (MOVED_TO, "coming"), (MOVED_FROM, "leaving")]
+
+
 @pytest.mark.parametrize("is_watched", [False, True])
 def test_a_flood_of_changes_is_all_seen(box, place, is_watched):
     write_files(place, {f"old{number}": "old" for number in range(3000)})

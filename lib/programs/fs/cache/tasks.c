@@ -272,6 +272,16 @@ static gboolean put_path(guint64 id, char *place)
                                                path->str)) < PATH_MAX;
 }
 
+/* The other end of a move may still be watched, so a forgotten folder counts as the outside. */
+static gboolean keep_known_ends(SbxFsTask *move)
+{
+    if (!sbx_fs_node_get(move->folder))
+        move->folder = 0;
+    if (!sbx_fs_node_get(move->to_folder))
+        move->to_folder = 0;
+    return move->folder || move->to_folder;
+}
+
 /* Returns FALSE if the guest has meanwhile forgotten what the task is about. */
 static gboolean spell_out(const SbxFsTask *task, SbxShareTask *order)
 {
@@ -349,7 +359,7 @@ gint64 sbx_fs_tasks_advance(gint64 now)
     for (SbxFsTask *task = NULL; idle_init && (task = take_next(now));) {
         static SbxShareTask order;
         unqueue(task);
-        if (!spell_out(task, &order)) {
+        if ((task->kind == SBX_TASK_MOVE && !keep_known_ends(task)) || !spell_out(task, &order)) {
             free_task(task);
             continue;
         }
