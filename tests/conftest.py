@@ -64,6 +64,13 @@ def pytest_collection_modifyitems(config, items):
     items.sort(key=lambda item: -weights[item.path])
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_logreport(report):
+    """A machine's run is too long to wait for its end."""
+    if isolation.IS_MACHINE and report.failed:
+        print(f"\n{report.longreprtext}", flush=True)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def scratch():
     """A folder for everything. From here on the worker is an ordinary user with no network."""

@@ -45,6 +45,7 @@ def test_the_engine_starts_on_first_use_and_its_containers_obey_the_policy(
         "10G",
     ]
     assert (box.folder / "docker.qcow2").stat().st_blocks * 512 < 50 << 20
+    box.sh("docker version || { cat /var/log/dockerd.log >&2; false; }", **SLOW)
     shown = box.sh(
         "docker buildx build -q -t borrowed . >&2; docker compose run -T --rm probe", **SLOW
     )
