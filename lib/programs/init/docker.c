@@ -21,12 +21,15 @@
 enum {
     ACTIVATION_FD = 3,
     ANSWER_MS = 2000,
+    /* dockerd gives containerd 15 s to start, which a busy host can miss until both are cached. */
+    START_TRIES = 3,
 };
 
 static int listener = -1;
 static SbxWatch *first_use;
 static pid_t engine;
 static char *engine_path;
+static guint failures;
 
 /* The engine is given the socket in the manner of systemd's activation. */
 static pid_t spawn(int socket)
@@ -77,9 +80,12 @@ void sbx_docker_reaped(pid_t pid)
 {
     if (pid != engine)
         return;
+    gboolean is_awaited = poll(&(struct pollfd){listener, POLLIN, 0}, 1, 0) == 1;
+    failures = is_awaited ? (failures + 1) % START_TRIES : 0;
     /* Those who wait would start it again and again. */
     sbx_fd_set_nonblocking(listener);
-    for (int fd; (fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
+    for (int fd;
+         is_awaited && failures == 0 && (fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
         close(fd);
     engine = 0;
     sbx_watch_set_events(first_use, G_IO_IN);
@@ -98,8 +104,11 @@ static gboolean answers(void)
 gboolean sbx_docker_start(GError **error)
 {
     pid_t pid = spawn(-1);
-    while (!answers()) {
-        if (waitpid(pid, NULL, WNOHANG) != 0) {
+    for (guint tries = 0; !answers();) {
+        gboolean has_ended = waitpid(pid, NULL, WNOHANG) != 0;
+        if (has_ended && ++tries < START_TRIES) {
+            pid = spawn(-1);
+        } else if (has_ended) {
             g_autofree char *log = sbx_file_read(LOG, 1 << 20, NULL, NULL);
             g_printerr("%s", log ? log : "");
             return sbx_fail(error, SBX_ERROR_FAILED, "dockerd ended before it answered");

@@ -60,7 +60,7 @@ def test_the_image_is_built_without_apt_and_refreshed_with_the_security_suite(
                     "--ro-bind", "/dev/null", "/usr/bin/mmdebstrap", *plain]
     home.env["SBX_IMAGE_BASE"] = f"127.0.0.1:{free_port()}/debian:13"
     assert "image.base" in home.refusal("prepare")
-    assert "the store has no image" in home.refusal("prepare", env={"SBX_IMAGE_BASE": "localhost/a"})
+    assert "store has no image" in home.refusal("prepare", env={"SBX_IMAGE_BASE": "localhost/a"})
     with registry(home.folder) as address:
         pushed = skopeo(home, "copy", "--dest-tls-verify=false",
                         f"docker-archive:{MIRROR}/base.tar", f"docker://{address}/debian:13")

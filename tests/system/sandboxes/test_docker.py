@@ -55,6 +55,17 @@ def test_the_engine_starts_on_first_use_and_its_containers_obey_the_policy(
 
 
 @pytest.mark.vm
+def test_an_engine_that_fails_to_start_gets_three_tries_for_each_use(stocked, docker_image):
+    write_files(stocked.workspace, {"dockerd": """#!/bin/sh
+        echo >>/run/tries; [ $(wc -l </run/tries) = 6 ] && exec /usr/sbin/dockerd "$@"
+        """})
+    box = stocked.create("box", ".", "-t", "default-docker", "-m", "1g")
+    ping = "curl -s --unix-socket /run/docker.sock http://engine/_ping"
+    assert box.sh(f"sudo install dockerd /usr/local/sbin; {ping} || wc -l </run/tries") == "3\n"
+    assert box.sh(ping, **SLOW) == "OK"
+
+
+@pytest.mark.vm
 def test_a_granted_engine_answers_before_hooks_and_keeps_its_store(stocked, docker_image):
     kit = write_kit(stocked, "engine", ask("dockerd@1"), ask("lifecycle@1", startup=[
         {"command": "docker volume ls -q >~/volumes"}]))
