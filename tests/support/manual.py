@@ -24,7 +24,7 @@ ELSEWHERE = {
     "cc examples/run.c ": "test_install.py",
     "sbx    ": "test_tui.py, on a terminal",
     "sbx template pull default ": "test_image_build.py, which has a mirror",
-    "sbx run --rm --pull always shell ": "test_image_build.py",
+    "sbx run --pull always shell ": "test_image_build.py",
     "tools/test-host ": "test_machine.py",
     "sbx prepare claude ": "tools/provide, which can reach the maker's package",
 }

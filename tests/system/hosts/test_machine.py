@@ -148,7 +148,9 @@ def test_a_user_outside_the_group_is_told_how_to_join_and_then_gets_all_cpus(pla
 
 @in_machine
 def test_a_host_without_kvm_emulates(home):
-    home.env |= {"SBX_VM_ACCEL": "tcg", "SBX_SANDBOX_CPUS": "1", "SBX_TIMEOUT_BOOT": "15m"}
+    # The machine is emulated itself, so every step of this guest is very slow.
+    home.env |= {"SBX_VM_ACCEL": "tcg", "SBX_SANDBOX_CPUS": "1"} | {
+        f"SBX_TIMEOUT_{step}": "15m" for step in ("BOOT", "REQUEST", "STOP")}
     home.sbx("run", "--rm", "shell", "--", "sh", "-c", "uname -m >machine", patience=1000)
     assert (home.workspace / "machine").read_text().strip() == os.uname().machine
 
