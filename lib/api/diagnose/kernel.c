@@ -102,9 +102,9 @@ static void check_gateway(SbxDiagnosis *report)
     if (jail)
         sbx_jail_open_netns(jail, SBX_NETNS_LOOPBACK, &gateway, sbx_diagnosis_wait(report), &error);
     sbx_netns_sockets_close(&gateway);
-    sbx_diagnosis_judge(report, "gateway", &error,
-                        "a jail's network and its nftables rules can be made",
-                        "sudo modprobe -a nf_tables nft_chain_nat nft_redir nft_reject_inet");
+    sbx_diagnosis_judge(
+        report, "gateway", &error, "a jail's network and its nftables rules can be made",
+        "sudo modprobe -a nf_tables nft_chain_nat nft_nat nft_redir nft_reject_inet");
 }
 
 void sbx_diagnose_jails(SbxDiagnosis *report)

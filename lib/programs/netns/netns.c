@@ -27,6 +27,12 @@ enum {
     LINK_TIMEOUT_MS = 5000
 };
 
+#define EXPLICIT_PORT G_STRINGIFY(SBX_GATEWAY_PROXY_PORT)
+#define DRY_RUN_PORTS G_STRINGIFY(SBX_DRY_RUN_PORT_FIRST) "-" G_STRINGIFY(SBX_DRY_RUN_PORT_LAST)
+/* If a recent connection had the same source port, NAT chooses another. One outside this range
+ * would make the proxy dial for a probe. */
+#define KEEP_DRY_RUN_PORTS "tcp dport 1 tcp sport " DRY_RUN_PORTS " snat to :" DRY_RUN_PORTS
+
 static const char tap_rules[] =
     "table inet sbx {\n"
     "  chain screen {\n"
@@ -41,6 +47,9 @@ static const char tap_rules[] =
     "    meta l4proto tcp redirect to :1\n"
     "  }\n"
     "  chain forward { type filter hook forward priority 0; policy drop; }\n"
+    "}\n"
+    "table ip sbx {\n"
+    "  chain source { type nat hook input priority 100; " KEEP_DRY_RUN_PORTS "; }\n"
     "}\n";
 
 static const char loopback_rules[] =
@@ -49,17 +58,16 @@ static const char loopback_rules[] =
     "    type nat hook output priority -100;\n"
     "    udp dport 53 redirect\n"
     "    tcp dport 53 redirect\n"
-    "    ip daddr " SBX_GATEWAY_ADDRESS " tcp dport " G_STRINGIFY(
-        SBX_GATEWAY_PROXY_PORT) " redirect to :1\n"
-                                "    ip daddr != 127.0.0.0/8 ip daddr != " SBX_GATEWAY_ADDRESS
-                                " ip protocol tcp redirect to :1\n"
-                                "  }\n"
-                                "  chain screen {\n"
-                                "    type filter hook output priority 0;\n"
-                                "    ip daddr != 127.0.0.0/8 ip daddr != " SBX_GATEWAY_ADDRESS
-                                " drop\n"
-                                "  }\n"
-                                "}\n";
+    "    ip daddr " SBX_GATEWAY_ADDRESS " tcp dport " EXPLICIT_PORT " redirect to :1\n"
+    "    ip daddr != 127.0.0.0/8 ip daddr != " SBX_GATEWAY_ADDRESS
+    " ip protocol tcp redirect to :1\n"
+    "  }\n"
+    "  chain source { type nat hook postrouting priority 100; " KEEP_DRY_RUN_PORTS "; }\n"
+    "  chain screen {\n"
+    "    type filter hook output priority 0;\n"
+    "    ip daddr != 127.0.0.0/8 ip daddr != " SBX_GATEWAY_ADDRESS " drop\n"
+    "  }\n"
+    "}\n";
 
 typedef struct nl_sock Netlink;
 typedef struct rtnl_route Route;

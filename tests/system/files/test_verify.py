@@ -81,6 +81,16 @@ def test_a_broken_rule_is_reported(home, isolation):
     assert results["denyRead key"] == "failed"
 
 
+@pytest.mark.parametrize("isolation", ["process", "vm"])
+def test_one_run_straight_after_another_is_right_and_makes_no_connection(home, isolation):
+    """Each new rule moves the probes to ports that the kernel still remembers for others."""
+    home.create("box", ".", "--isolation", isolation)
+    for number in range(4):
+        home.sbx("policy", "deny", "network", "--sandbox", "box", f"host{number}.test")
+        assert set(verify(home, "box").values()) == {"held"}
+    assert ".test" not in home.sbx("policy", "log", "box")
+
+
 def test_a_gateway_that_does_not_answer_proves_no_deny(home):
     box = home.create("cut", ".", "--isolation", "process", "--deny-network", "one.test")
     enter = ["nsenter", "--net", "-t", str(box.pid_of("init"))]
