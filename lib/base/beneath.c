@@ -10,11 +10,7 @@
 #include <sys/syscall.h>
 
 #include "base/fd.h"
-
-typedef struct {
-    int fd;
-    mode_t mode;
-} Loan;
+#include "base/loan.h"
 
 int sbx_open_beneath(int root, const char *path, int flags)
 {
@@ -25,17 +21,12 @@ int sbx_open_beneath(int root, const char *path, int flags)
 
 static gboolean lend(SbxPlace *place, int fd, mode_t bits)
 {
-    struct stat info;
-    int saved = errno;
-    gboolean is_lent = fstat(fd, &info) == 0 && bits & ~info.st_mode && !S_ISLNK(info.st_mode) &&
-                       chmod(sbx_fd_link(fd).path, (info.st_mode | bits) & ALLPERMS) == 0;
-    if (is_lent) {
-        place->loans = place->loans ? place->loans : g_array_new(FALSE, FALSE, sizeof(Loan));
-        g_array_append_vals(place->loans,
-                            &(Loan){fcntl(fd, F_DUPFD_CLOEXEC, 0), info.st_mode & ALLPERMS}, 1);
-    }
-    errno = saved;
-    return is_lent;
+    SbxLoan loan;
+    if (!sbx_loan_begin(&loan, fd, bits))
+        return FALSE;
+    place->loans = place->loans ? place->loans : g_array_new(FALSE, FALSE, sizeof loan);
+    g_array_append_val(place->loans, loan);
+    return TRUE;
 }
 
 static int open_with_loans(SbxPlace *place, int root, const char *path)
@@ -65,11 +56,8 @@ gboolean sbx_place_open(SbxPlace *place, int root, const char *path, gboolean to
 void sbx_place_close(SbxPlace *place)
 {
     int saved = errno;
-    for (guint i = place->loans ? place->loans->len : 0; i-- > 0;) {
-        Loan *loan = &g_array_index(place->loans, Loan, i);
-        chmod(sbx_fd_link(loan->fd).path, loan->mode);
-        sbx_fd_close(&loan->fd);
-    }
+    for (guint i = place->loans ? place->loans->len : 0; i-- > 0;)
+        sbx_loan_end(&g_array_index(place->loans, SbxLoan, i));
     g_clear_pointer(&place->loans, g_array_unref);
     sbx_fd_close(&place->folder);
     errno = saved;

@@ -5,6 +5,7 @@
 
 #include "base/fd.h"
 #include "base/file.h"
+#include "base/loan.h"
 #include "history/root.h"
 #include "history/version.h"
 
@@ -78,6 +79,8 @@ SbxHistory *sbx_history_open(const char *state, guint64 max_size_mib, guint64 ma
     g_autoptr(SbxHistory) history = g_new(SbxHistory, 1);
     *history = (SbxHistory){g_build_filename(state, "history", NULL), max_size_mib << 20,
                             (gint64)max_age_ms * 1000};
+    g_autofree char *ledger = g_build_filename(state, "loans", NULL);
+    sbx_loans_use_ledger(ledger);
     g_autofree char *path = g_build_filename(history->folder, FILE_FORMAT, NULL);
     if (access(path, F_OK) < 0)
         return g_steal_pointer(&history);

@@ -18,7 +18,8 @@ typedef struct {
 } SbxHistory;
 
 /* Makes nothing. It fails for a newer format. If the home has been copied, it finds the folders
- * that the history is of by their paths. */
+ * that the history is of by their paths. It also puts back the modes that a killed program had
+ * lifted (base/loan.h). */
 SbxHistory *sbx_history_open(const char *state, guint64 max_size_mib, guint64 max_age_ms,
                              GError **error);
 SbxHistory *sbx_history_open_with(const SbxPaths *paths, const SbxSettings *settings,

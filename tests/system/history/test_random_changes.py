@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -89,3 +90,43 @@ def test_an_undo_that_is_killed_can_be_run_again(home):
     assert differences(home.workspace, before) == {}
     home.sbx("redo")
     assert differences(home.workspace, after) == {}
+
+
+def kill_while_writable(pid, folder):
+    """Kills the process at a moment when it has made the read-only folder writable."""
+    def is_caught():
+        os.kill(pid, signal.SIGSTOP)
+        stat = Path(f"/proc/{pid}/stat")
+        until(lambda: ") T " in stat.read_text(), "the process has stopped")
+        is_writable = folder.stat().st_mode & 0o200
+        os.kill(pid, signal.SIGKILL if is_writable else signal.SIGCONT)
+        return is_writable
+
+    while not (folder.stat().st_mode & 0o200 and is_caught()):
+        assert alive([pid])
+
+
+def test_a_read_only_folder_keeps_its_mode_if_the_keeper_is_killed_while_it_writes_there(home):
+    before = plant_tree(home.workspace)
+    box = home.create("box", ".", "--isolation", "process")
+    home.sbx("start", "box")
+    processes = box.processes()
+    script = "chmod 500 d; echo; while :; do : > d/.mcp.json; rm d/.mcp.json; done"
+    with home.popen("exec", "box", "sh", "-c", script) as command:
+        command.stdout.readline()
+        kill_while_writable(box.pid_of("sbx-keeper"), home.workspace / "d")
+        command.communicate()
+    until(lambda: not alive(processes), "the sandbox is gone")
+    home.sbx("undo")
+    assert differences(home.workspace, before) == {}
+
+
+def test_a_read_only_folder_keeps_its_mode_if_an_undo_is_killed_while_it_writes_there(home):
+    write_files(home.workspace, {f"d/f{n}": f"{n}\n" for n in range(1500)})
+    (home.workspace / "d").chmod(0o555)
+    before = read_tree(home.workspace)
+    home.wrapped("for file in d/*; do echo more >> $file; done")
+    with home.popen("undo") as undo:
+        kill_while_writable(undo.pid, home.workspace / "d")
+    home.sbx("undo")
+    assert differences(home.workspace, before) == {}
