@@ -6,10 +6,15 @@
 #include "base/fd.h"
 #include "base/file.h"
 
+enum {
+    FORMAT_VERSION = 1
+};
+
 /* A note is this, and then the file's path. */
 typedef struct {
+    guint32 version;
+    guint32 bits;
     guint64 inode;
-    guint64 bits;
 } Note;
 
 static GPrivate ledger = G_PRIVATE_INIT(g_free);
@@ -45,7 +50,7 @@ gboolean sbx_loan_begin(SbxLoan *loan, int fd, mode_t bits)
     gboolean is_lent = fstat(fd, &info) == 0 && bits & ~info.st_mode && !S_ISLNK(info.st_mode);
     if (is_lent) {
         *loan = (SbxLoan){fcntl(fd, F_DUPFD_CLOEXEC, 0), info.st_mode & ALLPERMS, NULL, -1};
-        write_note(loan, &(Note){info.st_ino, bits & ~info.st_mode});
+        write_note(loan, &(Note){FORMAT_VERSION, bits & ~info.st_mode, info.st_ino});
         is_lent = chmod(sbx_fd_link(loan->fd).path, loan->mode | bits) == 0;
         if (!is_lent)
             forget(loan);
@@ -72,6 +77,11 @@ static mode_t read_note(SbxLoan *loan)
     if (!bytes || size <= sizeof note)
         return 0;
     memcpy(&note, bytes, sizeof note);
+    /* A later release's note is left for that release. */
+    if (note.version > FORMAT_VERSION) {
+        g_clear_pointer(&loan->note, g_free);
+        return 0;
+    }
     loan->fd = sbx_path_open(bytes + sizeof note);
     return fstat(loan->fd, &info) == 0 && info.st_ino == note.inode ? note.bits & S_IRWXU : 0;
 }
