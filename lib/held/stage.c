@@ -95,16 +95,26 @@ void sbx_stage_forget(SbxHolds *holds, const char *path)
     unlinkat(holds->fd, name, 0);
 }
 
-/* If the host has made the name anew meanwhile, both files are kept. */
-static gboolean bring_back(const SbxHolds *holds, const char *path)
+/* The host may have made the name anew, and a killed move leaves a part at both ends. So two
+ * folders are merged, and of two files that differ both are kept. */
+static gboolean bring_back(const SbxHolds *holds, const char *aside, const char *path)
 {
     int root = holds->root->fd;
-    g_autofree char *aside = name_aside(path);
     g_auto(SbxVersion) old = SBX_NO_VERSION;
     g_auto(SbxVersion) now = SBX_NO_VERSION;
     if (!sbx_version_read(&old, holds->fd, aside) || !sbx_version_read(&now, root, path))
         return FALSE;
-    if (!old.stamp.mode || (!S_ISDIR(old.stamp.mode) && sbx_versions_are_alike(&old, &now)))
+    if (S_ISDIR(old.stamp.mode) && S_ISDIR(now.stamp.mode)) {
+        g_autoptr(GArray) entries = sbx_list_beneath(holds->fd, aside, FALSE);
+        for (guint i = 0; entries && i < entries->len; i++) {
+            const char *inner = g_array_index(entries, SbxFound, i).path;
+            g_autofree char *target = sbx_relative_join(path, sbx_relative_get_name(inner));
+            if (!bring_back(holds, inner, target))
+                return FALSE;
+        }
+        return entries && sbx_remove_beneath(holds->fd, aside);
+    }
+    if (!old.stamp.mode || sbx_versions_are_alike(&old, &now))
         return sbx_remove_beneath(holds->fd, aside);
     g_autofree char *target =
         now.stamp.mode ? g_strdup_printf("%s.before-%08x", path, g_random_int()) : g_strdup(path);
@@ -126,8 +136,10 @@ static gboolean unstage_one(SbxHolds *holds, const char *path)
         if (is_placeholder(staged, &stamp))
             unlinkat(place.folder, place.name, S_ISDIR(info.st_mode) ? AT_REMOVEDIR : 0);
     }
-    if (staged & SET_ASIDE && !bring_back(holds, path))
+    g_autofree char *aside = name_aside(path);
+    if (staged & SET_ASIDE && !bring_back(holds, aside, path))
         return FALSE;
+    sbx_version_remove_draft(holds->fd, aside);
     sbx_stage_forget(holds, path);
     return TRUE;
 }

@@ -257,7 +257,7 @@ static gboolean make(const SbxVersion *version, const SbxPlace *place)
 static char *name_draft(const SbxPlace *place)
 {
     char *name = g_strdup_printf(".sbx-draft-%08x", g_str_hash(place->name));
-    unlinkat(place->folder, name, 0);
+    sbx_remove_beneath(place->folder, name);
     return name;
 }
 
@@ -273,7 +273,7 @@ static gboolean finish_draft(const SbxPlace *place, const char *draft, gboolean 
     gboolean is_done = is_whole && renameat(place->folder, draft, place->folder, place->name) == 0;
     int saved = errno;
     /* A rename between two names of one file leaves both. */
-    unlinkat(place->folder, draft, 0);
+    sbx_remove_beneath(place->folder, draft);
     errno = saved;
     return is_done;
 }
@@ -306,7 +306,7 @@ gboolean sbx_link_beneath(int from_root, const char *from, int root, const char 
                         linkat(source.folder, source.name, place.folder, name, 0) == 0);
 }
 
-gboolean sbx_copy_beneath(int from_root, const char *from, int root, const char *path)
+static gboolean copy_tree(int from_root, const char *from, int root, const char *path)
 {
     g_auto(SbxVersion) version = SBX_NO_VERSION;
     if (!sbx_version_read(&version, from_root, from))
@@ -320,7 +320,7 @@ gboolean sbx_copy_beneath(int from_root, const char *from, int root, const char 
     for (guint i = 0; entries && i < entries->len; i++) {
         const char *inner = g_array_index(entries, SbxFound, i).path;
         g_autofree char *target = sbx_relative_join(path, sbx_relative_get_name(inner));
-        if (!sbx_copy_beneath(from_root, inner, root, target))
+        if (!copy_tree(from_root, inner, root, target))
             return FALSE;
     }
     return entries && sbx_version_write_attributes(&version, root, path);
@@ -332,8 +332,7 @@ gboolean sbx_unshare_beneath(int root, const char *path)
     if (!sbx_stat_beneath(root, path, &info))
         return FALSE;
     if (!S_ISDIR(info.st_mode))
-        return !S_ISREG(info.st_mode) || info.st_nlink < 2 ||
-               sbx_copy_beneath(root, path, root, path);
+        return !S_ISREG(info.st_mode) || info.st_nlink < 2 || copy_tree(root, path, root, path);
     g_autoptr(GArray) entries = sbx_list_beneath(root, path, FALSE);
     for (guint i = 0; entries && i < entries->len; i++)
         if (!sbx_unshare_beneath(root, g_array_index(entries, SbxFound, i).path))
@@ -348,7 +347,12 @@ gboolean sbx_move_beneath(int from_root, const char *from, int root, const char 
     if (!sbx_place_open(&source, from_root, from, TRUE) ||
         !sbx_place_open(&place, root, path, TRUE))
         return FALSE;
-    return renameat(source.folder, source.name, place.folder, place.name) == 0 ||
-           ((errno == EXDEV || errno == EACCES) && sbx_copy_beneath(from_root, from, root, path) &&
-            sbx_remove_beneath(from_root, from));
+    if (renameat(source.folder, source.name, place.folder, place.name) == 0)
+        return TRUE;
+    /* The kernel also refuses to give a read-only folder another parent. */
+    if (errno != EXDEV && errno != EACCES)
+        return FALSE;
+    g_autofree char *draft = name_draft(&place);
+    return finish_draft(&place, draft, copy_tree(from_root, from, place.folder, draft)) &&
+           sbx_remove_beneath(from_root, from);
 }

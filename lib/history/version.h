@@ -50,16 +50,15 @@ gboolean sbx_versions_are_alike(const SbxVersion *one, const SbxVersion *other);
 /* Puts the version there in one step, in the place of anything but a folder. Of a folder it makes
  * only the name, and leaves it open to its owner. */
 gboolean sbx_version_write(const SbxVersion *version, int root, const char *path);
-/* Removes what such a write has left if it was killed. */
+/* Removes what such a write, or a move to that path, has left if it was killed. */
 void sbx_version_remove_draft(int root, const char *path);
 /* Gives what is there the version's mode, group, time and extended attributes. */
 gboolean sbx_version_write_attributes(const SbxVersion *version, int root, const char *path);
 /* Makes `path` another name of a file, in one step. */
 gboolean sbx_link_beneath(int from_root, const char *from, int root, const char *path);
 
-/* Copies a file or a whole folder to a name that is free, or that a file has. */
-gboolean sbx_copy_beneath(int from_root, const char *from, int root, const char *path);
 /* Makes each file at or below the path a copy of its own, if it has other names. */
 gboolean sbx_unshare_beneath(int root, const char *path);
-/* Renames it, or between file systems copies it and then removes it. */
+/* Renames it, or else copies it and then removes it. A kill leaves all or nothing under the new
+ * name, and in the first case maybe a part under the old one. */
 gboolean sbx_move_beneath(int from_root, const char *from, int root, const char *path);

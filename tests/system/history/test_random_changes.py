@@ -3,11 +3,13 @@
 import os
 import random
 import signal
+import time
+from glob import glob
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, alive, until, write_files
+from harness import PATIENCE, ROOT, alive, until, write_files
 from trees import read_tree
 
 VANDAL = (ROOT / "tests/support/vandal.py").read_text()
@@ -51,9 +53,31 @@ def test_an_undo_after_a_kill_at_any_moment_gives_the_same_tree(home, isolation,
             vandal.communicate()
         until(lambda: not alive(processes), "the sandbox is gone")
         assert all(calls), f"seed {seed}"
+        # A busy machine can stall a change until it passes for a later one of the host's.
+        max(home.path.glob("history/runs/*/journal"), key=os.path.getmtime).touch()
         home.sbx("undo")
         assert differences(home.workspace, before) == {}, f"seed {seed}"
         assert home.json("discard", "--all") == [], f"seed {seed}"
+
+
+@pytest.mark.parametrize("is_later", [False, True])
+def test_after_a_kill_a_file_that_was_open_is_left_only_if_it_changed_seconds_later(home, is_later):
+    file = home.workspace / "notes"
+    file.write_text("old\n")
+    box = home.create("box", ".", "--isolation", "process")
+    home.sbx("start", "box")
+    processes = box.processes()
+    script = "exec 3>>notes; echo new >&3; echo; sleep 600"
+    with home.popen("exec", "box", "sh", "-c", script) as command:
+        command.stdout.readline()
+        os.kill(box.pid_of("sbx-keeper"), signal.SIGKILL)
+        command.communicate()
+    until(lambda: not alive(processes), "the sandbox is gone")
+    journal, = home.path.glob("history/runs/*/journal")
+    os.utime(journal, (file.stat().st_ctime - (3 if is_later else 1),) * 2)
+    undo = home.attempt("undo")
+    assert (undo.returncode, file.read_text()) == ((1, "old\nnew\n") if is_later else (0, "old\n"))
+    assert ("left notes: it has been changed since" in undo.stderr) == is_later
 
 
 def test_runs_of_random_changes_can_be_taken_back_and_done_again_one_by_one(either):
@@ -92,18 +116,23 @@ def test_an_undo_that_is_killed_can_be_run_again(home):
     assert differences(home.workspace, after) == {}
 
 
-def kill_while_writable(pid, folder):
-    """Kills the process at a moment when it has made the read-only folder writable."""
+def kill_while(pid, condition):
+    """Kills the process at a moment when the condition holds."""
     def is_caught():
         os.kill(pid, signal.SIGSTOP)
         stat = Path(f"/proc/{pid}/stat")
         until(lambda: ") T " in stat.read_text(), "the process has stopped")
-        is_writable = folder.stat().st_mode & 0o200
-        os.kill(pid, signal.SIGKILL if is_writable else signal.SIGCONT)
-        return is_writable
+        holds = condition()
+        os.kill(pid, signal.SIGKILL if holds else signal.SIGCONT)
+        return holds
 
-    while not (folder.stat().st_mode & 0o200 and is_caught()):
-        assert alive([pid])
+    deadline = time.monotonic() + PATIENCE
+    while not (condition() and is_caught()):
+        assert time.monotonic() < deadline
+
+
+def kill_while_writable(pid, folder):
+    kill_while(pid, lambda: folder.stat().st_mode & 0o200)
 
 
 def test_a_read_only_folder_keeps_its_mode_if_the_keeper_is_killed_while_it_writes_there(home):
@@ -128,5 +157,32 @@ def test_a_read_only_folder_keeps_its_mode_if_an_undo_is_killed_while_it_writes_
     home.wrapped("for file in d/*; do echo more >> $file; done")
     with home.popen("undo") as undo:
         kill_while_writable(undo.pid, home.workspace / "d")
+    note, = home.path.glob("loans/*")
+    later = note.with_name("later")
+    later.write_bytes(b"\2" + note.read_bytes()[1:])
+    home.sbx("undo")
+    assert list(home.path.glob("loans/*")) == [later]
+    assert differences(home.workspace, before) == {}
+
+
+@pytest.mark.parametrize("top, pattern", [
+    pytest.param("path", "history/held/*/staged/*/f*", id="in the history"),
+    pytest.param("workspace", ".vscode/f*", id="in its place"),
+    pytest.param("workspace", ".sbx-draft-*/f*", id="on its way back"),
+])
+def test_a_folder_that_is_set_aside_by_a_copy_stays_whole_if_a_kill_finds_half(home, top, pattern):
+    write_files(home.workspace, {f".vscode/f{n}": f"{n}\n" for n in range(200)})
+    # A rename cannot move such a folder, as it cannot reach another file system.
+    (home.workspace / ".vscode").chmod(0o555)
+    before = read_tree(home.workspace)
+    box = home.create("box", ".", "--isolation", "process")
+    home.sbx("start", "box")
+    processes = box.processes()
+    script = "while mv .vscode x && mv x .vscode; do :; done"
+    with home.popen("exec", "box", "sh", "-c", script) as command:
+        kill_while(box.pid_of("sbx-keeper"), lambda: 0 < len(
+            glob(pattern, root_dir=getattr(home, top), include_hidden=True)) < 200)
+        command.communicate()
+    until(lambda: not alive(processes), "the sandbox is gone")
     home.sbx("undo")
     assert differences(home.workspace, before) == {}
