@@ -66,9 +66,9 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_logreport(report):
-    """A machine's run is too long to wait for its end."""
-    if isolation.IS_MACHINE and report.failed:
-        print(f"\n{report.longreprtext}", flush=True)
+    """A run can be too long to wait for its end, or be cut short."""
+    if report.failed:
+        print(f"\n{report.nodeid} has failed:\n{report.longreprtext}", flush=True)
 
 
 @pytest.fixture(scope="session", autouse=True)
