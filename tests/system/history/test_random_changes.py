@@ -61,7 +61,7 @@ def test_an_undo_after_a_kill_at_any_moment_gives_the_same_tree(home, isolation,
 
 
 @pytest.mark.parametrize("is_later", [False, True])
-def test_after_a_kill_a_file_that_was_open_is_left_only_if_it_changed_seconds_later(home, is_later):
+def test_a_file_that_was_open_at_a_kill_is_left_only_if_it_changed_seconds_later(home, is_later):
     file = home.workspace / "notes"
     file.write_text("old\n")
     box = home.create("box", ".", "--isolation", "process")
