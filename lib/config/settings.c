@@ -355,6 +355,14 @@ SbxWait sbx_settings_wait(const SbxSettings *settings, SbxSetting timeout, SbxCa
     return sbx_wait_for(cancel, sbx_settings_get_number(settings, timeout));
 }
 
+char *sbx_settings_advise_reset(const SbxSettings *settings, SbxSetting setting)
+{
+    g_autofree char *variable = variable_name(setting);
+    return settings->values[setting].source == FROM_VARIABLE
+               ? g_strconcat("unset ", variable, NULL)
+               : g_strconcat("sbx settings unset ", table[setting].key, NULL);
+}
+
 JsonArray *sbx_settings_describe(const SbxSettings *settings)
 {
     static const char *const sources[] = {"default", "stored", "env"};

@@ -65,6 +65,9 @@ guint64 sbx_settings_get_number(const SbxSettings *settings, SbxSetting setting)
 /* A wait limited by one of the timeout settings. */
 SbxWait sbx_settings_wait(const SbxSettings *settings, SbxSetting timeout, SbxCancel *cancel);
 
+/* Returns the shell command that takes the user's value away. */
+char *sbx_settings_advise_reset(const SbxSettings *settings, SbxSetting setting);
+
 JsonArray *sbx_settings_describe(const SbxSettings *settings);
 
 /* Adds NAME=VALUE for each setting that a variable gave, and the upstream proxy's variables. */

@@ -8,6 +8,8 @@
 #include "base/fd.h"
 #include "base/file.h"
 
+#define REFRESHED_ANNOTATION "io.libsandbox.refreshed"
+
 enum {
     FORMAT_VERSION = 1
 };
@@ -170,8 +172,8 @@ char *sbx_store_resolve(const char *store, const char *name, GError **error)
     return g_strdup(sbx_json_get_string(names, name));
 }
 
-gboolean sbx_store_name(const char *store, const char *name, JsonObject *descriptor, SbxWait wait,
-                        GError **error)
+static gboolean write_name(const char *store, const char *name, JsonObject *descriptor,
+                           const char *refreshed, SbxWait wait, GError **error)
 {
     g_autofree char *path = g_build_filename(store, "index.json", NULL);
     sbx_autofd int lock = sbx_lock_take(store, wait, error);
@@ -188,10 +190,41 @@ gboolean sbx_store_name(const char *store, const char *name, JsonObject *descrip
     if (descriptor) {
         JsonObject *entry = sbx_json_append_object(manifests);
         sbx_json_copy_members(entry, descriptor, "mediaType digest size");
-        json_object_set_string_member(sbx_json_add_object(entry, "annotations"),
-                                      SBX_NAME_ANNOTATION, name);
+        JsonObject *annotations = sbx_json_add_object(entry, "annotations");
+        json_object_set_string_member(annotations, SBX_NAME_ANNOTATION, name);
+        if (refreshed)
+            json_object_set_string_member(annotations, REFRESHED_ANNOTATION, refreshed);
     }
     return sbx_json_write(path, index, 0644, error);
+}
+
+gboolean sbx_store_name(const char *store, const char *name, JsonObject *descriptor, SbxWait wait,
+                        GError **error)
+{
+    return write_name(store, name, descriptor, NULL, wait, error);
+}
+
+gboolean sbx_store_name_refreshed(const char *store, const char *name, JsonObject *descriptor,
+                                  SbxWait wait, GError **error)
+{
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autofree char *text = g_date_time_format_iso8601(now);
+    return write_name(store, name, descriptor, text, wait, error);
+}
+
+gint64 sbx_store_read_refresh_time(const char *store, const char *name)
+{
+    g_autofree char *path = g_build_filename(store, "index.json", NULL);
+    g_autoptr(JsonObject) index = read_index(path, NULL);
+    JsonObject *entry = NULL;
+    for (guint i = 0; (entry = sbx_json_object_at(index, "manifests", i)); i++)
+        if (g_strcmp0(get_name(entry), name) == 0)
+            break;
+    const char *text =
+        sbx_json_get_string(sbx_json_get_object(entry, "annotations"), REFRESHED_ANNOTATION);
+    g_autoptr(GDateTime) time = text ? g_date_time_new_from_iso8601(text, NULL) : NULL;
+    return time ? g_date_time_to_unix(time) * G_USEC_PER_SEC + g_date_time_get_microsecond(time)
+                : 0;
 }
 
 void sbx_store_add_home(const SbxPaths *paths)

@@ -58,3 +58,8 @@ char *sbx_store_resolve(const char *store, const char *name, GError **error);
 /* Points `name` at a manifest, or for a NULL descriptor at nothing. */
 gboolean sbx_store_name(const char *store, const char *name, JsonObject *descriptor, SbxWait wait,
                         GError **error);
+/* Also notes that the image's source has nothing newer now. */
+gboolean sbx_store_name_refreshed(const char *store, const char *name, JsonObject *descriptor,
+                                  SbxWait wait, GError **error);
+/* Returns the time of that note in Unix microseconds, or 0 if the name has none. */
+gint64 sbx_store_read_refresh_time(const char *store, const char *name);

@@ -36,14 +36,15 @@ gboolean sbx_accel_choose(const SbxPaths *paths, const SbxSettings *settings, co
                           GError **error)
 {
     const char *wanted = sbx_settings_get(settings, SBX_SETTING_ACCEL);
+    g_autofree char *reset = sbx_settings_advise_reset(settings, SBX_SETTING_ACCEL);
     g_autoptr(SbxKvmProblem) problem =
-        g_str_equal(wanted, "tcg")
-            ? sbx_kvm_problem_new("the setting vm.accel is tcg", "sbx settings set vm.accel auto")
-            : sbx_kvm_check_device();
+        g_str_equal(wanted, "tcg") ? sbx_kvm_problem_new("the setting vm.accel is tcg", reset)
+                                   : sbx_kvm_check_device();
     if (problem && g_str_equal(wanted, "kvm"))
         return sbx_fail(error, SBX_ERROR_HOST,
-                        "vm.accel is kvm, but KVM does not work: %s. The remedy: %s",
-                        problem->reason, word_remedy(problem));
+                        "vm.accel is kvm, but KVM does not work: %s. `%s` allows emulation. The "
+                        "remedy for KVM: %s",
+                        problem->reason, reset, word_remedy(problem));
     if (!problem && g_str_equal(wanted, "auto") && !sbx_kvm_recall(paths, &problem)) {
         sbx_report_progress(reporter, "Checking this host", "booting a test kernel under KVM");
         if (!sbx_kvm_probe(paths, kernel,

@@ -1,7 +1,6 @@
 #include "vm/bootstrap.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/fd.h"
@@ -48,22 +47,11 @@ SbxBootImage *sbx_boot_image_find(const SbxPaths *paths, const char *name, GErro
         sbx_error_set(error, SBX_ERROR_NOT_FOUND, "the image %s is incomplete", reference);
         return NULL;
     }
-    g_autofree char *manifest = sbx_store_path(paths->store, SBX_STORE_BLOBS, digest);
-    struct stat info = {0};
-    stat(manifest, &info);
     SbxBootImage *found = g_new(SbxBootImage, 1);
     *found = (SbxBootImage){g_strdup(reference), g_steal_pointer(&digest), g_strdup(kernel),
                             g_strdup(sbx_json_get_string(image->annotations, CONTENTS_ANNOTATION)),
-                            info.st_mtim.tv_sec * G_USEC_PER_SEC + info.st_mtim.tv_nsec / 1000};
+                            sbx_store_read_refresh_time(paths->store, reference)};
     return found;
-}
-
-/* The manifest's time says when the image was last known to be current. */
-static gboolean mark_refreshed(const char *store, const char *digest, GError **error)
-{
-    g_autofree char *manifest = sbx_store_path(store, SBX_STORE_BLOBS, digest);
-    return utimensat(AT_FDCWD, manifest, NULL, 0) == 0 ||
-           sbx_fail_errno(error, "cannot set the time of %s", manifest);
 }
 
 static gboolean store_image(const SbxRecipeRun *run, const SbxScratch *scratch,
@@ -86,7 +74,8 @@ static gboolean store_image(const SbxRecipeRun *run, const SbxScratch *scratch,
     const char *reference = sbx_json_get_string(run->recipe, "reference");
     g_autoptr(SbxRoot) root =
         image ? sbx_root_ensure(&(SbxRootPart){image, reference}, 1, job, error) : NULL;
-    return root && sbx_store_name(job->store, reference, image->descriptor, job->wait, error);
+    return root &&
+           sbx_store_name_refreshed(job->store, reference, image->descriptor, job->wait, error);
 }
 
 /* `earlier` may be NULL. */
@@ -100,7 +89,9 @@ static gboolean build(const SbxRecipeRun *run, const SbxBootImage *earlier, cons
     if (!earlier || g_strcmp0(contents, earlier->contents) != 0)
         return store_image(run, scratch, contents, job, error);
     sbx_report_progress(job->reporter, run->task, "Debian has nothing newer");
-    return mark_refreshed(job->store, earlier->digest, error);
+    g_autoptr(SbxImage) image = sbx_image_load(job->store, earlier->digest, error);
+    return image && sbx_store_name_refreshed(job->store, earlier->reference, image->descriptor,
+                                             job->wait, error);
 }
 
 /* Sets `image` if there is one. Returns TRUE if the search has an answer: an image that is fresh

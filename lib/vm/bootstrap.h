@@ -8,7 +8,7 @@ typedef struct {
     char *digest;
     char *kernel;        /* its digest */
     char *contents;      /* its packages and their sources, or NULL */
-    gint64 refreshed_at; /* when it was last found to be current, in Unix microseconds */
+    gint64 refreshed_at; /* when it was last found to be current, in Unix microseconds, or 0 */
 } SbxBootImage;
 
 /* `name` is an entry of images.json. Programs that ask at once share one build. An image that has

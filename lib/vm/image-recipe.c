@@ -28,8 +28,12 @@ typedef struct {
 static void report_step(const char *line, void *data)
 {
     Progress *progress = data;
-    if (g_str_has_prefix(line, "E: ") && !progress->first_complaint)
-        progress->first_complaint = sbx_escape(line + 3);
+    if (g_str_has_prefix(line, "E: ") && !progress->first_complaint) {
+        /* The complaint goes into the middle of a sentence. */
+        g_autofree char *clause =
+            g_strndup(line + 3, strlen(line + 3) - g_str_has_suffix(line, "."));
+        progress->first_complaint = sbx_escape(clause);
+    }
     if (g_str_has_prefix(line, "notice: "))
         sbx_report_notice(progress->reporter, line + 8);
     if (sbx_text_matches(line, "I: (running apt-get|downloading|extracting|installing|fetching|"

@@ -69,7 +69,7 @@ static SbxKvmProblem *explain_refusal(void)
     if (stat(DEVICE, &device) == 0 && device.st_gid != 0 && (device.st_mode & both) == both)
         getgrgid_r(device.st_gid, &entry, buffer, sizeof buffer, &group);
     if (!group)
-        return sbx_kvm_problem_new("no group that you could join may open " DEVICE,
+        return sbx_kvm_problem_new("you may not open " DEVICE ", and no group gives access to it",
                                    "sudo groupadd -fr kvm && sudo chgrp kvm " DEVICE
                                    " && sudo chmod 660 " DEVICE
                                    " && sudo usermod -aG kvm \"$USER\"  # then log in again");

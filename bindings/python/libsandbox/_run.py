@@ -26,7 +26,7 @@ def open_memory_file() -> IO[bytes]:
 
 def expand(args: Command, shell: bool) -> Args | Session | None:
     if args is not None and not args:
-        raise InvalidError("the command is empty; to run the agent, give none")
+        raise InvalidError("the command is empty; to run the agent, pass None")
     if shell and not isinstance(args, str):
         raise InvalidError("with shell=True, a command is one string")
     return ["sh", "-c", args] if shell and isinstance(args, str) else args

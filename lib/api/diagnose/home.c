@@ -63,15 +63,23 @@ void sbx_diagnose_sandboxes(SbxDiagnosis *report)
         check_sandbox(report, *name);
 }
 
+static char *advise_on_settings(const SbxPaths *paths, const GError *error)
+{
+    g_auto(GStrv) parts =
+        g_regex_split_simple("^setting \\S+, from (SBX_\\w+):", error->message, 0, 0);
+    if (g_strv_length(parts) > 1)
+        return g_strconcat("unset ", parts[1], NULL);
+    g_autofree char *path = sbx_settings_path(paths);
+    g_autofree char *quoted = g_shell_quote(path);
+    return g_strconcat("\"${EDITOR:-vi}\" ", quoted, NULL);
+}
+
 SbxSettings *sbx_diagnose_home(SbxDiagnosis *report)
 {
     const SbxPaths *paths = report->client->paths;
     g_autoptr(GError) error = NULL;
     SbxSettings *settings = sbx_settings_load(paths, &error);
-    g_autofree char *path = sbx_settings_path(paths);
-    g_autofree char *quoted = g_shell_quote(path);
-    g_autofree char *fix =
-        g_strdup_printf("\"${EDITOR:-vi}\" %s  # or unset the variable named above", quoted);
+    g_autofree char *fix = error ? advise_on_settings(paths, error) : NULL;
     sbx_diagnosis_judge(report, "settings", &error, "all are valid", fix);
     check_folder(report, "home", paths->state, TRUE);
     return settings;
@@ -84,10 +92,12 @@ static void check_age(SbxDiagnosis *report, const char *title, const char *what,
     gint64 days = MAX(g_get_real_time() - image->refreshed_at, 0) / G_TIME_SPAN_DAY;
     gboolean is_old = days > OLD_DAYS;
     g_autofree char *message =
-        days < 2 ? g_strconcat(what, " was current within the last two days", NULL)
-                 : g_strdup_printf(is_old ? "%s is old: it has had no security updates for %ld days"
-                                          : "%s was current %ld days ago",
-                                   what, days);
+        !image->refreshed_at ? g_strconcat(what, " has no record of a refresh", NULL)
+        : days < 2
+            ? g_strconcat(what, " was current within the last two days", NULL)
+            : g_strdup_printf(is_old ? "%s is old: it has had no security updates for %ld days"
+                                     : "%s was current %ld days ago",
+                              what, days);
     g_autofree char *fix =
         g_strconcat("sbx template pull ", sbx_boot_image_get_name(image->reference), NULL);
     sbx_diagnosis_add(report, title, is_old ? "warn" : "pass", message, is_old ? fix : NULL);

@@ -184,16 +184,22 @@ void sbx_diagnose_kvm(SbxDiagnosis *report, const SbxSettings *settings, const S
         sbx_kvm_probe(report->client->paths, image->kernel, sbx_diagnosis_wait(report), &problem,
                       &error);
     gboolean is_chosen = problem && g_str_equal(wanted, "tcg");
+    g_autofree char *reset =
+        settings ? sbx_settings_advise_reset(settings, SBX_SETTING_ACCEL) : NULL;
     if (!problem && !error && g_str_equal(wanted, "tcg"))
-        problem = sbx_kvm_problem_new("KVM works, but the setting vm.accel is tcg",
-                                      "sbx settings set vm.accel auto");
+        problem = sbx_kvm_problem_new("KVM works, but the setting vm.accel is tcg", reset);
     if (!problem) {
         sbx_diagnosis_judge(report, "KVM", &error, "a test kernel boots under it", NULL);
         return;
     }
     gboolean is_required = g_str_equal(wanted, "kvm");
     g_autofree char *message =
-        g_strconcat(is_chosen ? "the setting vm.accel is tcg, and besides, " : "", problem->reason,
-                    is_required ? "" : "; sandboxes use slower software emulation", NULL);
-    sbx_diagnosis_add(report, "KVM", is_required ? "fail" : "warn", message, problem->remedy);
+        is_required
+            ? g_strdup_printf("%s; vm.accel is kvm, and `%s` allows emulation", problem->reason,
+                              reset)
+            : g_strconcat(is_chosen ? "the setting vm.accel is tcg, and besides, " : "",
+                          problem->reason, "; sandboxes use slower software emulation", NULL);
+    g_autofree char *fix =
+        is_chosen ? g_strconcat(reset, "; ", problem->remedy, NULL) : g_strdup(problem->remedy);
+    sbx_diagnosis_add(report, "KVM", is_required ? "fail" : "warn", message, fix);
 }

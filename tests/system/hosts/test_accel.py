@@ -26,7 +26,7 @@ def told(home, **options):
 @needs_real_root("giving the device another group")
 def test_each_new_reason_for_emulation_is_said_once_with_its_remedy(home, mount):
     chosen = {"SBX_VM_ACCEL": "tcg"}
-    assert "settings set vm.accel auto" in told(home, env=chosen) and not told(home, env=chosen)
+    assert "remedy: unset SBX_VM_ACCEL" in told(home, env=chosen) and not told(home, env=chosen)
     device = home.folder / "device"
     run_as_root("install", "-m", "600", "/dev/null", device)
     mount("--bind", device, "/dev/kvm")
@@ -35,9 +35,13 @@ def test_each_new_reason_for_emulation_is_said_once_with_its_remedy(home, mount)
     as_root(os.chmod, device, 0o660)
     assert "usermod -aG disk" in told(home) and not told(home)
     assert "usermod -aG disk" in diagnose(home)["KVM"]["fix"]
-    assert "vm.accel is tcg" in home.attempt("diagnose", env=chosen).stdout
-    refusal = home.refusal("create", "shell", env={"SBX_VM_ACCEL": "kvm"})
+    said = home.attempt("diagnose", env=chosen).stdout
+    assert "vm.accel is tcg" in said and "fix: unset SBX_VM_ACCEL; sudo usermod -aG disk" in said
+    home.sbx("settings", "set", "vm.accel", "kvm")
+    refusal = home.refusal("create", "shell")
     assert "KVM does not work" in refusal and "usermod -aG disk" in refusal
+    home.sbx(*re.search("`sbx (.*)` allows emulation", refusal)[1].split())
+    assert home.sbx("settings", "get", "vm.accel").strip() == "auto"
     assert home.leftovers() == []
 
 

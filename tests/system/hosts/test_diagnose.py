@@ -1,8 +1,9 @@
 """`sbx diagnose`, on this host and on ones with a fault."""
 
+import json
 import os
 import shutil
-import time
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
@@ -81,18 +82,32 @@ def test_wsl_1_is_refused_by_name(home, mount):
     assert "wsl --set-version" in find_failures(home)["WSL"]
 
 
-def test_old_images_and_an_old_kernel_are_named(stocked, mount):
+def test_a_bad_setting_is_mended_where_it_was_made(home, mount):
     mount("-t", "tmpfs", "tmpfs", "/dev/net")
-    (image,) = [row for row in stocked.json("template", "ls") if "/default:" in row["name"]]
-    manifest = stocked.store / "blobs" / image["digest"].replace(":", "/")
+    home.env["SBX_VM_ACCEL"] = "fast"
+    assert find_failures(home)["settings"] == "unset SBX_VM_ACCEL"
+    del home.env["SBX_VM_ACCEL"]
+    home.sbx("settings", "set", "vm.accel", "tcg")
+    (home.path / "settings.json").write_text('{"version": 1, "vm.accel": "fast"}')
+    assert find_failures(home)["settings"].endswith(f"'{home.path}/settings.json'")
+
+
+@pytest.mark.parametrize("days, words", [(29, None), (45, "45 days"), (None, "no record")])
+def test_old_images_and_an_old_kernel_are_named_in_a_copied_store_too(stocked, mount, days, words):
+    mount("-t", "tmpfs", "tmpfs", "/dev/net")
     stocked.attempt("template", "rm", "default-docker")
+    path = stocked.store / "index.json"
+    index = json.loads(path.read_text())
+    (entry,) = [one for one in index["manifests"] if "/default:" in json.dumps(one)]
+    del entry["annotations"]["io.libsandbox.refreshed"]
+    if days:
+        then = datetime.now(timezone.utc) - timedelta(days=days + 0.5)
+        entry["annotations"]["io.libsandbox.refreshed"] = then.isoformat()
     # The store's files are links to those of the other tests.
-    text = manifest.read_bytes()
-    manifest.unlink()
-    manifest.write_bytes(text)
-    assert diagnose(stocked)["guest kernel"]["status"] == "pass"
-    os.utime(manifest, (time.time() - 45.5 * 86400,) * 2)
+    path.unlink()
+    path.write_text(json.dumps(index))
     rows = diagnose(stocked)
     for row in rows["default image"], rows["guest kernel"]:
-        assert (row["status"], row["fix"]) == ("warn", "sbx template pull default")
-        assert "45 days" in row["message"]
+        assert (row["status"], row["fix"]) == (
+            ("warn", "sbx template pull default") if words else ("pass", None))
+        assert (words or "29 days") in row["message"]

@@ -43,6 +43,10 @@ def mirror(home):
         yield served
 
 
+def find_refresh_time(index):
+    return re.search(r'"io.libsandbox.refreshed" : "(.*)"', index)[1]
+
+
 def find_newest_kernel(*archives):
     lists = [lzma.decompress(path.read_bytes()).decode() for archive in archives
              for path in (MIRROR / archive).glob("dists/*/main/*/Packages.xz")]
@@ -94,7 +98,9 @@ def test_the_image_is_built_without_apt_and_refreshed_with_the_security_suite(
     assert (box.inspect()["pid"], box.inspect()["image_digest"]) == (spare, first)
 
     mirror.requests.clear()
+    index = (home.store / "index.json").read_text()
     assert home_client.images.pull("default")["digest"] == second
+    assert find_refresh_time((home.store / "index.json").read_text()) > find_refresh_time(index)
     assert mirror.requests and not any("linux-image" in path for path in mirror.requests)
     mirror.requests.clear()
     again = home.attempt("run", "--name=box", "--pull=always", "shell", "--", "true", **SLOW)
@@ -109,7 +115,7 @@ def test_a_failed_image_build_shows_progress_and_its_cause_and_leaves_no_draft(h
         home.env |= {"SBX_STORE": str(store), "SBX_IMAGE_MIRROR": mirror}
         result = home.attempt("create", "shell")
     assert result.returncode == 1 and "running apt-get update" in result.stderr
-    assert f"'{mirror} trixie Release' does not have a Release file" in result.stderr
+    assert f"'{mirror} trixie Release' does not have a Release file: the" in result.stderr
     assert "image.mirror" in result.stderr and "lacks" not in result.stderr
     assert sorted(path.name for path in store.iterdir()) == [
         "blobs", "index.json", "locks", "oci-layout", "store.json"]
