@@ -193,11 +193,15 @@ static int history(Call *call)
         json_object_set_int_member(row, "held", (gint64)run->held);
         json_object_set_boolean_member(row, "git", run->has_git_changes);
         json_object_set_boolean_member(row, "undone", run->is_undone);
-        if (!wants_json(call))
-            json_object_set_string_member(row, "note",
-                                          run->is_undone         ? "taken back"
-                                          : run->has_git_changes ? "also git"
-                                                                 : "");
+        JsonArray *notes = json_array_new();
+        if (run->has_git_changes)
+            json_array_add_string_element(notes, "also git");
+        if (run->is_undone)
+            json_array_add_string_element(notes, "taken back");
+        if (wants_json(call))
+            json_array_unref(notes);
+        else
+            json_object_set_array_member(row, "note", notes);
         json_array_add_object_element(json_node_get_array(root), row);
     }
     sbx_past_runs_free(runs);

@@ -13,9 +13,10 @@ enum {
 static int list_images(const Call *call, SbxSandbox *unused)
 {
     const char *const columns[] = {
-        "NAME",    "name",    "ID",   has_option(call, "digests") ? "digest" : "id",
-        "KIND",    "kind",    "SIZE", "size_bytes",
-        "USED BY", "used_by", NULL};
+        "NAME",      "name",         "ID",      has_option(call, "digests") ? "digest" : "id",
+        "KIND",      "kind",         "SIZE",    "size_bytes",
+        "REFRESHED", "refreshed_at", "USED BY", "used_by",
+        NULL};
     g_autoptr(SbxError) error = NULL;
     g_autoptr(JsonNode) listing = take_json(sbx_images_list(call->client, &error));
     if (!listing)

@@ -61,10 +61,13 @@ static SbxChannel *connect_or_spawn(const SbxSandbox *sandbox, const SbxRecord *
 void sbx_sandbox_tell_if_emulated(const SbxSandbox *sandbox)
 {
     g_autoptr(JsonObject) boot = sbx_boot_file_read(sandbox->folder);
-    if (g_strcmp0(sbx_json_get_string(boot, "accelerator"), sbx_accel_name(SBX_ACCEL_TCG)) == 0)
-        sbx_report_printf(&sandbox->client->reporter,
-                          "%s is emulated, and so it is slow; `sbx diagnose` says why",
-                          sandbox->name);
+    if (g_strcmp0(sbx_json_get_string(boot, "accelerator"), sbx_accel_name(SBX_ACCEL_TCG)) != 0)
+        return;
+    g_autofree char *text = g_strdup_printf(
+        "%s is emulated, and so it is slow; `sbx diagnose` says why", sandbox->name);
+    sbx_client_emit(
+        sandbox->client,
+        (SbxEvent){.kind = SBX_EVENT_NOTICE, .message = text, .sandbox = sandbox->name});
 }
 
 /* The supervisor times a boot or a shutdown itself, and knows more when one fails. */

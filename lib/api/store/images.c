@@ -26,8 +26,8 @@ static gboolean uses(const SbxRecord *record, const char *name, const char *dige
            (digests && g_strcmp0(record->image_reference, name) == 0);
 }
 
-static JsonObject *describe(const char *name, const char *digest, const SbxImage *image,
-                            const GPtrArray *records)
+static JsonObject *describe(const char *store, const char *name, const char *digest,
+                            const SbxImage *image, const GPtrArray *records)
 {
     const char *text =
         image ? sbx_json_get_string(image->annotations, SBX_KIT_ANNOTATION "descriptor") : NULL;
@@ -44,6 +44,11 @@ static JsonObject *describe(const char *name, const char *digest, const SbxImage
         row, "kind",
         !image ? "damaged"
                : sbx_json_get_string_or(descriptor ? descriptor->root : NULL, "kind", "image"));
+    gint64 refreshed_at =
+        sbx_boot_image_get_name(name) ? sbx_store_read_refresh_time(store, name) : 0;
+    g_autofree char *time = sbx_text_timestamp(refreshed_at / G_USEC_PER_SEC);
+    if (refreshed_at)
+        json_object_set_string_member(row, "refreshed_at", time);
     JsonArray *users = sbx_json_add_array(row, "used_by");
     for (guint i = 0; records && i < records->len; i++)
         if (uses(records->pdata[i], name, digest))
@@ -54,7 +59,7 @@ static JsonObject *describe(const char *name, const char *digest, const SbxImage
 static JsonObject *describe_one(const SbxLoader *loader, const char *name, const SbxImage *image)
 {
     g_autoptr(GPtrArray) records = sbx_records_load(loader->client->paths->state, FALSE, NULL);
-    return describe(name, image->digest, image, records);
+    return describe(loader->job.store, name, image->digest, image, records);
 }
 
 static char *print_taken(JsonObject *taken)
@@ -107,7 +112,8 @@ char *sbx_images_list(SbxClient *client, SbxError **out)
     for (GList *name = sorted; name; name = name->next) {
         const char *digest = sbx_json_get_string(names, name->data);
         g_autoptr(SbxImage) image = sbx_image_load(client->paths->store, digest, NULL);
-        json_array_add_object_element(rows, describe(name->data, digest, image, records));
+        json_array_add_object_element(
+            rows, describe(client->paths->store, name->data, digest, image, records));
     }
     return records ? sbx_json_print_array(rows) : NULL;
 }

@@ -92,6 +92,7 @@ def test_a_git_folder_goes_back_whole_or_not_at_all(home, repo):
     home.sbx("undo", "-f")
     assert subjects(repo, "main") == ["first"]
     git(repo, "fsck", "--no-dangling")
+    assert "also git, taken back" in home.sbx("history")
     home.sbx("redo")
     assert subjects(repo, "main") == ["mine", "agents", "first"]
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import libsandbox
 from harness import diagnose
 from isolation import as_root, needs_real_root, run_as_root
 
@@ -95,6 +96,10 @@ def test_each_launch_and_listing_shows_emulation(home, home_client):
     home.sbx("stop", "box")
     assert "accelerator" not in home.json("inspect", "box")
     assert "box is emulated" in home.attempt("start", "box").stderr
+    home.sbx("stop", "box")
+    events = []
+    libsandbox.Client(on_event=events.append).open("box").start()
+    assert [event.sandbox for event in events if "is emulated" in event.message] == ["box"]
 
 
 @pytest.mark.vm

@@ -111,3 +111,6 @@ def test_old_images_and_an_old_kernel_are_named_in_a_copied_store_too(stocked, m
         assert (row["status"], row["fix"]) == (
             ("warn", "sbx template pull default") if words else ("pass", None))
         assert (words or "29 days") in row["message"]
+    (listed,) = [row for row in stocked.json("template", "ls") if "/default:" in row["name"]]
+    assert listed.get("refreshed_at") == (days and then.strftime("%Y-%m-%dT%H:%M:%SZ"))
+    assert (f"{days} days ago" in stocked.sbx("template", "ls")) == bool(days)
