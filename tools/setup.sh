@@ -183,11 +183,12 @@ own_apt() {
         -o "Dir::State::lists=$PWD/lists" -o Dir::State::status=/dev/null -o "Dir::Cache=$PWD" "$@"
 }
 
-# add_apt_source "MIRROR SUITE"
+# add_apt_source "MIRROR SUITE": its list of packages stays as the mirror signed it, in xz.
 add_apt_source() {
     mkdir -p lists/partial
     echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $1 main" >>sources.list
-    quietly own_apt update
+    quietly own_apt update -o Acquire::GzipIndexes=true \
+        -o Acquire::IndexTargets::deb::Packages::KeepCompressedAs=xz
 }
 
 # unpack_from_debian_13 FOLDER PACKAGE...: unpacks packages from the host's Debian mirror, if it
